@@ -1,0 +1,74 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// sparedListing gives the reason, if the driver's row shows one, never to signal a process.
+func sparedListing(p smi.Process) string {
+	switch {
+	case p.Type == "G":
+		return "graphics only"
+	case strings.Contains(p.Type, "G") && !p.Memory.Known, strings.Contains(strings.ToLower(p.Name), `:\windows\`):
+		return "part of the desktop" // Windows lists every program with a window as compute
+	}
+	return sparedProgram(p.Name)
+}
+
+func sparedProcess(o Owner, ancestors []int) string {
+	switch at := slices.Index(ancestors, o.PID); {
+	case o.Standing != Local:
+		return ""
+	case at == 0:
+		return "gpu itself"
+	case o.PID == 1:
+		return "PID 1"
+	case at > 0:
+		return "an ancestor of gpu"
+	}
+	program, _, _ := strings.Cut(o.Command, " ")
+	if reason := sparedProgram(program); reason != "" {
+		return reason
+	}
+	return sparedProgram(o.Process.Name)
+}
+
+func sparedProgram(path string) string {
+	switch {
+	case isProgram(path, "nvidia-cuda-mps-server", "nvidia-cuda-mps-control"):
+		return "the MPS server"
+	case isProgram(path, "nvidia-persistenced", "nv-fabricmanager", "nv-hostengine", "nvidia-powerd", "nvidia-gridd",
+		"nvidia-imex", "nvidia-vgpu-mgr", "nvidia-vgpud", "nvidia-topologyd", "nvidia-device-plugin"):
+		return "an NVIDIA daemon"
+	case isProgram(path, "x", "xorg", "xwayland", "gnome-shell", "gnome-remote-desktop-daemon", "mutter", "kwin", "kwin_x11",
+		"kwin_wayland", "plasmashell", "cinnamon", "xfwm4", "sway", "hyprland", "gdm", "sddm", "sddm-greeter", "lightdm",
+		"dwm.exe", "explorer.exe"):
+		return "part of the desktop"
+	}
+	return ""
+}
+
+// isMonitor recognises tools that open every card only to look at it. Those in Python have
+// their name as the script or module.
+func isMonitor(o Owner) bool {
+	words := strings.Fields(o.Command)
+	names := append([]string{o.Process.Name}, words[:min(1, len(words))]...)
+	if len(words) > 1 && strings.Contains(words[0], "python") {
+		names = append(names, words[1:min(3, len(words))]...)
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		return isProgram(name, "nvidia-smi", "nvtop", "nvitop", "nvitop-exporter", "gpustat", "gpmtop", "btop",
+			"dcgm", "dcgmi", "dcgm-exporter", "nvidia_gpu_exporter")
+	})
+}
+
+// isProgram also matches a name that the kernel has cut to 15 bytes.
+func isProgram(path string, programs ...string) bool {
+	name := strings.ToLower(path[strings.LastIndexAny(path, `/\`)+1:])
+	return slices.ContainsFunc(programs, func(program string) bool {
+		return name == program || len(name) == 15 && strings.HasPrefix(program, name)
+	})
+}

@@ -1,0 +1,168 @@
+package procinfo
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+func readProc(pid int, name string) (string, error) {
+	data, err := os.ReadFile(procPath(pid, name))
+	return string(data), err
+}
+
+// Self describes this process's view of the machine.
+func (System) Self() Self {
+	const initialNamespace = "pid:[4026531836]" // PROC_PID_INIT_INO, fixed in the kernel
+	namespace, err := os.Readlink("/proc/self/ns/pid")
+	self := Self{PID: os.Getpid(), UID: uint32(os.Getuid()), Contained: err == nil && namespace != initialNamespace}
+	devices, _ := os.ReadDir("/dev")
+	self.DeviceNodes = slices.ContainsFunc(devices, func(e fs.DirEntry) bool {
+		_, _, ok := parseDevice("/dev/" + e.Name())
+		return ok
+	})
+	return self
+}
+
+// Lookup returns the process that has this PID now, or [ErrGone] or [ErrHidden].
+//
+// It reads /proc itself: gopsutil rounds start times to seconds, fails on IDs from 2^31, and
+// takes a hidden process for a dead one.
+func (System) Lookup(pid int) (Process, error) {
+	if pid <= 0 {
+		return Process{}, ErrGone
+	}
+	stat, statErr := readProc(pid, "stat")
+	status, statusErr := readProc(pid, "status")
+	if statErr == nil && statusErr == nil {
+		if p, ok := parseProcess(pid, stat, status); ok {
+			return p, nil
+		}
+	}
+	if err := syscall.Kill(pid, 0); errors.Is(err, syscall.ESRCH) {
+		return Process{}, ErrGone
+	}
+	return Process{}, ErrHidden
+}
+
+// parseProcess reads /proc/PID/stat from its last parenthesis, since the name may hold anything.
+func parseProcess(pid int, stat, status string) (Process, bool) {
+	open, shut := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	_, uids, found := strings.Cut(status, "\nUid:\t")
+	if open < 0 || shut < open || !found {
+		return Process{}, false
+	}
+	fields := strings.Fields(stat[shut+1:])
+	if len(fields) < 20 {
+		return Process{}, false
+	}
+	realUID, _, _ := strings.Cut(uids, "\t")
+	uid, uidErr := strconv.ParseUint(realUID, 10, 32)
+	parent, parentErr := strconv.Atoi(fields[1])
+	threads, threadsErr := strconv.Atoi(fields[17])
+	start, startErr := strconv.ParseUint(fields[19], 10, 64)
+	p := Process{PID: pid, Start: start, Parent: parent, UID: uint32(uid), Name: stat[open+1 : shut], Threads: threads}
+	switch fields[0] {
+	case "R":
+		p.State = Running
+	case "D":
+		p.State = Blocked
+	case "T", "t":
+		p.State = Stopped
+	case "Z", "X":
+		p.State = Zombie
+	default:
+		p.State = Sleeping
+	}
+	return p, errors.Join(uidErr, parentErr, threadsErr, startErr) == nil
+}
+
+func scopeOf(p Process) Scope {
+	cgroups, _ := readProc(p.PID, "cgroup")
+	return parseScope(cgroups)
+}
+
+func waitChannel(p Process) string {
+	if p.State != Blocked {
+		return ""
+	}
+	channel, _ := readProc(p.PID, "wchan")
+	return strings.TrimPrefix(channel, "0")
+}
+
+// PSS returns the process's memory in bytes, with each shared page divided among its sharers.
+// Another user's takes root to read.
+func (System) PSS(p Process) (int64, bool) {
+	maps, err := handle(p.PID).MemoryMapsWithContext(readContext(), true)
+	if err != nil || len(*maps) == 0 {
+		return 0, false
+	}
+	return int64((*maps)[0].Pss) << 10, true
+}
+
+// Devices lists the NVIDIA device files that the process has open. Another user's are [ErrHidden].
+func (System) Devices(p Process) (Devices, error) {
+	folders := []string{procPath(p.PID, "fd")}
+	if p.State == Zombie { // its own table is empty, but its living threads still have one
+		threads, _ := os.ReadDir(procPath(p.PID, "task"))
+		for _, thread := range threads {
+			folders = append(folders, procPath(p.PID, "task/"+thread.Name()+"/fd"))
+		}
+	}
+	var (
+		held Devices
+		err  error
+	)
+	for _, folder := range folders {
+		var entries []fs.DirEntry
+		entries, err = os.ReadDir(folder)
+		for _, entry := range entries {
+			// The link's text is enough. A stat would follow it, and hang on a dead mount.
+			target, linkErr := os.Readlink(folder + "/" + entry.Name())
+			if errors.Is(linkErr, fs.ErrPermission) {
+				return held, ErrHidden
+			}
+			minor, isCard, ok := parseDevice(target)
+			held.Any = held.Any || ok
+			if isCard && !slices.Contains(held.Minors, minor) {
+				held.Minors = append(held.Minors, minor)
+			}
+		}
+	}
+	switch {
+	case held.Any || err == nil:
+		return held, nil
+	case errors.Is(err, fs.ErrPermission):
+		return held, ErrHidden
+	}
+	return held, ErrGone
+}
+
+func parseDevice(path string) (minor int, isCard, ok bool) {
+	name, ok := strings.CutPrefix(strings.TrimSuffix(path, " (deleted)"), "/dev/nvidia")
+	if n, err := strconv.ParseUint(name, 10, 16); ok && err == nil {
+		return int(n), true, true
+	}
+	return 0, false, ok && (name == "ctl" || strings.HasPrefix(name, "-"))
+}
+
+// checkSignalling refuses where /proc shows the processes of one PID namespace while signals
+// would go to those of another.
+func checkSignalling() error {
+	if root := os.Getenv("HOST_PROC"); root != "" && root != "/proc" {
+		return fmt.Errorf("HOST_PROC is set to %s, whose processes need not be the ones a signal would reach", root)
+	}
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc belongs to another PID namespace")
+	}
+	return nil
+}
+
+func resume(p *os.Process) { _ = p.Signal(syscall.SIGCONT) }

@@ -1,0 +1,59 @@
+//go:build !linux
+
+package procinfo
+
+import (
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"github.com/shirou/gopsutil/v3/process"
+)
+
+// Self describes this process's view of the machine.
+func (s System) Self() Self {
+	p, _ := s.Lookup(os.Getpid())
+	return Self{PID: os.Getpid(), UID: p.UID}
+}
+
+// Lookup returns the process that has this PID now, or [ErrGone] or [ErrHidden].
+func (System) Lookup(pid int) (Process, error) {
+	h := handle(pid)
+	if exists, err := process.PidExists(int32(pid)); pid <= 0 || err == nil && !exists {
+		return Process{}, ErrGone
+	}
+	start, err := h.CreateTime()
+	if err != nil {
+		return Process{}, ErrHidden
+	}
+	name, err := h.Username()
+	if err != nil {
+		return Process{}, ErrHidden
+	}
+	owner, err := user.Lookup(name)
+	if err != nil {
+		return Process{}, ErrHidden
+	}
+	uid, err := strconv.ParseUint(owner.Uid[strings.LastIndexByte(owner.Uid, '-')+1:], 10, 32)
+	if err != nil {
+		return Process{}, ErrHidden
+	}
+	p := Process{PID: pid, Start: uint64(start), UID: uint32(uid), Threads: 1}
+	metUsers.Store(p.UID, name)
+	p.Name, _ = h.Name()
+	parent, _ := h.Ppid()
+	p.Parent = int(parent)
+	return p, nil
+}
+
+func scopeOf(Process) Scope      { return Scope{} }
+func waitChannel(Process) string { return "" }
+func checkSignalling() error     { return nil }
+func resume(*os.Process)         {}
+
+// PSS is known on Linux only.
+func (System) PSS(Process) (int64, bool) { return 0, false }
+
+// Devices finds none: NVIDIA's device files are Linux's.
+func (System) Devices(Process) (Devices, error) { return Devices{}, nil }

@@ -1,0 +1,19 @@
+//go:build !linux
+
+package smi
+
+import (
+	"os"
+	"syscall"
+)
+
+func childAttributes(bool) *syscall.SysProcAttr { return nil }
+
+// Windows has no SIGTERM.
+func terminateGroup(p *os.Process) {
+	if p.Signal(syscall.SIGTERM) != nil {
+		killGroup(p)
+	}
+}
+
+func killGroup(p *os.Process) { _ = p.Kill() }

@@ -1,0 +1,241 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"html"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// call is one command line of nvidia-smi.
+type call struct {
+	*Machine
+	ctx  context.Context
+	args []string
+	out  io.Writer
+	gpus []int
+}
+
+// NvidiaSMI answers the calls that package smi makes, in the words of driver 550.
+func (m *Machine) NvidiaSMI(ctx context.Context, args []string, out io.Writer) int {
+	c := call{Machine: m, ctx: ctx, args: args, out: out}
+	for gpu := range m.cards {
+		if only := c.option("-i"); only == "" || slices.Contains(strings.Split(only, ","), strconv.Itoa(gpu)) {
+			c.gpus = append(c.gpus, gpu)
+		}
+	}
+	switch verb, fields, _ := strings.Cut(args[0], "="); {
+	case verb == "--query-gpu":
+		return c.queryGPUs(strings.Split(fields, ","))
+	case verb == "--query-compute-apps":
+		c.queryProcesses()
+	case verb == "dmon":
+		c.dmon()
+	case verb == "-q" && slices.Contains(args, "-x"):
+		c.report()
+	case verb == "-q":
+		c.listing()
+	default:
+		fmt.Fprintf(out, "ERROR: Option %s is not recognized.\n", verb)
+		return 255
+	}
+	return 0
+}
+
+func (c call) option(name string) string {
+	if at := slices.Index(c.args, name); at >= 0 && at+1 < len(c.args) {
+		return c.args[at+1]
+	}
+	return ""
+}
+
+// repeat prints a round for each card, once or every period.
+func (c call) repeat(period time.Duration, row func(gpu, round int)) {
+	for round := 0; ; round++ {
+		for _, gpu := range c.gpus {
+			row(gpu, round)
+		}
+		if period == 0 {
+			return
+		}
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-time.After(period):
+		}
+	}
+}
+
+func (c call) period() time.Duration {
+	millis, _ := strconv.Atoi(c.option("-lms"))
+	return time.Duration(millis) * time.Millisecond
+}
+
+func (c call) loadNow(gpu int) load { return c.loadAt(gpu, int(time.Since(c.started).Seconds())) }
+
+func (c call) listed(gpu int) []process {
+	return slices.DeleteFunc(c.living(), func(p process) bool { return p.gpu != gpu || p.gpuMiB == 0 })
+}
+
+func uuid(gpu int) string  { return fmt.Sprintf("GPU-de300000-0000-4000-8000-%012d", gpu) }
+func busID(gpu int) string { return fmt.Sprintf("00000000:%02X:00.0", 0x10+gpu) }
+
+func temperature(l load) int { return 30 + int(42*l.power) }
+
+// cell returns a field's header and value. The header is empty for a field that is not simulated.
+func (c call) cell(field string, gpu int, l load) (header, value string) {
+	card, used := c.cards[gpu], c.usedMiB(gpu)
+	plain := func(v string) (string, string) { return field, v }
+	measured := func(v, unit string) (string, string) { return field + " [" + unit + "]", v + " " + unit }
+	switch field {
+	case "timestamp":
+		return plain(time.Now().UTC().Format("2006/01/02 15:04:05.000"))
+	case "index":
+		return plain(strconv.Itoa(gpu))
+	case "uuid":
+		return plain(uuid(gpu))
+	case "pci.bus_id":
+		return plain(busID(gpu))
+	case "name":
+		return plain(card.name)
+	case "driver_version":
+		return plain(driver)
+	case "count":
+		return plain(strconv.Itoa(len(c.cards)))
+	case "mig.mode.current":
+		return plain("Disabled")
+	case "pstate":
+		return plain("P0")
+	case "temperature.gpu":
+		return plain(strconv.Itoa(temperature(l)))
+	case "temperature.memory":
+		return plain(strconv.Itoa(temperature(l) + 6))
+	case "memory.total":
+		return measured(strconv.Itoa(card.total), "MiB")
+	case "memory.used":
+		return measured(strconv.Itoa(used), "MiB")
+	case "memory.free":
+		return measured(strconv.Itoa(card.total-card.reserved-used), "MiB")
+	case "utilization.gpu":
+		return measured(fmt.Sprint(l.engine), "%")
+	case "utilization.memory":
+		return measured(fmt.Sprint(l.dram), "%")
+	case "power.draw":
+		return measured(fmt.Sprintf("%.2f", l.power*card.powerLimit), "W")
+	case "enforced.power.limit":
+		return measured(fmt.Sprintf("%.2f", card.powerLimit), "W")
+	case "clocks.sm":
+		return "clocks.current.sm [MHz]", "1980 MHz"
+	case "clocks_throttle_reasons.active":
+		return "clocks_event_reasons.active", fmt.Sprintf("0x%016X", l.reasons)
+	}
+	return "", ""
+}
+
+func (c call) queryGPUs(fields []string) int {
+	cells := make([]string, len(fields))
+	for i, field := range fields {
+		if cells[i], _ = c.cell(field, 0, load{}); cells[i] == "" {
+			fmt.Fprintf(c.out, "Field %q is not a valid field to query.\n\n", field)
+			return 2
+		}
+	}
+	fmt.Fprintln(c.out, strings.Join(cells, ", "))
+	c.repeat(c.period(), func(gpu, _ int) {
+		l := c.loadNow(gpu)
+		for i, field := range fields {
+			_, cells[i] = c.cell(field, gpu, l)
+		}
+		fmt.Fprintln(c.out, strings.Join(cells, ", "))
+	})
+	return 0
+}
+
+func (c call) queryProcesses() {
+	fmt.Fprintln(c.out, "gpu_uuid, pid, used_gpu_memory [MiB]")
+	c.repeat(c.period(), func(gpu, _ int) {
+		for _, p := range c.listed(gpu) {
+			if p.kind == "C" {
+				fmt.Fprintf(c.out, "%s, %d, %d MiB\n", uuid(gpu), p.pid, p.gpuMiB)
+			}
+		}
+	})
+}
+
+func (c call) listing() {
+	line := func(indent int, key, value string) {
+		fmt.Fprintf(c.out, "%-42s: %s\n", strings.Repeat(" ", indent)+key, value)
+	}
+	fmt.Fprint(c.out, "\n==============NVSMI LOG==============\n\n")
+	line(0, "Timestamp", time.Now().UTC().Format(time.ANSIC))
+	line(0, "Driver Version", driver)
+	line(0, "CUDA Version", "12.2")
+	fmt.Fprintln(c.out)
+	line(0, "Attached GPUs", strconv.Itoa(len(c.cards)))
+	c.repeat(0, func(gpu, _ int) {
+		fmt.Fprintln(c.out, "GPU", busID(gpu))
+		if len(c.listed(gpu)) == 0 {
+			line(4, "Processes", "None")
+		} else {
+			fmt.Fprintln(c.out, "    Processes")
+		}
+		for _, p := range c.listed(gpu) {
+			line(8, "GPU instance ID", "N/A")
+			line(8, "Compute instance ID", "N/A")
+			line(8, "Process ID", strconv.Itoa(p.pid))
+			line(12, "Type", p.kind)
+			line(12, "Name", p.name)
+			line(12, "Used GPU Memory", fmt.Sprint(p.gpuMiB, " MiB"))
+		}
+		fmt.Fprintln(c.out)
+	})
+}
+
+// report has only the elements of `-q -x` that are read.
+func (c call) report() {
+	fmt.Fprint(c.out, "<?xml version=\"1.0\" ?>\n<nvidia_smi_log>\n")
+	c.repeat(0, func(gpu, _ int) {
+		fmt.Fprintf(c.out, "<gpu id=%q>\n<minor_number>%d</minor_number>\n<processes>\n", busID(gpu), gpu)
+		for _, p := range c.listed(gpu) {
+			fmt.Fprintf(c.out, "<process_info>\n<pid>%d</pid>\n<type>%s</type>\n<process_name>%s</process_name>\n"+
+				"<used_memory>%d MiB</used_memory>\n</process_info>\n", p.pid, p.kind, html.EscapeString(p.name), p.gpuMiB)
+		}
+		fmt.Fprint(c.out, "</processes>\n</gpu>\n")
+	})
+	fmt.Fprintln(c.out, "</nvidia_smi_log>")
+}
+
+func (c call) dmon() {
+	var counters []smi.Field
+	names, units := "# gpu    pwr  gtemp  mtemp ", "# Idx      W      C      C "
+	for text := range strings.SplitSeq(c.option("--gpm-metrics"), ",") {
+		id, _ := strconv.Atoi(text)
+		if f, ok := smi.Counter(id); ok {
+			counters = append(counters, f)
+			names, units = names+fmt.Sprintf("%10s ", f), units+fmt.Sprintf("%10s ", "GPM:"+f.Unit())
+		}
+	}
+	rows := 0
+	c.repeat(time.Second, func(gpu, round int) {
+		if rows%44 == 0 {
+			fmt.Fprintf(c.out, "%s\n%s\n", names, units)
+		}
+		rows++
+		l := c.loadNow(gpu)
+		row := fmt.Sprintf("%5d %6d %6d %6d ", gpu, int(l.power*c.cards[gpu].powerLimit), temperature(l), temperature(l)+6)
+		for _, f := range counters {
+			if round == 0 || l.noCounters {
+				row += fmt.Sprintf("%10s ", "-")
+			} else {
+				row += fmt.Sprintf("%10.0f ", l.counter(f))
+			}
+		}
+		fmt.Fprintln(c.out, row)
+	})
+}

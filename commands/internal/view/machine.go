@@ -1,0 +1,123 @@
+package view
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Document is what every JSON document starts with.
+type Document struct {
+	Schema   int      `json:"schema"`
+	Demo     bool     `json:"demo,omitempty"`
+	Warnings []string `json:"warnings"`
+}
+
+// NewDocument returns the current schema's header.
+func NewDocument(demo bool, warnings []string) Document {
+	return Document{Schema: 1, Demo: demo, Warnings: List(warnings)}
+}
+
+// List returns an empty list for nil, which JSON would write as null.
+func List[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+// JSON encodes a report, on one line or indented.
+func JSON[T any](report T, oneLine bool) (string, error) {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if !oneLine {
+		encoder.SetIndent("", "  ")
+	}
+	if err := encoder.Encode(report); err != nil {
+		return "", err
+	}
+	// JSON lets the 8-bit control characters stand, but terminals obey them.
+	var safe strings.Builder
+	for _, r := range out.String() {
+		if r >= 0x7f && r <= 0x9f {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String(), nil
+}
+
+func csvText(rows [][]string) string {
+	var out strings.Builder
+	_ = csv.NewWriter(&out).WriteAll(rows) // a Builder takes everything
+	return out.String()
+}
+
+// csvCell keeps a spreadsheet from running outside text as a formula.
+func csvCell(str string) string {
+	str = Clean(str)
+	if trimmed := strings.TrimSpace(str); trimmed != "" && strings.IndexByte("=+-@", trimmed[0]) >= 0 {
+		return "'" + str
+	}
+	return str
+}
+
+func csvNumber[T int | int64 | uint32 | float64](v smi.Optional[T]) string {
+	if !v.Known {
+		return ""
+	}
+	return strconv.FormatFloat(float64(v.Value), 'f', -1, 64)
+}
+
+// metrics writes Prometheus's text format. Everything here is a gauge.
+type metrics struct {
+	order    []string
+	families map[string]*strings.Builder
+}
+
+// gauge adds a sample, unless its value is unknown. Labels come as name, value, name, value.
+func (m *metrics) gauge(name, help string, v smi.Optional[float64], labels ...string) {
+	if !v.Known {
+		return
+	}
+	if m.families == nil {
+		m.families = map[string]*strings.Builder{}
+	}
+	family := m.families[name]
+	if family == nil {
+		family = new(strings.Builder)
+		m.order, m.families[name] = append(m.order, name), family
+		fmt.Fprintf(family, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name)
+	}
+	var pairs []string
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	for i := 0; i < len(labels); i += 2 {
+		pairs = append(pairs, labels[i]+`="`+escape.Replace(Clean(labels[i+1]))+`"`)
+	}
+	fmt.Fprintf(family, "%s{%s} %s\n", name, strings.Join(pairs, ","), csvNumber(v))
+}
+
+func (m *metrics) String() string {
+	var out strings.Builder
+	for _, name := range m.order {
+		out.WriteString(m.families[name].String())
+	}
+	return out.String()
+}
+
+func asFloat(v smi.Optional[int64]) smi.Optional[float64] {
+	return smi.Optional[float64]{Value: float64(v.Value), Known: v.Known}
+}
+
+func asFlag(on bool) smi.Optional[float64] {
+	if on {
+		return smi.Some(1.0)
+	}
+	return smi.Some(0.0)
+}

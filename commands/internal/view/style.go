@@ -1,0 +1,127 @@
+// Package view draws reports: as tables, charts, the live screen, HTML, CSV, JSON and metrics.
+// It computes nothing that a report should hold, and treats all text from outside as text.
+package view
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"unicode"
+
+	"github.com/jedib0t/go-pretty/v6/text"
+	"github.com/mattn/go-runewidth"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Style is what the output device can show.
+type Style struct {
+	Color   bool
+	Unicode bool
+	Width   int
+}
+
+// Only the terminal's own colours are used, and never white or black, so any background works.
+const (
+	plain   = text.Reset
+	strong  = text.Bold
+	faint   = text.Faint
+	good    = text.FgGreen
+	caution = text.FgYellow
+	bad     = text.FgRed
+	accent  = text.FgCyan
+	special = text.FgMagenta
+)
+
+func (s Style) paint(c text.Color, str string) string {
+	if !s.Color || c == plain || str == "" {
+		return str
+	}
+	return c.EscapeSeq() + str + text.EscapeReset
+}
+
+func (s Style) glyph(fancy, ascii string) string {
+	if s.Unicode {
+		return fancy
+	}
+	return ascii
+}
+
+// Clean makes outside text safe to print: it can then neither move the cursor, start a line nor
+// reverse the text around it.
+func Clean(str string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t':
+			return ' '
+		case unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+			return '?'
+		}
+		return r
+	}, strings.ToValidUTF8(str, "?"))
+}
+
+// cells measures as terminals draw. The default condition widens the chart glyphs in CJK locales.
+func cells() *runewidth.Condition { return &runewidth.Condition{StrictEmojiNeutral: true} }
+
+func width(str string) int {
+	if strings.IndexByte(str, '\x1b') >= 0 {
+		str = text.StripEscape(str)
+	}
+	return cells().StringWidth(str)
+}
+
+func pad(str string, to int) string { return str + strings.Repeat(" ", max(0, to-width(str))) }
+
+// fit cleans outside text and shortens it to a width.
+func (s Style) fit(str string, to int) string {
+	return cells().Truncate(Clean(str), max(to, 1), s.glyph("…", "~"))
+}
+
+// wrap breaks plain text into lines at spaces.
+func wrap(str string, to int) (lines []string) {
+	for word := range strings.FieldsSeq(Clean(str)) {
+		if last := len(lines) - 1; last >= 0 && width(lines[last])+1+width(word) <= to {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
+
+// paragraph wraps text under a hanging label.
+func (s Style) paragraph(label, str string) string {
+	indent := width(label)
+	lines := wrap(str, min(s.Width, 100)-indent)
+	return label + strings.Join(lines, "\n"+strings.Repeat(" ", indent)) + "\n"
+}
+
+func (s Style) bar(c text.Color, share float64, to int) string {
+	filled := int(math.Round(min(max(share, 0), 1) * float64(to)))
+	return s.paint(c, strings.Repeat(s.glyph("█", "#"), filled)) + s.paint(faint, strings.Repeat(s.glyph("░", "."), to-filled))
+}
+
+const unknown = "-"
+
+func size(bytes smi.Optional[int64]) string {
+	if !bytes.Known {
+		return unknown
+	}
+	return words.Size(bytes.Value)
+}
+
+func number(v smi.Optional[float64], format string) string {
+	if !v.Known {
+		return unknown
+	}
+	return fmt.Sprintf(format, v.Value)
+}
+
+func duration(seconds smi.Optional[float64]) string {
+	if !seconds.Known {
+		return unknown
+	}
+	return words.Duration(seconds.Value)
+}

@@ -1,0 +1,91 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+const (
+	formatTable      = "table"
+	formatJSON       = "json"
+	formatCSV        = "csv"
+	formatPrometheus = "prometheus"
+)
+
+// NewRoot returns the tree of commands.
+func NewRoot(a *App) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gpu",
+		Short: "Answers for people who share NVIDIA machines",
+		Long: `gpu drives nvidia-smi to tell you who holds the memory, whether you can have
+your card back, what your job did, and what a busy GPU is really limited by.
+
+Exit status: 0 done, 1 not done or only in part, 2 wrong call,
+3 nvidia-smi is missing, failed or did not answer.`,
+		Example: `  gpu users                       who holds the memory
+  gpu free --kill 0               end my processes on GPU 0
+  gpu record -- python train.py   run a job and report on it
+  gpu analyze logs/*.log          report on saved nvidia-smi logs
+  gpu bound --watch --demo        the live map, on a simulated machine`,
+		Version:       cmp.Or(a.Version, "unknown"),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.format, "format", formatTable, "output `form`: table, json, csv or prometheus")
+	flags.BoolVar(&a.json, "json", false, "the same as --format json")
+	flags.StringArrayVarP(&a.gpus, "gpu", "i", nil, "only these `GPUs`, by index (0,2-3), UUID or bus id")
+	flags.BoolVar(&a.demo, "demo", false, "use a simulated machine")
+	flags.StringVar(&a.smiPath, "nvidia-smi", "", "`path` of nvidia-smi (or set GPU_NVIDIA_SMI)")
+	flags.DurationVar(&a.timeout, "timeout", smi.DefaultTimeout, "how long nvidia-smi may stay silent")
+	flags.BoolVar(&a.debug, "debug", false, "show every nvidia-smi call and its output")
+	flags.StringVar(&a.color, "color", "auto", "`when` to use colour: auto, always or never")
+	offer(root, "format", formatTable, formatJSON, formatCSV, formatPrometheus)
+	offer(root, "color", "auto", "always", "never")
+	complete(root, "gpu", a.completeGPUs)
+
+	root.AddCommand(newUsers(a), newFree(a))
+	return root
+}
+
+// action checks the flags that all commands share, and then runs one of them.
+func (a *App) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.started = true
+		if a.json && cmd.Flags().Changed("format") && a.format != formatJSON {
+			return wrongCall("--json and --format %s contradict each other", a.format)
+		} else if a.json {
+			a.format = formatJSON
+		}
+		formats := []string{formatTable, formatJSON, formatCSV}
+		if cmd.Name() == "users" || cmd.Name() == "bound" {
+			formats = append(formats, formatPrometheus)
+		}
+		if err := cmp.Or(oneOf("format", a.format, formats...), oneOf("color", a.color, "auto", "always", "never"), checkGPUs(a.gpus)); err != nil {
+			return err
+		}
+		if a.timeout <= 0 {
+			return wrongCall("--timeout must be above zero")
+		}
+		if a.connect(); a.demo {
+			a.remarkf("demo: this is a simulated machine")
+		}
+		return run(cmd.Context(), args)
+	}
+}
+
+func oneOf(flag, value string, allowed ...string) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return wrongCall("--%s cannot be %q here", flag, value).try("choose from " + strings.Join(allowed, ", "))
+}

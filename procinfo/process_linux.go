@@ -42,7 +42,9 @@ func (System) Lookup(pid int) (Process, error) {
 	stat, statErr := readProc(pid, "stat")
 	status, statusErr := readProc(pid, "status")
 	if statErr == nil && statusErr == nil {
-		if p, ok := parseProcess(pid, stat, status); ok {
+		if p, ok := parseProcess(pid, stat, status); ok && isThread(pid, status) {
+			return Process{}, ErrGone
+		} else if ok {
 			return p, nil
 		}
 	}
@@ -50,6 +52,12 @@ func (System) Lookup(pid int) (Process, error) {
 		return Process{}, ErrGone
 	}
 	return Process{}, ErrHidden
+}
+
+// isThread matters because /proc answers for a thread's id too, and a signal to that id would
+// reach the whole of a process that nobody listed.
+func isThread(pid int, status string) bool {
+	return !strings.Contains(status, "\nTgid:\t"+strconv.Itoa(pid)+"\n")
 }
 
 // parseProcess reads /proc/PID/stat from its last parenthesis, since the name may hold anything.

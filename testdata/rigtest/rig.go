@@ -20,10 +20,11 @@ const Latest = "550"
 type Rig struct {
 	// Path is the program. It has its scenario built in, so tests can run in parallel.
 	Path string
+	// Scenario is the file that it plays, for a script to append to.
+	Scenario string
 
-	t        testing.TB
-	scenario string
-	calls    string
+	t     testing.TB
+	calls string
 }
 
 // New returns an nvidia-smi of the given version that plays the scenario. It skips the test where
@@ -39,11 +40,11 @@ func New(t testing.TB, version, scenario string) *Rig {
 		t.Skipf(`needs the real nvidia-smi: set GPU_RIG to an absolute path outside the checkout and run: sh testdata/smi-rig/setup.sh "$GPU_RIG/%s" %[1]s`, version)
 	}
 	dir := Dir(t)
-	r := &Rig{t: t, scenario: filepath.Join(dir, "scenario"), calls: filepath.Join(dir, "calls")}
+	r := &Rig{t: t, Scenario: filepath.Join(dir, "scenario"), calls: filepath.Join(dir, "calls")}
 	WriteFile(t, r.calls, "", 0o666)
 	r.Set(scenario)
 	r.Path = Script(t, "nvidia-smi", fmt.Sprintf("echo \"$$ $*\" >>%s\nSMI_RIG_SCENARIO=%s exec %s \"$@\"",
-		Quote(r.calls), Quote(r.scenario), Quote(program)))
+		Quote(r.calls), Quote(r.Scenario), Quote(program)))
 	return r
 }
 
@@ -60,8 +61,8 @@ func Each(t *testing.T, test func(t *testing.T, version string)) {
 // Set replaces the scenario in one step. Running streams follow it.
 func (r *Rig) Set(scenario string) {
 	r.t.Helper()
-	WriteFile(r.t, r.scenario+".new", scenario+"\n", 0o644)
-	if err := os.Rename(r.scenario+".new", r.scenario); err != nil {
+	WriteFile(r.t, r.Scenario+".new", scenario+"\n", 0o644)
+	if err := os.Rename(r.Scenario+".new", r.Scenario); err != nil {
 		r.t.Fatal(err)
 	}
 }

@@ -43,7 +43,9 @@ func sparedProgram(path string) string {
 	case isProgram(path, "nvidia-persistenced", "nv-fabricmanager", "nv-hostengine", "nvidia-powerd", "nvidia-gridd",
 		"nvidia-imex", "nvidia-vgpu-mgr", "nvidia-vgpud", "nvidia-topologyd", "nvidia-device-plugin"):
 		return "an NVIDIA daemon"
-	case isProgram(path, "x", "xorg", "xwayland", "gnome-shell", "gnome-remote-desktop-daemon", "mutter", "kwin", "kwin_x11",
+	case path == "X" || strings.HasSuffix(path, "/X"): // in lower case it is somebody's ./x
+		return "part of the desktop"
+	case isProgram(path, "xorg", "xwayland", "gnome-shell", "gnome-remote-desktop-daemon", "mutter", "kwin", "kwin_x11",
 		"kwin_wayland", "plasmashell", "cinnamon", "xfwm4", "sway", "hyprland", "gdm", "sddm", "sddm-greeter", "lightdm",
 		"dwm.exe", "explorer.exe"):
 		return "part of the desktop"

@@ -25,7 +25,7 @@ func Kill(ctx context.Context, l *ledger.Ledger, plan []Action, timing Timing) {
 			living = append(living, &plan[i])
 		}
 	}
-	if timing.Grace > 0 {
+	if timing.Grace > 0 && ctx.Err() == nil {
 		living = await(ctx, l.Host(), signal(l.Host(), living, syscall.SIGTERM, Terminated), timing.Grace)
 	}
 	if ctx.Err() == nil {

@@ -1,0 +1,69 @@
+package main_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/gpu-toolbox/gpu/testdata/rigtest"
+)
+
+// listLast lists the job that a script has just started, on card 0.
+const listLast = ` & echo "proc pid=$! mem=1000" >>"$SCENARIO"` + "\n"
+
+func TestHostPIDIsNotItsLocalNamesake(t *testing.T) {
+	rig := parallelRig(t)
+	inContainer := func(command string, exit int) ledgerJSON {
+		rig.Set("gpu")
+		return ledgerOf(t, withGPU(t, rig, rigtest.Container(t, rigtest.Devices(0)+
+			"sleep 601"+listLast+"namesake=$!\n"+
+			"exec 3</dev/nvidiactl; sleep 602"+listLast+"exec 3<&-\n"+
+			`"$GPU" --json `+command+` || status=$?; grep -q 'State:.[RSD]' /proc/$namesake/status || exit 99; exit $status`)), exit)
+	}
+	l := inContainer("users", 0)
+	if p := l.Processes[0]; p.Standing != "other_namespace" || p.Command != "" || l.Processes[1].Command != "sleep 602" {
+		t.Errorf("got %+v", l.Processes)
+	}
+	if u := l.Users[0]; u.User != "(other namespace)" || u.UID.Known || u.GPUMemory != held(1000) {
+		t.Errorf("got %+v", l.Users)
+	}
+	l = inContainer("free --kill --all-users --orphans", 1)
+	l.wantAction(t, l.Processes[0].PID, "other_namespace", "from the host")
+	if len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {
+		t.Errorf("got %+v", l.Actions)
+	}
+}
+
+func TestWithoutDeviceNodesTheDriversWordStands(t *testing.T) {
+	rig := parallelRig(t)
+	rig.Set("gpu" + onCard(0, 1, 100))
+	l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, "mount -t tmpfs tmpfs /dev; touch /dev/null\nsleep 600"+listLast+`"$GPU" free --kill --json; exit`)), 0)
+	if l.wantAction(t, 1, "spared", "PID 1"); len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {
+		t.Errorf("got %+v", l.Actions)
+	}
+}
+
+func TestHidepid(t *testing.T) {
+	rig := parallelRig(t)
+	underHidepid := func(command string, exit int) ledgerJSON {
+		rig.Set("gpu")
+		// The mock library cannot see the process either, hence ghost.
+		return ledgerOf(t, withGPU(t, rig, rigtest.Container(t, "mount -o remount,hidepid=2 /proc\nsleep 600"+
+			strings.Replace(listLast, "mem=", "ghost=1 mem=", 1)+asUser(alice)+`"$GPU" --json `+command+"; exit")), exit)
+	}
+	if l := underHidepid("users", 0); len(l.Users) != 1 || l.Users[0].User != "(hidden)" || l.Users[0].UID.Known || l.Users[0].GPUMemory != held(1000) {
+		t.Errorf("got %+v", l.Users)
+	}
+	l := underHidepid("free --kill --all-users", 1)
+	l.wantAction(t, l.Processes[0].PID, "not_permitted", "hidden")
+	underHidepid("free --kill --job 42", 1)
+}
+
+func TestNoSignalWhenProcIsAnotherNamespaces(t *testing.T) {
+	rig := parallelRig(t)
+	pid := startJob(t).PID
+	rig.Set("gpu" + onCard(0, pid, 100))
+	l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, fmt.Sprintf(`umount /proc; test -d /proc/%d; "$GPU" free --kill --json`, pid))), 1)
+	l.wantAction(t, pid, "not_permitted", "another PID namespace")
+	wantAlive(t, true, pid)
+}

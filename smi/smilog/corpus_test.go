@@ -1,0 +1,76 @@
+package smilog
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// TestCorpus reads real logs that may not be redistributed, and so lie outside the repository.
+func TestCorpus(t *testing.T) {
+	const corpus = "../../../shared/corpus"
+	table, err := os.ReadFile(filepath.Join(corpus, "expected.tsv"))
+	if err != nil {
+		t.Skip("no corpus beside the repository")
+	}
+	// These do not say what their columns are. The refusal must suggest the right ones.
+	headerless := map[string]string{
+		"csv-noheader-units.csv":             "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free,temperature.gpu,power.draw",
+		"csv-noheader-nounits-na-gb10.csv":   "timestamp,temperature.gpu,power.draw,utilization.gpu,utilization.memory,skip,skip",
+		"csv-noheader-nounits-truncated.csv": "timestamp,power.draw,clocks.sm,utilization.gpu,utilization.memory",
+	}
+	for _, line := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
+		file, want, _ := strings.Cut(line, "\t")
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			text, err := os.ReadFile(filepath.Join(corpus, file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := read(string(text))
+			if strings.Contains(file, "pmon") {
+				if !strings.Contains(got.message(), "pmon") {
+					t.Errorf("got %s, want a refusal that names pmon", got.message())
+				}
+				return
+			}
+			if fields, ok := headerless[filepath.Base(file)]; ok {
+				if !strings.HasSuffix(got.message(), "--fields "+fields) {
+					t.Errorf("got %s, want --fields %s", got.message(), fields)
+				}
+				got = read(string(text), strings.Split(fields, ",")...)
+			}
+			if got.err != nil {
+				t.Fatal(got.message())
+			}
+			if figures := corpusFigures(got); figures != want {
+				t.Errorf("got  %s\nwant %s", figures, want)
+			}
+			t.Log(got.warnings)
+		})
+	}
+}
+
+func corpusFigures(r result) string {
+	var memory, busiest, sum, sized, busy float64
+	for i := range r.samples {
+		if v, known := r.samples[i].Get(smi.MemoryUsed); known {
+			memory, sized = max(memory, v), sized+1
+		}
+		if v, known := r.samples[i].Get(smi.Utilization); known {
+			busiest, sum, busy = max(busiest, v), sum+v, busy+1
+		}
+	}
+	figure := func(format string, v float64, known bool) string {
+		if !known {
+			return "\tNA"
+		}
+		return fmt.Sprintf("\t"+format, v)
+	}
+	first, last := r.samples[0].Time, r.samples[len(r.samples)-1].Time
+	return fmt.Sprintf("%d\t%d", len(r.cards), len(r.samples)) + figure("%.0f", memory, sized > 0) +
+		figure("%.3f", sum/busy, busy > 0) + figure("%.0f", busiest, busy > 0) + figure("%.3f", last.Sub(first).Seconds(), !first.IsZero())
+}

@@ -1,0 +1,143 @@
+package smilog
+
+import (
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+const unknownCell = "[N/A]"
+
+// Writer writes a log in format 1. To continue a log, write another after it.
+type Writer struct {
+	w         io.Writer
+	recording Recording
+	zone      *time.Location
+	buf       []byte
+	begun     bool // the header is out
+	torn      bool // a failed write left half a line
+}
+
+// NewWriter returns a writer that has written nothing yet. It ignores r.Exit; see [Writer.End].
+func NewWriter(w io.Writer, r Recording) *Writer {
+	return &Writer{w: w, recording: r, zone: r.zone()}
+}
+
+// Write adds a row for each sample, after the header if that is still due. It makes a single call
+// of the underlying Write, so a killed recorder leaves whole ticks.
+func (w *Writer) Write(samples []smi.Sample) error {
+	w.begin()
+	for i := range samples {
+		w.appendRow(&samples[i])
+	}
+	return w.flush()
+}
+
+// End writes the closing line, with the job's exit status.
+func (w *Writer) End(exit smi.Optional[int]) error {
+	w.begin()
+	status := "unknown"
+	if exit.Known {
+		status = strconv.Itoa(exit.Value)
+	}
+	w.buf = append(w.buf, "# exit: "+status+"\n"...)
+	return w.flush()
+}
+
+func (w *Writer) begin() {
+	if w.buf = w.buf[:0]; w.torn {
+		w.buf = append(w.buf, '\n')
+	}
+	if w.begun {
+		return
+	}
+	w.buf = append(w.buf, strings.Join(fixedColumns(), ", ")...)
+	for _, name := range w.recording.Extra {
+		w.appendText(name)
+	}
+	w.buf = append(append(w.buf, '\n'), w.recording.comments()...)
+}
+
+func (w *Writer) flush() error {
+	if len(w.buf) == 0 {
+		return nil
+	}
+	n, err := w.w.Write(w.buf)
+	if n > 0 {
+		w.torn = w.buf[n-1] != '\n'
+	}
+	w.begun = w.begun || err == nil
+	return err
+}
+
+func (w *Writer) appendRow(s *smi.Sample) {
+	if s.Time.IsZero() {
+		w.buf = append(w.buf, unknownCell...)
+	} else {
+		w.buf = s.Time.In(w.zone).AppendFormat(w.buf, "2006/01/02 15:04:05.000")
+	}
+	for _, f := range leadingFields() {
+		w.appendReading(s, f)
+	}
+	if s.Index.Known {
+		w.buf = strconv.AppendInt(append(w.buf, ", "...), int64(s.Index.Value), 10)
+	} else {
+		w.appendText("")
+	}
+	w.appendText(s.UUID)
+	for _, f := range trailingFields() {
+		w.appendReading(s, f)
+	}
+	for i := range w.recording.Extra {
+		if i < len(s.Extra) {
+			w.appendText(s.Extra[i])
+		} else {
+			w.appendText("")
+		}
+	}
+	w.buf = append(w.buf, '\n')
+}
+
+func (w *Writer) appendReading(s *smi.Sample, f smi.Field) {
+	v, known := s.Get(f)
+	if !known || math.IsNaN(v) || math.IsInf(v, 0) || v < 0 {
+		w.appendText("")
+		return
+	}
+	w.buf = append(w.buf, ", "...)
+	switch {
+	case f == smi.ClockReasons:
+		w.buf = append(w.buf, "0x"...)
+		for shift := 60; shift >= 0; shift -= 4 {
+			w.buf = append(w.buf, "0123456789ABCDEF"[uint64(v)>>shift&0xf])
+		}
+	case f == smi.Power || f == smi.PowerLimit:
+		w.buf = strconv.AppendFloat(w.buf, v, 'f', 2, 64)
+	case f >= smi.Engine:
+		w.buf = strconv.AppendFloat(w.buf, math.Round(v*100)/100, 'f', -1, 64)
+	default:
+		w.buf = strconv.AppendInt(w.buf, int64(math.Round(v)), 10)
+	}
+	if unit := f.Unit(); unit != "" {
+		w.buf = append(append(w.buf, ' '), unit...)
+	}
+}
+
+// appendText adds a cell. Since nothing is quoted, what would break the row becomes a space.
+func (w *Writer) appendText(text string) {
+	if text == "" {
+		text = unknownCell
+	}
+	w.buf = append(w.buf, ", "...)
+	for i := range len(text) {
+		b := text[i]
+		if b < ' ' || b == ',' || b == '"' || b == 0x7f {
+			b = ' '
+		}
+		w.buf = append(w.buf, b)
+	}
+}

@@ -220,8 +220,9 @@ func (o *freeOptions) runKill(ctx context.Context, before *ledger.Ledger) error 
 	reclaim.Kill(interruptible, before, plan, o.timing)
 	stop()
 
-	after, err := before, error(nil)
+	after := before
 	if slices.ContainsFunc(plan, func(a reclaim.Action) bool { return a.Outcome != reclaim.Spared && a.Outcome != reclaim.Skipped }) {
+		var err error
 		if after, err = reclaim.Settle(ctx, before, plan, o.timing.Settle, o.read); err != nil {
 			fmt.Fprint(o.stderr, view.Actions(o.style(o.stderr), plan))
 			return fmt.Errorf("cannot tell whether the memory came back: %w", err)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/common"
@@ -81,23 +80,16 @@ func readContext() context.Context {
 	return context.WithValue(context.Background(), common.EnvKey, common.EnvMap{common.HostProcEnvKey: "/proc"})
 }
 
-// Without the cache gopsutil works the boot time out anew for each process, and it can shift.
-var cacheBootTime sync.Once
-
 // handle avoids NewProcess, which leaves a pidfd open until the next garbage collection.
 func handle(pid int) *process.Process { return &process.Process{Pid: int32(pid)} }
 
 // Describe reads a process's details. Reading a command line can block for as long as the process
 // is stuck in the kernel, so a caller that must not hang needs a deadline of its own.
 func (System) Describe(p Process) (d Details) {
-	cacheBootTime.Do(func() { process.EnableBootTimeCache(true) })
 	// gopsutil panics on the empty files of a process that is exiting.
 	defer func() { _ = recover() }()
 	ctx, h := readContext(), handle(p.PID)
-	d.Scope, d.WaitChannel = scopeOf(p), waitChannel(p)
-	if millis, err := h.CreateTimeWithContext(ctx); err == nil {
-		d.Started = time.UnixMilli(millis)
-	}
+	d.Started, d.Scope, d.WaitChannel = started(p), scopeOf(p), waitChannel(p)
 	if memory, err := h.MemoryInfoWithContext(ctx); err == nil {
 		d.RSS = int64(memory.RSS)
 	}

@@ -7,6 +7,7 @@ import (
 	"os/user"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shirou/gopsutil/v3/process"
 )
@@ -47,10 +48,11 @@ func (System) Lookup(pid int) (Process, error) {
 	return p, nil
 }
 
-func scopeOf(Process) Scope      { return Scope{} }
-func waitChannel(Process) string { return "" }
-func checkSignalling() error     { return nil }
-func resume(*os.Process)         {}
+func started(p Process) time.Time { return time.UnixMilli(int64(p.Start)) }
+func scopeOf(Process) Scope       { return Scope{} }
+func waitChannel(Process) string  { return "" }
+func checkSignalling() error      { return nil }
+func resume(*os.Process)          {}
 
 // PSS is known on Linux only.
 func (System) PSS(Process) (int64, bool) { return 0, false }

@@ -35,7 +35,7 @@ func (c *Client) start(args []string, stream bool) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, w, err := os.Pipe()
+	r, w, err := outputPipe(stream)
 	if err != nil {
 		return nil, &Error{Failed, fmt.Sprintf("cannot start %s: %v", path, err)}
 	}
@@ -46,6 +46,9 @@ func (c *Client) start(args []string, stream bool) (*child, error) {
 	cmd.Env = append(os.Environ(), "TZ=UTC", "NVSMI_SHOW_ALL_DEVICES=1")
 	cmd.SysProcAttr = childAttributes(stream)
 	ch := &child{output: r, done: make(chan struct{})}
+	if !stream {
+		ch.output = batched{r, ch.done}
+	}
 	ch.terminate = func() { ch.unlessDone(terminateGroup, cmd) }
 	ch.kill = func() { ch.unlessDone(killGroup, cmd) }
 
@@ -66,6 +69,21 @@ func (c *Client) start(args []string, stream bool) (*child, error) {
 		return nil, &Error{Failed, fmt.Sprintf("cannot start %s: %v", path, err)}
 	}
 	return ch, nil
+}
+
+// batched lets output gather between reads, until the child ends. nvidia-smi makes a write of
+// each cell, and waking up for every one slows both sides.
+type batched struct {
+	io.ReadCloser
+	done <-chan struct{}
+}
+
+func (b batched) Read(p []byte) (int, error) {
+	select {
+	case <-b.done:
+	case <-time.After(2 * time.Millisecond):
+	}
+	return b.ReadCloser.Read(p)
 }
 
 // unlessDone keeps a signal from reaching a later owner of the child's PID.
@@ -94,7 +112,7 @@ func (c *Client) simulate(args []string) *child {
 // a full one. With no patience it returns at once, and SIGKILL follows in the background.
 func (ch *child) stop(patience time.Duration) {
 	ch.terminate()
-	go ch.output.Close() // on Windows, closing waits for a read in progress
+	go func() { _ = ch.output.Close() }() // on Windows, closing waits for a read in progress
 	if patience == 0 {
 		time.AfterFunc(stopGrace, ch.kill)
 		return

@@ -14,6 +14,19 @@ func childAttributes(stream bool) *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
+// outputPipe keeps a query's pipe out of Go's poller, which would wake at every write even while
+// nobody reads. A stream needs the poller, so that closing its pipe ends a read in progress.
+func outputPipe(stream bool) (r, w *os.File, err error) {
+	if stream {
+		return os.Pipe()
+	}
+	var ends [2]int
+	if err := syscall.Pipe2(ends[:], syscall.O_CLOEXEC); err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(ends[0]), "|0"), os.NewFile(uintptr(ends[1]), "|1"), nil
+}
+
 // The group includes the real program behind a wrapper script. An error means that it has gone.
 func terminateGroup(p *os.Process) {
 	_ = syscall.Kill(-p.Pid, syscall.SIGTERM)

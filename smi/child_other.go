@@ -9,6 +9,8 @@ import (
 
 func childAttributes(bool) *syscall.SysProcAttr { return nil }
 
+func outputPipe(bool) (r, w *os.File, err error) { return os.Pipe() }
+
 // Windows has no SIGTERM.
 func terminateGroup(p *os.Process) {
 	if p.Signal(syscall.SIGTERM) != nil {

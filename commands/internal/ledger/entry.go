@@ -3,6 +3,9 @@ package ledger
 import (
 	"cmp"
 	"errors"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -89,20 +92,7 @@ func Identify(host Host, self procinfo.Self, pid int) (procinfo.Process, Standin
 }
 
 func (l *Ledger) enter(listed []smi.Process) []Entry {
-	owners := map[int]Owner{}
-	var local []procinfo.Process
-	for _, p := range listed {
-		if _, met := owners[p.PID]; met {
-			continue
-		}
-		process, standing := Identify(l.host, l.Self, p.PID)
-		if owners[p.PID] = (Owner{PID: p.PID, Standing: standing}); standing == Local {
-			local = append(local, process)
-		}
-	}
-	for _, owner := range l.Owners(local) {
-		owners[owner.PID] = owner
-	}
+	owners := l.identifyAll(listed)
 	ancestors := Ancestors(l.host, l.Self.PID)
 	entries := make([]Entry, len(listed))
 	for i, p := range listed {
@@ -115,6 +105,40 @@ func (l *Ledger) enter(listed []smi.Process) []Entry {
 		entries[i] = e
 	}
 	return entries
+}
+
+// identifyAll looks each PID up once, however many cards it is on.
+func (l *Ledger) identifyAll(listed []smi.Process) map[int]Owner {
+	pids := make([]int, len(listed))
+	for i, p := range listed {
+		pids[i] = p.PID
+	}
+	slices.Sort(pids)
+	pids = slices.Compact(pids)
+
+	var (
+		wait   sync.WaitGroup
+		mu     sync.Mutex
+		owners = make(map[int]Owner, len(pids))
+		local  []procinfo.Process
+	)
+	for share := range slices.Chunk(pids, 1+len(pids)/runtime.GOMAXPROCS(0)) {
+		wait.Go(func() {
+			for _, pid := range share {
+				process, standing := Identify(l.host, l.Self, pid)
+				mu.Lock()
+				if owners[pid] = (Owner{PID: pid, Standing: standing}); standing == Local {
+					local = append(local, process)
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	wait.Wait()
+	for _, owner := range l.Owners(local) {
+		owners[owner.PID] = owner
+	}
+	return owners
 }
 
 // describeDeadline is for command lines, which cannot be read while a process is stuck on a dead mount.

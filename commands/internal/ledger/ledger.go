@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Host is the machine's processes: [procinfo.System], or the demo's.
+// Host is the machine's processes: [procinfo.System], or the demo's. Its methods are called concurrently.
 type Host interface {
 	Self() procinfo.Self
 	PIDs() ([]int, error)

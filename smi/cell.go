@@ -2,66 +2,92 @@ package smi
 
 import (
 	"bytes"
+	"encoding/binary"
 	"strconv"
+	"strings"
 	"time"
 )
 
 const timestampLayout = "2006/01/02 15:04:05.000"
 
-// wholeNumber reads a cell of digits, with or without the suffix, from the start of rest.
-// The width is 0 if the cell is anything else.
-func wholeNumber(rest []byte, suffix string) (v float64, width int, unit bool) {
+// plainNumber reads a cell as nvidia-smi prints it from the start of rest: digits, perhaps with two
+// decimals, with or without the suffix. The width is 0 if the cell is anything else.
+func plainNumber(rest []byte, suffix string) (v float64, width int, unit bool) {
+	const mostDigits = 13 // with the decimals, still exact in a float64
 	n, i := 0, 0
 	for ; i < len(rest) && rest[i]-'0' <= 9; i++ {
 		n = n*10 + int(rest[i]-'0')
 	}
-	if i == 0 || i > 15 {
+	if i == 0 || i > mostDigits {
 		return 0, 0, false
 	}
-	if i == len(rest) || rest[i] == ',' {
-		return float64(n), i, false
+	v = float64(n)
+	if i+2 < len(rest) && rest[i] == '.' && rest[i+1]-'0' <= 9 && rest[i+2]-'0' <= 9 {
+		v = float64(n*100+int(rest[i+1]-'0')*10+int(rest[i+2]-'0')) / 100
+		i += 3
+	}
+	if endsAt(rest, i) {
+		return v, i, false
 	}
 	end := i + len(suffix)
-	if end > len(rest) || len(suffix) < 2 || end < len(rest) && rest[end] != ',' {
+	if !endsAt(rest, end) {
 		return 0, 0, false
 	}
-	for k := range len(suffix) { // faster than a call to compare so few bytes
-		if rest[i+k] != suffix[k] {
+	for k, b := range rest[i:end] { // faster than a call to compare so few bytes
+		if b != suffix[k] {
 			return 0, 0, false
 		}
 	}
-	return float64(n), end, true
+	return v, end, len(suffix) > 1
 }
 
-// minuteCache reads nvidia-smi's timestamps, working out the calendar once a minute.
+// endsAt reports whether the first cell of rest can end after width bytes.
+func endsAt(rest []byte, width int) bool {
+	return width == len(rest) || width < len(rest) && rest[width] == ','
+}
+
+// dayCache reads nvidia-smi's timestamps, working out the calendar once a day.
 // They have no zone and are taken as UTC.
-type minuteCache struct {
-	text  [16]byte
+type dayCache struct {
+	text  [len("2006/01/02 ")]byte
 	unix  int64
 	valid bool
 }
 
-func (m *minuteCache) read(rest []byte) (time.Time, bool) {
+func (c *dayCache) read(rest []byte) (time.Time, bool) {
 	const width = len(timestampLayout)
-	if len(rest) < width || len(rest) > width && rest[width] != ',' || rest[16] != ':' || rest[19] != '.' {
+	if !endsAt(rest, width) {
 		return time.Time{}, false
 	}
-	if [16]byte(rest) != m.text || !m.valid {
-		if rest[4] != '/' {
-			return time.Time{}, false
-		}
-		t, err := time.Parse(timestampLayout[:16], string(rest[:16]))
-		if err != nil {
-			return time.Time{}, false
-		}
-		*m = minuteCache{[16]byte(rest), t.Unix(), true}
+	text := (*[width]byte)(rest)
+	if ([len(c.text)]byte(rest) != c.text || !c.valid) && !c.learn(rest) {
+		return time.Time{}, false
 	}
-	s1, s0, m2, m1, m0 := rest[17]-'0', rest[18]-'0', rest[20]-'0', rest[21]-'0', rest[22]-'0'
-	if s1 > 6 || s0 > 9 || m2 > 9 || m1 > 9 || m0 > 9 {
+	// The eight bytes of 15:04:05 are checked and converted together. After the exclusive or, a
+	// digit is its value and a colon is 0; the addition carries any larger byte into its top bit.
+	const zeros, headroom, tops = 0x30303a30303a3030, 0x76797f767a7f767d, 0x8080808080808080
+	clock := binary.LittleEndian.Uint64(text[11:]) ^ zeros
+	pairs := clock*10 + clock>>8
+	hour, minute, second := pairs&0xff, pairs>>24&0xff, pairs>>48&0xff
+	m2, m1, m0 := text[20]-'0', text[21]-'0', text[22]-'0'
+	if (clock|(clock+headroom))&tops != 0 || hour > 23 || second > 60 || text[19] != '.' || max(m2, m1, m0) > 9 {
 		return time.Time{}, false
 	}
 	millis := int64(m2)*100 + int64(m1)*10 + int64(m0)
-	return time.Unix(m.unix+int64(s1)*10+int64(s0), millis*1e6).UTC(), true
+	return time.Unix(c.unix+int64(hour*3600+minute*60+second), millis*1e6).UTC(), true
+}
+
+func (c *dayCache) learn(rest []byte) bool {
+	if rest[4] != '/' || rest[10] != ' ' {
+		return false
+	}
+	t, err := time.Parse(timestampLayout[:10], string(rest[:10]))
+	// Any two times of a log must lie within the range of a time.Duration.
+	if err != nil || t.Year() < 1969 || t.Year() > 2200 {
+		return false
+	}
+	*c = dayCache{[len(c.text)]byte(rest), t.Unix(), true}
+	return true
 }
 
 // saysUnknown recognises the ways in which nvidia-smi, and scripts around it, give no value:
@@ -69,6 +95,9 @@ func (m *minuteCache) read(rest []byte) (time.Time, bool) {
 func saysUnknown(cell []byte) bool {
 	if len(cell) > 2 && cell[0] == '[' && cell[len(cell)-1] == ']' && cell[1] > '9' {
 		return true
+	}
+	if len(cell) == 0 || len(cell) > len("null") || cell[0]-'0' <= 9 {
+		return false
 	}
 	for _, word := range [...]string{"-", "N/A", "NA", "NaN", "null", "None", "#N/A", "ERR!"} {
 		if len(cell) == len(word) && bytes.EqualFold(cell, []byte(word)) {
@@ -115,7 +144,9 @@ func (d *Decoder) readCell(c *column, cell []byte, s *Sample, r *row) {
 	case nameColumn:
 		s.Name = d.text(cell)
 		// Two rows run together also have commas to spare.
-		r.mismatch = bytes.IndexByte(cell, ',') >= 0 && bytes.ContainsAny(cell, "%:") || bytes.Count(cell, []byte{','}) > 1
+		if _, after, found := bytes.Cut(cell, []byte{','}); found {
+			r.mismatch = bytes.ContainsAny(cell, "%:") || bytes.IndexByte(after, ',') >= 0 || startsWithValue(after)
+		}
 	case hostColumn:
 		s.Host = d.text(cell)
 	case instanceColumn:
@@ -126,9 +157,16 @@ func (d *Decoder) readCell(c *column, cell []byte, s *Sample, r *row) {
 	}
 }
 
+// startsWithValue tells a cell too many from the rest of a name.
+func startsWithValue(text []byte) bool {
+	word, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte{' '})
+	_, width, _ := plainNumber(word, "")
+	return width > 0
+}
+
 func readNumber(c *column, cell []byte, s *Sample, r *row) bool {
 	digits := 0
-	for digits < len(cell) && bytes.IndexByte([]byte("0123456789.eE+-"), cell[digits]) >= 0 {
+	for digits < len(cell) && (cell[digits]-'0' <= 9 || strings.IndexByte(".eE+-", cell[digits]) >= 0) {
 		digits++
 	}
 	v, err := strconv.ParseFloat(string(cell[:digits]), 64)
@@ -154,7 +192,7 @@ func readNumber(c *column, cell []byte, s *Sample, r *row) bool {
 func readReason(reason uint8, cell []byte, s *Sample) bool {
 	active := bytes.EqualFold(cell, []byte("Active"))
 	if !active && !bytes.EqualFold(cell, []byte("Not Active")) {
-		share, width, _ := wholeNumber(cell, "")
+		share, width, _ := plainNumber(cell, "")
 		if width == 0 {
 			return false
 		}
@@ -171,6 +209,7 @@ func readReason(reason uint8, cell []byte, s *Sample) bool {
 // text returns the cell as a string without allocating for one that it has met before.
 func (d *Decoder) text(cell []byte) string {
 	const most = 4096 // a damaged log must not grow the table without end
+	cell = bytes.Trim(cell, `"`)
 	s, met := d.texts[string(cell)]
 	if !met {
 		if s = string(cell); len(d.texts) < most && len(s) < 256 {

@@ -17,6 +17,8 @@ const (
 	RowMismatch           // not a row of this layout
 )
 
+const notAvailable = "[N/A]"
+
 type columnKind uint8
 
 const (
@@ -53,7 +55,7 @@ type Decoder struct {
 	columns  []column
 	spaced   bool // dmon's layout: white space parts the cells
 	hadUnits bool // the last row had units in its cells
-	minute   minuteCache
+	day      dayCache
 	texts    map[string]string
 	joined   []byte
 }
@@ -147,8 +149,8 @@ type row struct {
 
 // Decode reads one line into s, which is unspecified after [RowMismatch].
 //
-// This is the hot path of reading logs: whole numbers and nvidia-smi's timestamps are read in
-// place, and every other kind of cell goes to readCell.
+// This is the hot path of reading logs: numbers and timestamps in nvidia-smi's form are read
+// in place, and every other kind of cell goes to readCell.
 func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 	if d.spaced && bytes.IndexByte(line, ',') < 0 {
 		d.joined = joinWords(d.joined[:0], line)
@@ -168,7 +170,7 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 		rest := line[at:]
 		switch c.kind {
 		case numberColumn:
-			if v, width, unit := wholeNumber(rest, c.suffix); width > 0 && v <= c.limit {
+			if v, width, unit := plainNumber(rest, c.suffix); width > 0 && v <= c.limit {
 				if !unit {
 					v *= c.scale
 				}
@@ -178,8 +180,13 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 				at += width + 1
 				continue
 			}
+			if endsAt(rest, len(notAvailable)) && string(rest[:len(notAvailable)]) == notAvailable {
+				r.values++
+				at += len(notAvailable) + 1
+				continue
+			}
 		case timeColumn:
-			if t, ok := d.minute.read(rest); ok {
+			if t, ok := d.day.read(rest); ok {
 				s.Time = t
 				at += len(timestampLayout) + 1
 				continue
@@ -225,26 +232,32 @@ func (d *Decoder) conclude(r *row, s *Sample) RowStatus {
 // cellWidth measures the cell of column i at the start of rest. Nothing is ever quoted, so commas
 // beyond the layout's number belong to the card's name.
 func (d *Decoder) cellWidth(rest []byte, i int) int {
-	surplus := 0
-	if d.columns[i].kind == nameColumn {
-		surplus = bytes.Count(bytes.TrimRight(rest, ", "), []byte{','}) - (len(d.columns) - 1 - i)
+	width := bytes.IndexByte(rest, ',')
+	if width < 0 {
+		return len(rest)
 	}
-	for at, b := range rest {
-		if b == ',' {
-			if surplus--; surplus < 0 {
-				return at
-			}
+	if d.columns[i].kind != nameColumn {
+		return width
+	}
+	for range bytes.Count(bytes.TrimRight(rest, ", "), []byte{','}) - (len(d.columns) - 1 - i) {
+		next := bytes.IndexByte(rest[width+1:], ',')
+		if next < 0 {
+			return len(rest)
 		}
+		width += 1 + next
 	}
-	return len(rest)
+	return width
 }
 
 func joinWords(dst, line []byte) []byte {
-	for word := range bytes.FieldsSeq(line) {
-		if len(dst) > 0 {
+	inWord := false
+	for _, b := range line {
+		if b > ' ' {
+			dst = append(dst, b)
+		} else if inWord {
 			dst = append(dst, ',')
 		}
-		dst = append(dst, word...)
+		inWord = b > ' '
 	}
-	return dst
+	return bytes.TrimSuffix(dst, []byte{','})
 }

@@ -10,15 +10,24 @@ import (
 
 const day = 24 * time.Hour
 
+type timeForm uint8
+
+const (
+	writtenOut timeForm = iota
+	elapsedTime
+	unixTime
+	serialDate // days, as spreadsheets count them
+)
+
 // clock reads the times that are not in nvidia-smi's own form. It remembers enough to carry a time
 // of day over midnight, and to tell day from month.
 type clock struct {
 	ahead  func() []byte // the text that follows; may be nil
 	millis bool          // small numbers are milliseconds, not seconds
 
-	last    time.Duration // the previous time without a date
-	started bool
-	serial  bool // numbers are a spreadsheet's days
+	form  timeForm
+	fixed bool          // a row has shown the form, so a job's "1,4000,0.25" is not one a second after 1970
+	last  time.Duration // the previous time without a date
 
 	date      [3]int // the last date with the year last, as written
 	dayFirst  bool
@@ -60,12 +69,20 @@ func (c *clock) parseNumber(text []byte) (time.Time, bool) {
 	}
 	fraction := nanoseconds(decimals)
 	const year1970, year2000, year2100 = 25569, 36526, 73051 // as spreadsheets number days
-	if !c.started {
-		c.started, c.serial = true, n >= year2000 && n < year2100 && len(decimals) >= 5 && c.staysOnDay(whole)
+	form := elapsedTime
+	switch {
+	case n >= 1e9:
+		form = unixTime
+	case n >= year2000 && n < year2100 && (c.form == serialDate || !c.fixed && len(decimals) >= 5 && c.staysOnDay(whole)):
+		form = serialDate
 	}
+	if c.fixed && form != c.form {
+		return time.Time{}, false
+	}
+	c.form = form
 	var t time.Time
 	switch {
-	case c.serial:
+	case form == serialDate:
 		t = time.Unix((n-year1970)*86400, int64(fraction)*86400).Round(time.Millisecond)
 	case n >= 1e17:
 		t = time.Unix(0, n)

@@ -34,6 +34,8 @@ func (p *parser) readHeader(text string) bool {
 		}
 		l = p.layoutFor(cells, separator)
 		switch {
+		case l == nil && slices.ContainsFunc(cells, isOwnReading) && separator != ' ':
+			p.suspendFor(cells, separator) // a query for totals or limits alone
 		case len(p.layouts) < maxHeaders:
 			p.layouts[text] = l
 		case l != nil:
@@ -95,9 +97,7 @@ func (p *parser) readProcessHeader(cells []string, separator byte) bool {
 		return false
 	}
 	p.notes.processes = true
-	if l := p.layout; l != nil && !l.table && len(l.names) == len(cells) && l.separator == separator {
-		p.use(nil) // its rows could pass for the log's own
-	}
+	p.suspendFor(cells, separator)
 	if p.rows == 0 && p.layout == nil && !p.lines.frozen {
 		samples := false
 		if p.peek(func() bool { samples = true; return false }); !samples {
@@ -105,6 +105,15 @@ func (p *parser) readProcessHeader(cells []string, separator byte) bool {
 		}
 	}
 	return true
+}
+
+// suspendFor stops reading rows until the next header, if those of another query could pass for them.
+func (p *parser) suspendFor(cells []string, separator byte) {
+	l := p.layout
+	if l != nil && !l.table && len(l.names) == len(cells) && l.separator == separator &&
+		slices.Contains(l.names, "timestamp") == slices.Contains(cells, "timestamp") {
+		p.use(nil)
+	}
 }
 
 // layoutFor returns nil if the cells name no reading, or no rows bear them out.
@@ -124,6 +133,10 @@ func (p *parser) layoutFor(cells []string, separator byte) *layout {
 	}
 	own := separator != ' ' && slices.ContainsFunc(cells, isOwnReading)
 	if !own && (p.fields != nil || p.layout != nil && p.layout.own || !slices.ContainsFunc(cells, namesReading)) {
+		return nil
+	}
+	isSentence := func(cell string) bool { return len(strings.Fields(cell)) > 4 }
+	if p.layout != nil && slices.ContainsFunc(cells, isSentence) {
 		return nil
 	}
 	if !own && len(p.rowsAhead(cells, separator, 8)) == 0 {

@@ -160,7 +160,7 @@ func guessField(cells []string, position int, before []string) []string {
 		return shares
 	case v.unit == "W" || v.unit == "" && v.fractions:
 		return []string{"power.draw", "power.limit"}
-	case v.unit == "MHz" || v.unit == "" && v.min >= 135 && v.max <= 3200 && v.clockSteps:
+	case v.unit == "MHz" || v.unit == "" && v.count >= 10 && v.min >= 135 && v.max <= 3200 && v.clockSteps:
 		return []string{"clocks.sm"}
 	case v.unit != "":
 		return nil

@@ -37,7 +37,7 @@ func parseMoment(text []byte) (moment, bool) {
 				n++
 			}
 			ok = m.readWord(text[:n])
-		case m.hasClock && m.count >= 2 && (b == '+' || b == '-'):
+		case m.hasClock && m.count > 0 && (b == '+' || b == '-'):
 			n, ok = m.readOffset(text)
 		case b == '.':
 			m.dotted = m.dotted || m.count == 1

@@ -47,6 +47,7 @@ func (p *parser) next() bool {
 		if p.direct != nil && !p.lines.open && p.direct.Decode(line, &p.sample) == smi.RowOK || p.examine(line) {
 			p.lines.mark = p.lines.start
 			p.rows++
+			p.clock.fixed = true
 			if p.recorded {
 				p.completeRecorded(line)
 			}
@@ -149,7 +150,7 @@ func (p *parser) salvage(text string) bool {
 // readDateLine recognises the output of date(1), which loops print before each round, as does
 // nvidia-smi above its table.
 func (p *parser) readDateLine(text string) bool {
-	if p.lines.open && hasTimestamp(text) {
+	if p.lines.open && isDigit(text[0]) {
 		return false // what is left of a row
 	}
 	if _, after, labelled := strings.Cut(text, ": "); labelled {
@@ -167,6 +168,9 @@ func (p *parser) readDateLine(text string) bool {
 
 // use makes l the current layout. A nil layout leaves the following rows unread.
 func (p *parser) use(l *layout) {
+	if l != p.layout {
+		p.clock.form, p.clock.fixed = writtenOut, false
+	}
 	p.layout, p.direct, p.recorded = l, nil, false
 	p.blocks++
 	if l == nil {

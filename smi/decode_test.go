@@ -1,0 +1,100 @@
+package smi
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestDecodeCell(t *testing.T) {
+	var unknown Optional[float64]
+	for _, tt := range []struct {
+		header, cell string
+		field        Field
+		want         Optional[float64]
+		status       RowStatus
+	}{
+		{"memory.used [MiB]", "123 MiB", MemoryUsed, Some(123.0), RowOK},
+		{"Memory.Used", "  123 ", MemoryUsed, Some(123.0), RowOK},
+		{"memory.used [GiB]", "1.50", MemoryUsed, Some(1536.0), RowOK},
+		{"memory.used [GiB]", "2 MiB", MemoryUsed, Some(2.0), RowOK},
+		{"memory.used [MiB]", "2GiB", MemoryUsed, Some(2048.0), RowOK},
+		{"memory.used [MiB]", "[N/A]", MemoryUsed, unknown, RowOK},
+		{"memory.used [MiB]", "[GPU is lost]", MemoryUsed, unknown, RowOK},
+		{"memory.used [MiB]", "12 %", MemoryUsed, unknown, RowDamaged},
+		{"memory.used [MiB]", "-5", MemoryUsed, unknown, RowDamaged},
+		{"memory.used [MiB]", "1, 2", MemoryUsed, unknown, RowMismatch},
+		{"utilization.gpu [%]", "101 %", Utilization, unknown, RowDamaged},
+		{"gpm.smutil [%]", "101 %", SMActive, Some(101.0), RowOK},
+		{"power.draw.instant [W]", "512.34 W", Power, Some(512.34), RowOK},
+		{"power.draw [W]", "512.345", Power, Some(512.345), RowOK},
+		{"temperature.gpu", "64C", Temperature, Some(64.0), RowOK},
+		{"clocks_throttle_reasons.active", "0x0000000000000024", ClockReasons, Some(36.0), RowOK},
+		{"clocks_event_reasons.sw_power_cap", "Active", ClockReasons, Some(4.0), RowOK},
+		{"clocks_event_reasons.sw_power_cap", "Not Active", ClockReasons, Some(0.0), RowOK},
+	} {
+		var s Sample
+		status := NewDecoder([]string{"timestamp", tt.header}).Decode([]byte("2025/03/14 09:00:00.000, "+tt.cell), &s)
+		if status != tt.status || status != RowMismatch && s.Reading(tt.field) != tt.want {
+			t.Errorf("%q under %s: %v with status %d, want %v with %d", tt.cell, tt.header, s.Reading(tt.field), status, tt.want, tt.status)
+		}
+	}
+}
+
+func TestDecodeNameWithComma(t *testing.T) {
+	for row, want := range map[string]string{
+		"0, Tesla T4, 5 MiB":          "Tesla T4",
+		"0, \"Tesla T4\", 5 MiB":      "Tesla T4",
+		"0, Acme, Inc. G1, 5 MiB":     "Acme, Inc. G1",
+		"0, Tesla T4, 7 MiB, 5 MiB":   "",
+		"0, T4, 5 MiB1, T4, 6 MiB":    "",
+		"step, Tesla T4, 5 MiB":       "",
+		"0, Tesla T4":                 "",
+		"0, Tesla T4, out of memory!": "",
+	} {
+		var s Sample
+		if NewDecoder([]string{"index", "name", "memory.used"}).Decode([]byte(row), &s) != RowOK {
+			s.Name = ""
+		}
+		if s.Name != want {
+			t.Errorf("%s: name %q, want %q", row, s.Name, want)
+		}
+	}
+}
+
+func TestDecodeDmonRow(t *testing.T) {
+	d := NewDmonDecoder(strings.Fields("gpu pwr sm pviol fb id=10"))
+	for _, row := range []string{"    3     70      -     12   500    41 ", " 3, 70, -, 12, 500, 41"} {
+		var s Sample
+		status := d.Decode([]byte(row), &s)
+		got := [...]Optional[float64]{s.Reading(Power), s.Reading(Utilization), s.Reading(ClockReasons), s.Reading(MemoryUsed), s.Reading(DRAM)}
+		if want := [...]Optional[float64]{Some(70.0), {}, Some(4.0), Some(500.0), Some(41.0)}; status != RowOK || got != want || s.Index != Some(3) {
+			t.Errorf("%q: card %v has %v, status %d", row, s.Index, got, status)
+		}
+	}
+}
+
+// The shortcuts of the hot path must agree with the standard library.
+func FuzzDecodeShortcuts(f *testing.F) {
+	for _, seed := range []string{"2024/02/29 23:59:59.999", "2025/02/29 00:00:00.000", "2025/03/14 24:00:00.000", "2025/03/14 09:60:00.000", "512.34", "7"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, cell string) {
+		if strings.Contains(cell, ",") {
+			t.Skip("more than one cell")
+		}
+		if v, width, _ := plainNumber([]byte(cell), ""); width > 0 {
+			if want, err := strconv.ParseFloat(cell, 64); err != nil || v != want {
+				t.Errorf("read %g, want %g, %v", v, want, err)
+			}
+		}
+		var days dayCache
+		got, ok := days.read([]byte(cell))
+		want, err := time.Parse(timestampLayout, cell)
+		wellFormed := err == nil && want.Format(timestampLayout) == cell && want.Year() >= 1969 && want.Year() <= 2200
+		if leapSecond := ok && cell[17:19] == "60"; !leapSecond && (ok != wellFormed || ok && !got.Equal(want)) {
+			t.Errorf("read %v, %t; want %v, %v", got, ok, want, err)
+		}
+	})
+}

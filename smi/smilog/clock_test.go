@@ -1,0 +1,81 @@
+package smilog
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestTimeForms(t *testing.T) {
+	for text, want := range map[string]string{
+		"2025-03-14T09:00:01Z":              "2025-03-14 09:00:01",
+		"2025-03-14T09:00:01.250000+01:00":  "2025-03-14 08:00:01.25",
+		"2025-03-14 09:00:01,5 -0800":       "2025-03-14 17:00:01.5",
+		"2025/3/14 9:00":                    "2025-03-14 09:00:00",
+		"2025-03-14_09-00-01":               "2025-03-14 09:00:01",
+		"20250314-090001":                   "2025-03-14 09:00:01",
+		"20250314090001":                    "2025-03-14 09:00:01",
+		"Fri Mar 14 09:00:01 CET 2025":      "2025-03-14 09:00:01",
+		"Fri Mar 14 09:00:01 +03 2025":      "2025-03-14 06:00:01",
+		"Fri 14 Mar 2025 12:00:01 AM UTC":   "2025-03-14 00:00:01",
+		"3/14/2025 12:30:01 PM":             "2025-03-14 12:30:01",
+		"14/03/25 21:00:01":                 "2025-03-14 21:00:01",
+		"02.03.2025 09:00:01":               "2025-03-02 09:00:01",
+		"2025年3月14日 09:00:01":               "2025-03-14 09:00:01",
+		"1741942801":                        "2025-03-14 09:00:01",
+		"1741942801.25":                     "2025-03-14 09:00:01.25",
+		"1741942801250":                     "2025-03-14 09:00:01.25",
+		"1741942801250000":                  "2025-03-14 09:00:01.25",
+		"1741942801250000000":               "2025-03-14 09:00:01.25",
+		"45730.375011574":                   "2025-03-14 09:00:01",
+		"12.5":                              "1970-01-01 00:00:12.5",
+		"23:29.9":                           "1970-01-01 00:23:29.9",
+		"2025-02-30 09:00:01":               "",
+		"2025-03-14 24:00:01":               "",
+		"2025-03-14":                        "",
+		"9999-03-14 09:00:01":               "",
+		"2025-03-14 09:00:01 INFO starting": "",
+		"-5":                                "",
+	} {
+		var c clock
+		got := ""
+		if at, ok := c.parse(nil, []byte(text)); ok {
+			got = at.Format("2006-01-02 15:04:05.999999999")
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTimeRunsOn(t *testing.T) {
+	beyondTheBuffer := strings.Repeat("job output\n", blockSize/10)
+	for _, tt := range []struct {
+		name, from, between, to string
+		month                   time.Month
+		span                    time.Duration
+		warning                 string
+	}{
+		{"midnight", "23:59:59", "", "00:00:01", time.January, 2 * time.Second, ""},
+		{"a step back is not midnight", "03:00:00", "", "02:00:01", time.January, time.Second - time.Hour, ""},
+		{"the hour, after Excel", "59:59.5", "", "00:00.5", time.January, time.Second, ""},
+		{"the day steps first", "01/02/2025 23:59:59", "", "02/02/2025 00:00:01", time.February, 2 * time.Second, ""},
+		{"the day steps second", "01/02/2025 23:59:59", "", "01/03/2025 00:00:01", time.January, 2 * time.Second, ""},
+		{"one day", "01/02/2025 09:00:00", "", "01/02/2025 09:00:02", time.January, 2 * time.Second, "01/02/2025 is ambiguous, day/month or month/day"},
+		{"settled late", "12/02/2025 23:59:59", beyondTheBuffer, "13/02/2025 00:00:01", time.December, 2 * time.Second, "durations are right, dates are not"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			got := read("timestamp, memory.used\n" + tt.from + ", 1\n" + tt.between + tt.to + ", 2\n")
+			if len(got.samples) != 2 {
+				t.Fatalf("%d samples, %v", len(got.samples), got.err)
+			}
+			from, to := got.samples[0].Time, got.samples[1].Time
+			if from.Month() != tt.month || to.Sub(from) != tt.span {
+				t.Errorf("from %v to %v", from, to)
+			}
+			if !strings.Contains(got.warnings, tt.warning) || tt.warning == "" && got.warnings != "" {
+				t.Errorf("warnings: %q", got.warnings)
+			}
+		})
+	}
+}

@@ -99,7 +99,7 @@ func chooser(lists []string) ledger.Chooser {
 	return func(cards []smi.Card) (chosen []smi.Card, err error) {
 		identities := make([]smi.Identity, len(cards))
 		for i, card := range cards {
-			identities[i] = smi.Identity{Index: smi.Some(card.Index), UUID: card.UUID, BusID: card.BusID}
+			identities[i] = card.Identity()
 			if named(lists, identities[i]) {
 				chosen = append(chosen, card)
 			}

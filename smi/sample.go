@@ -80,16 +80,6 @@ const (
 	plainFields        = 1<<counterBase - 1
 )
 
-// Identity says which card a sample is of. An empty part was not given.
-type Identity struct {
-	Index    Optional[int]
-	UUID     string
-	BusID    string
-	Name     string
-	Host     string
-	Instance string // the MIG GPU instance, for a row that is of one instance only
-}
-
 // Sample is one card at one moment, live or from a log.
 type Sample struct {
 	Time time.Time // zero when the row has none

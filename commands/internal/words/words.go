@@ -62,3 +62,6 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Rate writes a link's traffic, given in MiB/s.
+func Rate(mebibytes float64) string { return Size(int64(mebibytes*(1<<20))) + "/s" }

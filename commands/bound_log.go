@@ -1,0 +1,183 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/board"
+	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
+	"github.com/gpu-toolbox/gpu/commands/internal/screen"
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
+)
+
+func (o *boundOptions) runLogs(ctx context.Context, args []string) error {
+	switch {
+	case o.format == formatPrometheus:
+		return wrongCall("--format prometheus is for the live machine, not for a log")
+	case o.metrics != nil:
+		return wrongCall("--metrics is for the live machine: a log is judged by the counters that it has")
+	}
+	sources := o.findLogs(args)
+	if o.watch && len(sources) > 1 {
+		return wrongCall("--watch replays one log, not %d", len(sources))
+	}
+	if o.watch {
+		return sources[0].With(o.reading, func(log *smilog.Reader) error { return o.replay(ctx, sources[0].Name, log) })
+	}
+
+	var (
+		statuses         []board.Status
+		cards            []smi.Identity
+		warnings, failed []string
+	)
+	for _, source := range sources {
+		err := source.With(o.reading, func(log *smilog.Reader) error {
+			reviewed, err := o.board.Review(log)
+			for i, status := range reviewed {
+				id := board.Numbered(log.Cards()[i].Identity, i)
+				if cards, status.File = append(cards, id), source.Name; named(o.gpus, id) {
+					statuses = append(statuses, status)
+				}
+			}
+			if err == nil {
+				warnings = append(warnings, summary.About(source.Name, log.Warnings())...)
+			}
+			return err
+		})
+		if err != nil {
+			o.complain(err)
+			failed = append(failed, err.Error())
+		}
+	}
+	if len(cards) > 0 {
+		if err := checkNamed(o.gpus, cards, "the logs have"); err != nil {
+			return err
+		}
+		o.warn(warnings...)
+		if err := o.print(view.Bound{Document: view.NewDocument(false, append(warnings, failed...)), GPUs: statuses}, false); err != nil {
+			return err
+		}
+	}
+	if len(failed) > 0 {
+		return &failure{status: exitNotDone}
+	}
+	return nil
+}
+
+type loggedSample struct {
+	card   int
+	id     smi.Identity
+	sample smi.Sample
+}
+
+// rounds groups a log's samples of the chosen cards: a round ends where a card comes again.
+func (o *boundOptions) rounds(log *smilog.Reader) iter.Seq[[]loggedSample] {
+	return func(yield func([]loggedSample) bool) {
+		var (
+			round []loggedSample
+			shown []int
+		)
+		for log.Next() {
+			id := board.Numbered(log.Cards()[log.Card()].Identity, log.Card())
+			if !named(o.gpus, id) {
+				continue
+			}
+			if !slices.Contains(shown, log.Card()) {
+				shown = append(shown, log.Card())
+			}
+			position := slices.Index(shown, log.Card())
+			if slices.ContainsFunc(round, func(s loggedSample) bool { return s.card == position }) {
+				if !yield(round) {
+					return
+				}
+				round = nil
+			}
+			round = append(round, loggedSample{position, id, *log.Sample()})
+		}
+		if len(round) > 0 {
+			yield(round)
+		}
+	}
+}
+
+func (o *boundOptions) enter(round []loggedSample) time.Time {
+	for i := range round {
+		if round[i].card == o.board.Len() {
+			o.board.Expect(round[i].id)
+		}
+		o.board.Add(round[i].card, &round[i].sample)
+	}
+	return round[0].sample.Time
+}
+
+// replay paces a log on the screen. Into a pipe it goes as fast as it can be read.
+func (o *boundOptions) replay(ctx context.Context, name string, log *smilog.Reader) error {
+	out, ok := o.fullScreen()
+	if !ok {
+		first := true
+		for round := range o.rounds(log) {
+			r := view.Bound{Document: view.NewDocument(false, nil), Time: o.enter(round), Brief: true}
+			r.GPUs = o.board.Statuses()
+			if err := o.printNext(r, first); err != nil {
+				return err
+			}
+			first = false
+		}
+		return o.endOfReplay(log)
+	}
+
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	s := o.newScreen(nil)
+	s.live.Source = "replay " + filepath.Base(name)
+	ended := make(chan error, 1)
+	err := screen.Run(ctx, out, func(ctx context.Context, changed func(func())) screen.Model {
+		go func() {
+			count := 0
+			for round := range o.rounds(log) {
+				count++
+				clock := fmt.Sprint("sample ", count)
+				if at := round[0].sample.Time; !at.IsZero() {
+					clock = at.Format(time.TimeOnly)
+				}
+				changed(func() {
+					o.enter(round)
+					s.live.Clock = clock
+				})
+				for waited := false; !waited || s.paused.Load(); waited = true {
+					if !reclaim.Pause(ctx, time.Duration(float64(time.Second)/o.speed)) {
+						return
+					}
+				}
+			}
+			if err := o.endOfReplay(log); err != nil {
+				ended <- err
+				stop()
+			}
+			changed(func() { s.live.Alert = "End of the log. Press q to quit." })
+		}()
+		return s
+	})
+	if len(ended) > 0 {
+		return <-ended
+	}
+	return err
+}
+
+func (o *boundOptions) endOfReplay(log *smilog.Reader) error {
+	if err := log.Err(); err != nil {
+		return err
+	}
+	var cards []smi.Identity
+	for i, card := range log.Cards() {
+		cards = append(cards, board.Numbered(card.Identity, i))
+	}
+	return checkNamed(o.gpus, cards, "the log has")
+}

@@ -1,0 +1,134 @@
+package summary
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
+)
+
+// Source is a log to read.
+type Source struct {
+	Name string
+	Open func() (io.ReadCloser, error)
+}
+
+// With opens the log for use, and puts its name to any error.
+func (s Source) With(o smilog.Options, use func(*smilog.Reader) error) error {
+	file, err := s.Open()
+	if err == nil {
+		defer file.Close()
+		err = use(smilog.NewReader(file, o))
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == s.Name {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Name, err)
+	}
+	return nil
+}
+
+// About puts a log's name to its warnings.
+func About(name string, warnings []string) (named []string) {
+	for _, warning := range warnings {
+		named = append(named, name+": "+warning)
+	}
+	return named
+}
+
+// Log is what came of reading a source.
+type Log struct {
+	GPUs     []*GPU
+	Warnings []string
+	Demo     bool
+	Err      error
+}
+
+// ReadAll reads the sources in parallel, and returns their results in order.
+func ReadAll(sources []Source, o smilog.Options) []Log {
+	logs := make([]Log, len(sources))
+	var (
+		next    atomic.Int64
+		workers sync.WaitGroup
+	)
+	const mostWorkers = 8 // each has its buffers, and a disk gains nothing from more
+	for range min(runtime.GOMAXPROCS(0), mostWorkers) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(sources)); i = next.Add(1) - 1 {
+				logs[i] = Read(sources[i], o)
+			}
+		})
+	}
+	workers.Wait()
+	return logs
+}
+
+// Read summarises each card of one source.
+func Read(source Source, o smilog.Options) (log Log) {
+	log.Err = source.With(o, func(r *smilog.Reader) error {
+		var cards []*card
+		for r.Next() {
+			for r.Card() >= len(cards) {
+				cards = append(cards, new(card))
+			}
+			cards[r.Card()].add(r.Sample())
+		}
+		if err := r.Err(); err != nil {
+			return err
+		}
+		recording, recorded := r.Recording()
+		warnings, stepsBack := r.Warnings(), 0
+		for i, c := range cards {
+			if c.samples == 0 {
+				continue
+			}
+			id := r.Cards()[i]
+			g := &GPU{
+				File: source.Name, Index: id.Index, Rank: id.Rank, Host: id.Host, UUID: id.UUID, Name: id.Name, Instance: id.Instance,
+				busID: id.BusID, recorded: recorded, followsJob: recording.FollowsJob,
+			}
+			g.completeFromName(len(cards), i)
+			c.finish(g)
+			log.GPUs, stepsBack = append(log.GPUs, g), max(stepsBack, g.signs.stepsBack)
+		}
+		if stepsBack > 0 {
+			warnings = append(warnings, "the clock steps back "+words.Count(stepsBack, "time")+"; each such step is taken as one ordinary interval")
+		}
+		log.Warnings, log.Demo = About(source.Name, warnings), recording.Demo
+		return nil
+	})
+	return log
+}
+
+// completeFromName takes what the log does not say from a name such as gpu_0_rank_3.log.
+func (g *GPU) completeFromName(cards, position int) {
+	numberAfter := func(pattern string) smi.Optional[int] {
+		match := regexp.MustCompile(`(?i)` + pattern + `(?:\D|$)`).FindStringSubmatch(filepath.Base(g.File))
+		if match == nil {
+			return smi.Optional[int]{}
+		}
+		n, _ := strconv.Atoi(match[1])
+		return smi.Some(n)
+	}
+	switch {
+	case g.Index.Known:
+	case cards > 1: // told apart by UUID or bus id, and nvidia-smi prints them in index order
+		g.Index = smi.Some(position)
+	default:
+		g.Index = numberAfter(`gpu[_-]?(\d{1,3})`) // more digits are a date or a job id
+	}
+	if !g.Rank.Known {
+		g.Rank = numberAfter(`rank[_-]?(\d{1,7})`)
+	}
+}

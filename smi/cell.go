@@ -3,6 +3,7 @@ package smi
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"strings"
 	"time"
@@ -10,48 +11,78 @@ import (
 
 const timestampLayout = "2006/01/02 15:04:05.000"
 
-// plainNumber reads a cell as nvidia-smi prints it from the start of rest: digits, perhaps with two
-// decimals, with or without the suffix. The width is 0 if the cell is anything else.
-func plainNumber(rest []byte, suffix string) (v float64, width int, unit bool) {
-	const mostDigits = 13 // with the decimals, still exact in a float64
-	n, i := 0, 0
-	for ; i < len(rest) && rest[i]-'0' <= 9; i++ {
-		n = n*10 + int(rest[i]-'0')
+// wordAt returns the eight bytes at line[at:], with zeros beyond its end. Line has at least eight.
+func wordAt(line []byte, at int) uint64 {
+	if at+8 <= len(line) {
+		return binary.LittleEndian.Uint64(line[at : at+8])
 	}
-	if i == 0 || i > mostDigits {
-		return 0, 0, false
-	}
-	v = float64(n)
-	if i+2 < len(rest) && rest[i] == '.' && rest[i+1]-'0' <= 9 && rest[i+2]-'0' <= 9 {
-		v = float64(n*100+int(rest[i+1]-'0')*10+int(rest[i+2]-'0')) / 100
-		i += 3
-	}
-	if endsAt(rest, i) {
-		return v, i, false
-	}
-	end := i + len(suffix)
-	if !endsAt(rest, end) {
-		return 0, 0, false
-	}
-	for k, b := range rest[i:end] { // faster than a call to compare so few bytes
-		if b != suffix[k] {
-			return 0, 0, false
-		}
-	}
-	return v, end, len(suffix) > 1
+	return binary.LittleEndian.Uint64(line[len(line)-8:]) >> (uint(at+8-len(line)) * 8)
 }
 
-// endsAt reports whether the first cell of rest can end after width bytes.
-func endsAt(rest []byte, width int) bool {
-	return width == len(rest) || width < len(rest) && rest[width] == ','
+// readNumbers reads the leading columns for as long as their cells are numbers as nvidia-smi prints
+// them: up to six digits, perhaps two decimals, perhaps the unit. It returns how many it read and
+// where the next cell starts. It takes eight bytes at a time, since a loop over the digits cost a
+// third of the time of reading a log.
+func readNumbers(columns []column, line []byte, at int, s *Sample) (count, next int, units bool) {
+	const ones = 0x0101010101010101
+	for ; count < len(columns) && len(line) >= 8; count++ {
+		c := &columns[count]
+		if c.kind != numberColumn {
+			break
+		}
+		end, word := at, wordAt(line, at)
+		if byte(word) == ' ' {
+			end, word = end+1, word>>8
+		}
+		word ^= '0' * ones
+		digits := uint(bits.TrailingZeros64((word|(word+0x76*ones))&(0x80*ones))) / 8
+		if digits-1 >= 6 {
+			break
+		}
+		// Right-aligned, neighbouring digits join in pairs, then in fours, then all eight.
+		word <<= (64 - 8*digits) % 64
+		word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+		word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+		whole := int64(word * (10000<<32 + 1) >> 32)
+		v := float64(whole)
+		end += int(digits)
+		if word = wordAt(line, end); byte(word) == '.' {
+			tenths, hundredths := byte(word>>8)-'0', byte(word>>16)-'0'
+			if tenths > 9 || hundredths > 9 {
+				break
+			}
+			v = float64(whole*100+int64(tenths)*10+int64(hundredths)) / 100
+			end, word = end+3, word>>24
+		}
+		unit := word&c.unitMask == c.unitWord
+		if unit {
+			end += len(c.suffix)
+		} else {
+			v *= c.scale
+		}
+		if !endsAt(line, end) || v > c.limit {
+			break
+		}
+		s.Set(c.field, v)
+		at, units = end+1, units || unit
+	}
+	return count, at, units
+}
+
+// endsAt reports whether a cell can end at this position.
+func endsAt(line []byte, at int) bool {
+	if uint(at) < uint(len(line)) {
+		return line[at] == ','
+	}
+	return at == len(line)
 }
 
 // dayCache reads nvidia-smi's timestamps, working out the calendar once a day.
 // They have no zone and are taken as UTC.
 type dayCache struct {
-	text  [len("2006/01/02 ")]byte
-	unix  int64
-	valid bool
+	head, tail uint64 // "2006/01/02 " as two overlapping words
+	unix       int64
+	valid      bool
 }
 
 func (c *dayCache) read(rest []byte) (time.Time, bool) {
@@ -60,8 +91,13 @@ func (c *dayCache) read(rest []byte) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	text := (*[width]byte)(rest)
-	if ([len(c.text)]byte(rest) != c.text || !c.valid) && !c.learn(rest) {
-		return time.Time{}, false
+	head, tail := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[3:])
+	if head != c.head || tail != c.tail || !c.valid {
+		midnight, ok := parseDay(rest)
+		if !ok {
+			return time.Time{}, false
+		}
+		*c = dayCache{head, tail, midnight, true}
 	}
 	// The eight bytes of 15:04:05 are checked and converted together. After the exclusive or, a
 	// digit is its value and a colon is 0; the addition carries any larger byte into its top bit.
@@ -77,17 +113,13 @@ func (c *dayCache) read(rest []byte) (time.Time, bool) {
 	return time.Unix(c.unix+int64(hour*3600+minute*60+second), millis*1e6).UTC(), true
 }
 
-func (c *dayCache) learn(rest []byte) bool {
-	if rest[4] != '/' || rest[10] != ' ' {
-		return false
+func parseDay(text []byte) (unix int64, ok bool) {
+	if text[4] != '/' || text[10] != ' ' {
+		return 0, false
 	}
-	t, err := time.Parse(timestampLayout[:10], string(rest[:10]))
+	t, err := time.Parse(timestampLayout[:10], string(text[:10]))
 	// Any two times of a log must lie within the range of a time.Duration.
-	if err != nil || t.Year() < 1969 || t.Year() > 2200 {
-		return false
-	}
-	*c = dayCache{[len(c.text)]byte(rest), t.Unix(), true}
-	return true
+	return t.Unix(), err == nil && t.Year() >= 1969 && t.Year() <= 2200
 }
 
 // saysUnknown recognises the ways in which nvidia-smi, and scripts around it, give no value:
@@ -113,7 +145,7 @@ func (d *Decoder) readCell(c *column, cell []byte, s *Sample, r *row) {
 	case c.kind == extraColumn:
 		s.Extra = append(s.Extra, string(cell))
 		return
-	case c.kind == ignoredColumn || len(cell) == 0:
+	case len(cell) == 0:
 		return
 	case saysUnknown(cell):
 		r.values++
@@ -160,8 +192,7 @@ func (d *Decoder) readCell(c *column, cell []byte, s *Sample, r *row) {
 // startsWithValue tells a cell too many from the rest of a name.
 func startsWithValue(text []byte) bool {
 	word, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte{' '})
-	_, width, _ := plainNumber(word, "")
-	return width > 0
+	return len(word) > 0 && len(bytes.Trim(word, "0123456789.")) == 0
 }
 
 func readNumber(c *column, cell []byte, s *Sample, r *row) bool {
@@ -192,8 +223,8 @@ func readNumber(c *column, cell []byte, s *Sample, r *row) bool {
 func readReason(reason uint8, cell []byte, s *Sample) bool {
 	active := bytes.EqualFold(cell, []byte("Active"))
 	if !active && !bytes.EqualFold(cell, []byte("Not Active")) {
-		share, width, _ := plainNumber(cell, "")
-		if width == 0 {
+		share, err := strconv.ParseUint(string(cell), 10, 32)
+		if err != nil {
 			return false
 		}
 		active = share > 0

@@ -44,6 +44,8 @@ type column struct {
 	scale  float64 // for a number without a unit
 	limit  float64 // the largest believable value
 	suffix string  // the unit as nvidia-smi prints it after a number
+
+	unitWord, unitMask uint64 // the suffix, for comparing eight bytes at once
 }
 
 // Decoder turns rows of one layout into samples. Live streams and saved logs share it.
@@ -118,6 +120,13 @@ func columnFor(cell string) column {
 		return column{kind: maskColumn, field: field}
 	}
 	c := column{kind: numberColumn, field: field, scale: scale, limit: 1 << 30, suffix: " " + field.Unit()}
+	for i, b := range []byte(c.suffix) {
+		c.unitWord |= uint64(b) << (8 * i)
+		c.unitMask |= 0xff << (8 * i)
+	}
+	if field.Unit() == "" {
+		c.unitMask = 0 // so that nothing matches
+	}
 	if field == Utilization || field == MemoryUtilization {
 		c.limit = 100 // not so the GPM counters, which pass 100 under MIG
 	}
@@ -157,9 +166,24 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 		line = d.joined
 	}
 	s.known, s.Time, s.Identity, s.Extra = [2]uint64{}, time.Time{}, Identity{}, nil
-	var r row
-	at := 0
-	for i := range d.columns {
+	// The commonest row, a timestamp and then numbers, needs no further judging.
+	i, at, units := 0, 0, false
+	if len(d.columns) > 0 && d.columns[0].kind == timeColumn {
+		if t, ok := d.day.read(line); ok {
+			s.Time = t
+			i, at, units = readNumbers(d.columns[1:], line, len(timestampLayout)+1, s)
+			if i++; i == len(d.columns) && at > len(line) {
+				return RowOK
+			}
+		}
+	}
+	return d.decodeFrom(i, line, at, s, units)
+}
+
+// decodeFrom reads the columns from i on, whose cells start at line[at].
+func (d *Decoder) decodeFrom(i int, line []byte, at int, s *Sample, units bool) RowStatus {
+	r := row{units: units}
+	for i < len(d.columns) {
 		c := &d.columns[i]
 		if at < len(line) && line[at] == ' ' {
 			at++
@@ -170,33 +194,32 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 		rest := line[at:]
 		switch c.kind {
 		case numberColumn:
-			if v, width, unit := plainNumber(rest, c.suffix); width > 0 && v <= c.limit {
-				if !unit {
-					v *= c.scale
-				}
-				s.Set(c.field, v)
-				r.values++
-				r.units = r.units || unit
-				at += width + 1
+			if endsAt(rest, len(notAvailable)) && string(rest[:len(notAvailable)]) == notAvailable {
+				i, at, r.values = i+1, at+len(notAvailable)+1, r.values+1
 				continue
 			}
-			if endsAt(rest, len(notAvailable)) && string(rest[:len(notAvailable)]) == notAvailable {
-				r.values++
-				at += len(notAvailable) + 1
+			if count, next, units := readNumbers(d.columns[i:], line, at, s); count > 0 {
+				i, at, r.values, r.units = i+count, next, r.values+count, r.units || units
+				continue
+			}
+		case indexColumn:
+			if endsAt(rest, 1) && rest[0]-'0' <= 9 {
+				i, at, s.Index = i+1, at+2, Some(int(rest[0]-'0'))
 				continue
 			}
 		case timeColumn:
 			if t, ok := d.day.read(rest); ok {
-				s.Time = t
-				at += len(timestampLayout) + 1
+				i, at, s.Time = i+1, at+len(timestampLayout)+1, t
 				continue
 			}
 		}
 		width := d.cellWidth(rest, i)
-		if d.readCell(c, bytes.TrimSpace(rest[:width]), s, &r); r.mismatch {
-			return RowMismatch
+		if c.kind != ignoredColumn {
+			if d.readCell(c, bytes.TrimSpace(rest[:width]), s, &r); r.mismatch {
+				return RowMismatch
+			}
 		}
-		at += width + 1
+		i, at = i+1, at+width+1
 	}
 	if at < len(line) && len(bytes.Trim(line[at:], ", ")) > 0 {
 		return RowMismatch

@@ -1,7 +1,6 @@
 package smi
 
 import (
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -75,18 +74,23 @@ func TestDecodeDmonRow(t *testing.T) {
 	}
 }
 
-// The shortcuts of the hot path must agree with the standard library.
+// The shortcuts of the hot path must agree with the general path and the standard library.
 func FuzzDecodeShortcuts(f *testing.F) {
-	for _, seed := range []string{"2024/02/29 23:59:59.999", "2025/02/29 00:00:00.000", "2025/03/14 24:00:00.000", "2025/03/14 09:60:00.000", "512.34", "7"} {
+	for _, seed := range []string{"2024/02/29 23:59:59.999", "2025/02/29 00:00:00.000", "2025/03/14 24:00:00.000", "2025/03/14 09:60:00.000", "512.34 W", " 999999 MiB", "1.25 MiB/s", "7"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, cell string) {
 		if strings.Contains(cell, ",") {
 			t.Skip("more than one cell")
 		}
-		if v, width, _ := plainNumber([]byte(cell), ""); width > 0 {
-			if want, err := strconv.ParseFloat(cell, 64); err != nil || v != want {
-				t.Errorf("read %g, want %g, %v", v, want, err)
+		for _, name := range []string{"memory.used [GiB]", "power.draw", "temperature.gpu", "gpm.pcitx"} {
+			var quick, general Sample
+			c := columnFor(name)
+			if count, _, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), &quick); count == 1 {
+				readNumber(&c, []byte(strings.TrimSpace(cell)), &general, &row{})
+				if got, want := quick.Reading(c.field), general.Reading(c.field); got != want {
+					t.Errorf("%s: read %v, want %v", name, got, want)
+				}
 			}
 		}
 		var days dayCache

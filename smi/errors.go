@@ -59,6 +59,8 @@ func isKind(err error, kind ErrorKind) bool {
 	return ok && e.Kind == kind
 }
 
+const refusedByCard = "Not supported on" // dmon's words
+
 // diagnose recognises nvidia-smi's complaints, which arrive on stdout and sometimes with exit 0.
 // It looks at the start of a line only, so it must not be given lines that hold process names.
 func diagnose(line string) *Error {
@@ -82,7 +84,7 @@ func diagnose(line string) *Error {
 	case starts(`Field "`):
 		field, _, _ := strings.Cut(line[len(`Field "`):], `"`)
 		return &Error{UnknownField, fmt.Sprintf("nvidia-smi has no field %q", field)}
-	case starts("Option "), starts("ERROR: Option"), starts("Usage:"), starts("Not supported on"), starts("Metric value"):
+	case starts("Option "), starts("ERROR: Option"), starts("Usage:"), starts(refusedByCard), starts("Metric value"):
 		return &Error{Unsupported, "nvidia-smi refused the request: " + line}
 	case starts("Failed to initialize NVML"):
 		return &Error{Failed, "nvidia-smi could not start: " + line}

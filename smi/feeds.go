@@ -62,7 +62,34 @@ func (f *counterFeed) addTo(round []Sample) (warmingUp bool, err error) {
 	return time.Since(f.started) < warmUp, f.err
 }
 
+// streamCounters tries again without the cards that refuse dmon, as a lost one does, since one of
+// them is enough for dmon to refuse them all.
 func (w *watcher) streamCounters(ctx context.Context, cards []Card) error {
+	err := w.streamDmon(ctx, cards)
+	if len(cards) < 2 || !isKind(err, Unsupported) || !strings.Contains(err.Error(), refusedByCard) {
+		return err
+	}
+	refusals := make([]error, len(cards))
+	var wait sync.WaitGroup
+	for i := range cards {
+		wait.Go(func() {
+			_, refusals[i] = w.client.query(ctx, append([]string{"dmon", "-s", "p", "-c", "1"}, only(cards[i:i+1])...)...)
+		})
+	}
+	wait.Wait()
+	var willing []Card
+	for i, card := range cards {
+		if refusals[i] == nil {
+			willing = append(willing, card)
+		}
+	}
+	if len(willing) == 0 {
+		return err
+	}
+	return w.streamDmon(ctx, willing)
+}
+
+func (w *watcher) streamDmon(ctx context.Context, cards []Card) error {
 	ids := make([]string, len(w.Counters))
 	for i, f := range w.Counters {
 		ids[i] = fmt.Sprint(f.counterID())

@@ -112,6 +112,17 @@ func TestWatchWithoutDmon(t *testing.T) {
 	})
 }
 
+func TestOneCardThatRefusesDmonLeavesTheOthersCounters(t *testing.T) {
+	t.Parallel()
+	for _, refusal := range []string{"dmon=0", "all=!lost"} {
+		t.Run(refusal, func(t *testing.T) {
+			t.Parallel()
+			client, _ := onRig(t, rigtest.Latest, "gpu gpm.10=30\ngpu "+refusal)
+			tickWhere(t, watchAll(t.Context(), t, client, smi.WatchOptions{Interval: brisk, Counters: []smi.Field{smi.DRAM}}), reads(0, smi.DRAM, 30))
+		})
+	}
+}
+
 func TestWatchOutlivesALostCard(t *testing.T) {
 	t.Parallel()
 	for _, loss := range []string{"all=!lost", "all=!lost handle=!lost"} {

@@ -104,3 +104,16 @@ func TestChildrenEndWithAKilledGPU(t *testing.T) {
 		wantChildrenGone(t, rig)
 	})
 }
+
+func TestStreamsEndWithAKilledGPU(t *testing.T) {
+	t.Parallel()
+	rigtest.Each(t, func(t *testing.T, version string) {
+		rig := rigtest.New(t, version, "gpu util=50")
+		gpu := rigtest.Start(t, gpuCommand(t, rig, "bound", "--watch", "--json"))
+		gpu.Line()
+		if err := syscall.Kill(gpu.PID, syscall.SIGKILL); err != nil {
+			t.Fatal(err)
+		}
+		wantChildrenGone(t, rig)
+	})
+}

@@ -89,7 +89,7 @@ func NewDmonDecoder(header []string) *Decoder {
 
 func columnFor(cell string) column {
 	name, unit, _ := strings.Cut(strings.ToLower(cell), "[")
-	name, unit = strings.TrimSpace(name), strings.Trim(unit, " ]")
+	name, unit = strings.TrimSpace(name), strings.ReplaceAll(strings.Trim(unit, " ]"), " ", "")
 	switch name {
 	case "timestamp":
 		return column{kind: timeColumn}

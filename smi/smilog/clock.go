@@ -73,7 +73,7 @@ func (c *clock) parseNumber(text []byte) (time.Time, bool) {
 	switch {
 	case n >= 1e9:
 		form = unixTime
-	case n >= year2000 && n < year2100 && (c.form == serialDate || !c.fixed && len(decimals) >= 5 && c.staysOnDay(whole)):
+	case n >= year2000 && n < year2100 && (c.form == serialDate || !c.fixed && c.staysOnDay(whole)):
 		form = serialDate
 	}
 	if c.fixed && form != c.form {
@@ -101,8 +101,12 @@ func (c *clock) staysOnDay(whole []byte) bool {
 	if c.ahead == nil {
 		return true
 	}
-	later := strconv.Itoa(atoi(whole)+2) + "."
-	return bytes.Contains(c.ahead(), []byte(string(whole)+".")) && !bytes.Contains(c.ahead(), []byte(later))
+	count := func(n int) int {
+		return bytes.Count(c.ahead(), fmt.Appendf(nil, "%d.", n)) + bytes.Count(c.ahead(), fmt.Appendf(nil, "%d,", n))
+	}
+	const mostInASecond = 20
+	same := count(atoi(whole))
+	return same > mostInASecond || same > 0 && count(atoi(whole)+2) == 0
 }
 
 // wrap places a time without a date: a step back of more than half a day is midnight.

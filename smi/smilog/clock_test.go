@@ -59,6 +59,8 @@ func TestTimeRunsOn(t *testing.T) {
 		{"midnight", "23:59:59", "", "00:00:01", time.January, 2 * time.Second, ""},
 		{"a step back is not midnight", "03:00:00", "", "02:00:01", time.January, time.Second - time.Hour, ""},
 		{"the hour, after Excel", "59:59.5", "", "00:00.5", time.January, time.Second, ""},
+		{"a spreadsheet's days", "45720.375", "", "45720.3750578704", time.March, 5 * time.Second, ""},
+		{"seconds since boot", "45720.375", "", "45725.375", time.January, 5 * time.Second, ""},
 		{"the day steps first", "01/02/2025 23:59:59", "", "02/02/2025 00:00:01", time.February, 2 * time.Second, ""},
 		{"the day steps second", "01/02/2025 23:59:59", "", "01/03/2025 00:00:01", time.January, 2 * time.Second, ""},
 		{"one day", "01/02/2025 09:00:00", "", "01/02/2025 09:00:02", time.January, 2 * time.Second, "01/02/2025 is ambiguous, day/month or month/day"},

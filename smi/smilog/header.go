@@ -23,6 +23,7 @@ func (p *parser) readHeader(text string) bool {
 		}
 		text = text[at:]
 	}
+	text = nameStamp(text)
 	l, met := p.layouts[text]
 	if !met {
 		cells, separator := headerCells(text)
@@ -48,6 +49,25 @@ func (p *parser) readHeader(text string) bool {
 	l.header, p.notes.processes = text, false
 	p.use(l)
 	return true
+}
+
+// nameStamp names the time that a loop has put before every line of nvidia-smi, the header too.
+func nameStamp(text string) string {
+	at := strings.IndexAny(text, ",#")
+	if at <= 0 {
+		return text
+	}
+	stamp, header := strings.TrimSpace(text[:at]), text[at+1:]
+	if !containsAny(header, "memory.", "utilization.", "power.", " gpu ") || !holdsTimes([]string{stamp}, !strings.Contains(stamp, ":")) {
+		return text
+	}
+	if text[at] == ',' {
+		return "timestamp," + header
+	}
+	if strings.Contains(stamp, " ") {
+		return "date time " + header
+	}
+	return "time " + header
 }
 
 // headerCells returns nil for a line that cannot be a header. Most of a job's output ends here.
@@ -142,7 +162,11 @@ func (p *parser) layoutFor(cells []string, separator byte) *layout {
 	if !own && len(p.rowsAhead(cells, separator, 8)) == 0 {
 		return nil
 	}
-	l, err := translate(p.withUnits(cells, separator), p.rowsAhead(cells, separator, sampleRows), separator, own)
+	most := sampleRows
+	if own {
+		most /= 20 // its readings need no proof
+	}
+	l, err := translate(p.withUnits(cells, separator), p.rowsAhead(cells, separator, most), separator, own)
 	if err != nil {
 		p.notes.foreign = err
 	}

@@ -68,6 +68,8 @@ func (p *parser) passOver(text string) {
 		n.command, _, _ = strings.Cut(after, " ")
 	case strings.Contains(text, "<nvidia_smi_log>") || strings.Contains(text, "==NVSMI LOG=="):
 		n.foreign = &refusal{"this is a report of nvidia-smi -q, which is not read as a log", recordHint}
+	case strings.Contains(strings.ToLower(text), "usage: nvidia-smi"):
+		n.foreign = &refusal{"this is nvidia-smi's help text: the command that made the log was not understood", recordHint}
 	case p.lines.open && p.rows > 0 && (isDigit(text[0]) || looksLikeData(text)):
 		n.cut.add(1, line)
 	case !n.processes && looksLikeData(text):

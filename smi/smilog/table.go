@@ -35,10 +35,10 @@ func (p *parser) readTable(text string) bool {
 		t.dated, t.card = true, ""
 		return false
 	}
-	if strings.Count(text, "|") != 4 {
+	boxes := tableBoxes(text)
+	if boxes == nil {
 		return false
 	}
-	boxes := strings.Split(strings.ReplaceAll(text, ",", " "), "|")[1:4]
 	if card, ok := tableCard(boxes); ok {
 		t.card = card
 		return false
@@ -53,6 +53,10 @@ func (p *parser) readTable(text string) bool {
 	}
 	if t.choice == tablesIgnored {
 		p.notes.tableRows.add(1, p.lines.number())
+		return false
+	}
+	if card == "" && t.layout.identifies {
+		p.notes.cut.add(1, p.lines.number())
 		return false
 	}
 	if card == "" {
@@ -83,6 +87,10 @@ func (p *parser) chooseTables(identifies bool) {
 	if unread := seen.skipped.count; rows > seen.tableRows.count || seen.tableRows.count < manyRows && unread >= manyRows && hasTimestamp(seen.unreadRow()) {
 		return
 	}
+	identifies = identifies || slices.ContainsFunc(p.lines.ahead(sampleRows), func(text string) bool {
+		_, ok := tableCard(tableBoxes(text))
+		return ok
+	})
 	t.choice = tablesOnly
 	t.layout = newLayout([]string{
 		"timestamp", "index", "name", "pci.bus_id", "temperature.gpu", "power.draw", "power.limit",
@@ -99,8 +107,19 @@ func (n *notes) unreadRow() string {
 	return n.unread[len(n.unread)-1]
 }
 
+// tableBoxes returns the three boxes of a line about a card, or nil for any other line.
+func tableBoxes(text string) []string {
+	if strings.Count(text, "|") != 4 {
+		return nil
+	}
+	return strings.Split(strings.ReplaceAll(text, ",", " "), "|")[1:4]
+}
+
 // tableCard reads: 0  NVIDIA L40S  On | 00000000:4A:00.0 Off | 0
 func tableCard(boxes []string) (string, bool) {
+	if boxes == nil {
+		return "", false
+	}
 	words, bus := strings.Fields(boxes[0]), strings.Fields(boxes[1])
 	if len(words) < 2 || len(bus) == 0 || leadingDigits(words[0]) != len(words[0]) || strings.Count(bus[0], ":") != 2 {
 		return "", false

@@ -24,6 +24,8 @@ func translate(cells []string, rows [][]string, separator byte, own bool) (*layo
 		t.senses = append(t.senses, senseOf(cell))
 		if isOwnReading(cell) {
 			t.names[i] = cell
+		} else if name, _, _ := strings.Cut(cell, "["); t.senses[i].reading() == "" && isOwnReading(name) {
+			t.doubts = append(t.doubts, "column "+quote(cell)+" is not read: that is not a unit of this reading")
 		}
 	}
 	if err := t.refuseWide(); err != nil {

@@ -132,7 +132,7 @@ func unusable(err error) error {
 	}
 	f := notDone("cannot write the log: %v", err)
 	if errors.Is(err, fs.ErrExist) {
-		f.try("--append continues it, --force overwrites it")
+		return f.try("--append continues it, --force overwrites it")
 	}
 	return f
 }

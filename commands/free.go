@@ -93,8 +93,8 @@ func (o *freeOptions) run(ctx context.Context, args []string) (err error) {
 	if o.timing.Grace < 0 || o.timing.Settle < 0 {
 		return wrongCall("--grace and --settle cannot be negative")
 	}
-	if strings.Trim(o.scope.Job, "0123456789") != "" {
-		return wrongCall("--job takes a Slurm job id, not %q", o.scope.Job).try("use $SLURM_JOB_ID, in a job array too")
+	if !reclaim.IsSLUID(o.scope.Job) && strings.Trim(o.scope.Job, "0123456789") != "" {
+		return wrongCall("--job takes a Slurm job id or SLUID, not %q", o.scope.Job).try("use $SLURM_JOB_ID, in a job array too")
 	}
 	if o.scope.Users, err = o.userIDs(o.users); err != nil {
 		return err

@@ -4,7 +4,7 @@ import "strings"
 
 // Scope is what a process runs inside, as far as its cgroup tells.
 type Scope struct {
-	Job       string // the Slurm job id
+	Job       string // the Slurm job id, or from Slurm 26.05 on its SLUID
 	Container string // the short id or name
 	Pod       string // the Kubernetes pod's UID
 }
@@ -24,6 +24,8 @@ func parseScope(cgroups string) (s Scope) {
 			switch {
 			case isJob && inSlurm && s.Job == "" && consistsOf(job, "0123456789"):
 				s.Job = job
+			case strings.HasSuffix(previous, "slurmstepd") && s.Job == "" && isSLUID(name):
+				s.Job = name
 			case isPod && len(pod) >= 32 && strings.Contains(path, "kubepods"):
 				s.Pod = strings.ReplaceAll(pod, "_", "-")
 			case len(last) == 64 && consistsOf(last, "0123456789abcdef"):
@@ -38,3 +40,9 @@ func parseScope(cgroups string) (s Scope) {
 }
 
 func consistsOf(s, characters string) bool { return s != "" && strings.Trim(s, characters) == "" }
+
+// isSLUID recognises the id that names a job's cgroup from Slurm 26.05 on, such as sEKNKTV3WPV500.
+func isSLUID(name string) bool {
+	id, ok := strings.CutPrefix(name, "s")
+	return ok && consistsOf(id, "0123456789ABCDEFGHJKMNPQRSTVWXYZ")
+}

@@ -15,6 +15,8 @@ func TestParseScope(t *testing.T) {
 		"login session":       {"0::/user.slice/user-1000.slice/session-3.scope\n", Scope{}},
 		"Slurm, version 1":    {"9:name=systemd:/system.slice/slurmd.service\n5:devices:/slurm/uid_1000/job_4242/step_0\n", Scope{Job: "4242"}},
 		"Slurm, version 2":    {"0::/system.slice/slurmstepd.scope/job_4242/step_batch/user/task_0\n", Scope{Job: "4242"}},
+		"Slurm 26.05":         {"0::/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0/user/task_0\n", Scope{Job: "sEKNKTV3WPV500"}},
+		"Slurm's own":         {"0::/system.slice/slurmstepd.scope/system\n", Scope{}},
 		"a job within a job":  {"0::/system.slice/slurmstepd.scope/job_1/step_0/user/job_2\n", Scope{Job: "1"}},
 		"a job without Slurm": {"0::/batch/job_4242\n", Scope{}},
 		"Docker":              {"4:memory:/docker/" + id + "\n", Scope{Container: id[:12]}},

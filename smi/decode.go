@@ -165,7 +165,11 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 		d.joined = joinWords(d.joined[:0], line)
 		line = d.joined
 	}
-	s.known, s.Time, s.Identity, s.Extra = [2]uint64{}, time.Time{}, Identity{}, nil
+	// As one assignment, these would go through temporaries and take a tenth of a row's time.
+	s.known = [2]uint64{}
+	s.Time = time.Time{}
+	s.Identity = Identity{}
+	s.Extra = nil
 	// The commonest row, a timestamp and then numbers, needs no further judging.
 	i, at, units := 0, 0, false
 	if len(d.columns) > 0 && d.columns[0].kind == timeColumn {

@@ -142,7 +142,9 @@ func TestWatchShowsSilenceAsStaleAndRecovers(t *testing.T) {
 		t.Errorf("want one query and two streams, got %v", calls)
 	}
 	rig.Set("gpu delay_ms=600000")
-	read(func(b boundJSON) bool { return b.GPUs[0].Stale && b.GPUs[0].Verdict == "unknown" && len(b.Warnings) > 0 })
+	read(func(b boundJSON) bool {
+		return b.GPUs[0].Stale && b.GPUs[0].Verdict == "unknown" && len(b.Warnings) > 0
+	})
 	rig.Set(tensorCard)
 	read(isTensor)
 }

@@ -92,6 +92,11 @@ func TestKillOneSlurmJob(t *testing.T) {
 	l.wantAction(t, neighbour, "skipped", "not in job 42")
 	wantAlive(t, true, neighbour, outsider)
 
+	// A cgroup named by SLUID does not say whether it is job 42's.
+	bySLUID := inCgroup(t, neighbour, "/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0") + `"$GPU" free --kill --json --job `
+	ledgerOf(t, withGPU(t, rig, rigtest.Private(t, bySLUID+"42")), 1)
+	ledgerOf(t, withGPU(t, rig, rigtest.Private(t, bySLUID+"sEKNKTV3WPV500")), 0).wantAction(t, neighbour, "terminated", "")
+
 	rig.Set("gpu procs=!permission")
 	runLedger(t, rig, 1, "free", "--kill", "--job", "42")
 }

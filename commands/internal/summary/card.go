@@ -11,7 +11,7 @@ import (
 type signs struct {
 	stalls, stalledSamples, activeSamples int
 	thermal                               bool
-	lastUsed, lastFree                    Figure // MiB, when the card last worked
+	lastUsed, lastFree                    float64 // MiB, when the card last worked; negative if unknown
 	growth                                growth
 	gaps                                  gaps
 	stepsBack                             int
@@ -23,8 +23,8 @@ type card struct {
 	samples          int
 	init, production phase
 	producing        bool
-	productionAt     int64   // elapsed
-	previousUsed     float64 // 0 when unknown, which the rule treats alike
+	productionAt     int64 // elapsed
+	previousUsed     float64
 
 	clock    clock
 	timeline timeline
@@ -35,81 +35,71 @@ type card struct {
 	lowStreak     int
 	total, job    stat
 	power         stat
-	previousPower Figure
+	previousPower float64
 	throttled     stat // 1 for each sample that was
 
-	tracker       *verdict.Tracker
-	verdicts      verdict.Tally
-	countersMoved bool
-	signs         signs
+	signs signs
 }
 
 // add runs for every row of every log.
-func (c *card) add(s *smi.Sample) {
+func (c *card) add(r *row) {
 	var step *stepClass
-	if !s.Time.IsZero() {
-		step = c.clock.advance(s.Time)
+	if r.at != untimed {
+		step = c.clock.advance(r.at)
 	}
-	used, hasUsed := s.Get(smi.MemoryUsed)
-	utilization, hasUtilization := s.Get(smi.Utilization)
 	if !c.producing {
 		// Production begins when the card works and its memory has stopped jumping.
-		c.producing = utilization > 0 && (c.previousUsed == 0 || 100*used <= 105*c.previousUsed)
-		c.previousUsed, c.productionAt = used, c.clock.elapsed
+		c.producing = r.utilization > 0 && (c.previousUsed <= 0 || 100*r.used <= 105*c.previousUsed)
+		c.previousUsed, c.productionAt = r.used, c.clock.elapsed
 	}
 	p := &c.init
 	if c.producing {
 		p = &c.production
 	}
 	b := c.timeline.bucketFor(c.samples, c.clock.elapsed)
-	if hasUsed {
-		p.used.add(used)
-		b.used.add(used)
-	}
-	p.free.addKnown(s.Reading(smi.MemoryFree))
-	if hasUtilization {
-		p.utilization.add(utilization)
-		b.utilization.add(utilization)
-		p.percents[int(utilization+0.5)]++
+	p.used.add(r.used)
+	b.used.add(r.used)
+	p.free.add(r.free)
+	c.total.add(r.total)
+	c.job.add(r.job)
+	if r.utilization >= 0 {
+		p.utilization.add(r.utilization)
+		b.utilization.add(r.utilization)
+		p.percents[int(r.utilization+0.5)]++
 		if c.producing {
-			c.followWork(utilization, s)
+			c.followWork(r)
 		}
 	}
-	c.total.addKnown(s.Reading(smi.MemoryTotal))
-	c.job.addKnown(s.Reading(smi.JobMemory))
-	if watts, known := s.Get(smi.Power); known {
-		c.power.add(watts)
-		b.power.add(watts)
-		if step != nil && c.previousPower.Known {
-			step.joules += (watts + c.previousPower.Value) / 2 * seconds(c.clock.step)
+	if r.power >= 0 {
+		if step != nil && c.power.n > 0 {
+			step.joules += (r.power + c.previousPower) / 2 * seconds(c.clock.step)
 		}
-		c.previousPower = smi.Some(watts)
+		c.power.add(r.power)
+		b.power.add(r.power)
+		c.previousPower = r.power
 	}
-	if reasons, known := s.Get(smi.ClockReasons); known {
-		c.followThrottling(uint32(reasons))
-	}
-	if s.HasCounters() || c.tracker != nil {
-		c.followVerdict(s)
+	if r.reasons >= 0 {
+		c.followThrottling(uint32(r.reasons))
 	}
 	p.samples++
 	c.samples++
 }
 
 // followWork notes when the card last worked, and each stall that it recovered from.
-func (c *card) followWork(utilization float64, s *smi.Sample) {
+func (c *card) followWork(r *row) {
 	const low, busy = 20, 50 // %
-	if utilization > 0 {
+	if r.utilization > 0 {
 		c.lastWork, c.lastWorkAt = c.samples, c.clock.elapsed
-		c.signs.lastUsed, c.signs.lastFree = s.Reading(smi.MemoryUsed), s.Reading(smi.MemoryFree)
+		c.signs.lastUsed, c.signs.lastFree = r.used, r.free
 	}
 	switch {
-	case utilization >= busy:
+	case r.utilization >= busy:
 		if c.lowStreak > 0 {
 			c.signs.stalls++
 			c.signs.stalledSamples += c.lowStreak
 		}
 		c.busy, c.lowStreak = true, 0
-	case utilization < low && c.busy:
+	case r.utilization < low && c.busy:
 		c.lowStreak++
 	}
 }
@@ -123,17 +113,7 @@ func (c *card) followThrottling(reasons uint32) {
 	c.signs.thermal = c.signs.thermal || reasons&heat != 0
 }
 
-func (c *card) followVerdict(s *smi.Sample) {
-	if c.tracker == nil {
-		c.tracker, c.verdicts = &verdict.Tracker{Thresholds: verdict.Defaults()}, verdict.Tally{}
-	}
-	c.tracker.Add(s)
-	now := c.tracker.Steady().Verdict
-	c.verdicts[now]++
-	c.countersMoved = c.countersMoved || now != verdict.Idle && s.HasCounters() && !verdict.Stuck(s) && s.Reading(smi.Utilization) != smi.Some(0.0)
-}
-
-func (c *card) finish(g *GPU) {
+func (c *card) finish(g *GPU, verdicts verdict.Tally) {
 	span := func(nanoseconds int64) Figure {
 		if !c.clock.started {
 			return Figure{}
@@ -164,11 +144,7 @@ func (c *card) finish(g *GPU) {
 		}
 	}
 	g.Total, g.JobPeak = inBytes(c.total.highest()), inBytes(c.job.highest())
-	// Counters that stayed at 0 while the card worked measured nothing.
-	if onlyIdle := len(c.verdicts) == 1 && c.verdicts[verdict.Idle] > 0; c.countersMoved || onlyIdle {
-		c.signs.verdicts = c.verdicts
-	}
-	g.Verdicts = c.signs.verdicts.Shares()
+	c.signs.verdicts, g.Verdicts = verdicts, verdicts.Shares()
 	g.Timeline = c.timeline.points(c.clock.started)
 	if c.clock.started {
 		g.start = time.Unix(0, c.clock.first)

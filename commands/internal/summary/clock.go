@@ -1,9 +1,6 @@
 package summary
 
-import (
-	"math/bits"
-	"time"
-)
+import "math/bits"
 
 func seconds(nanoseconds int64) float64 { return float64(nanoseconds) / 1e9 }
 
@@ -26,8 +23,7 @@ type stepClass struct {
 }
 
 // advance moves to a sample's time, and returns the class of the step that led there.
-func (c *clock) advance(t time.Time) *stepClass {
-	now := t.UnixNano()
+func (c *clock) advance(now int64) *stepClass {
 	if !c.started {
 		c.started, c.first, c.last = true, now, now
 		return nil

@@ -102,11 +102,11 @@ func memoryGrowth(g *GPU) string {
 		message = fmt.Sprintf("has memory growing steadily, by %s an hour", words.Size(int64(3600*perSecond*(1<<20))))
 	}
 	left := g.signs.lastFree
-	if !left.Known && g.Total.Known && g.signs.lastUsed.Known {
-		left = smi.Some(inMebibytes(g.Total).Value - g.signs.lastUsed.Value)
+	if left < 0 && g.Total.Known && g.signs.lastUsed >= 0 {
+		left = inMebibytes(g.Total).Value - g.signs.lastUsed
 	}
-	if left.Known {
-		message += "; at that rate it would run out in another " + words.Duration(left.Value/perSecond)
+	if left >= 0 {
+		message += "; at that rate it would run out in another " + words.Duration(left/perSecond)
 	}
 	return message + "." + advice
 }

@@ -12,11 +12,15 @@ type stat struct {
 	sum, low, high float64
 }
 
+// add passes over a negative reading, which is unknown.
 func (s *stat) add(v float64) {
+	if v < 0 {
+		return
+	}
 	if s.n == 0 || v < s.low {
 		s.low = v
 	}
-	if v > s.high { // readings are never negative
+	if v > s.high {
 		s.high = v
 	}
 	s.n++

@@ -201,10 +201,10 @@ func TestFindings(t *testing.T) {
 		{"gaps", "10m05s", working(func(i int, m *moment) { m.late = 10 * time.Minute * time.Duration(i/400) })},
 
 		{"", "", nil},
-		{"", "", working(func(i int, m *moment) { m.used += 8000 * (i / 360) })},                   // one step, as at a first evaluation
-		{"", "", working(func(i int, m *moment) { m.used += 100 * (i % 60) })},                     // a sawtooth
-		{"", "", working(func(i int, m *moment) { m.used += int(8000 - 96000/float64(i)) })},       // a warm-up that levels off
-		{"", "", working(func(i int, m *moment) { m.reasons = smi.ReasonIdle | 0x2 })},             // reasons that are no throttling
+		{"", "", working(func(i int, m *moment) { m.used += 8000 * (i / 360) })},                  // one step, as at a first evaluation
+		{"", "", working(func(i int, m *moment) { m.used += 100 * (i % 60) })},                    // a sawtooth
+		{"", "", working(func(i int, m *moment) { m.used += int(8000 - 96000/float64(i)) })},      // a warm-up that levels off
+		{"", "", working(func(i int, m *moment) { m.reasons = smi.ReasonIdle | 0x2 })},            // reasons that are no throttling
 		{"", "", working(func(i int, m *moment) { m.late = time.Duration(i/100) * time.Second })}, // a slow query now and then
 	} {
 		r, _ := build(t, healthy(1, nil), healthy(2, c.fault), healthy(3, nil))

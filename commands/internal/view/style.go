@@ -69,7 +69,14 @@ func width(str string) int {
 	if strings.IndexByte(str, '\x1b') >= 0 {
 		str = text.StripEscape(str)
 	}
-	return cells().StringWidth(str)
+	// Our own lines and bars are one cell each. Asking about them would make runewidth build its
+	// table, which takes a millisecond of every run.
+	return cells().StringWidth(strings.Map(func(r rune) rune {
+		if r >= '─' && r <= '▟' {
+			return '#'
+		}
+		return r
+	}, str))
 }
 
 func pad(str string, to int) string { return str + strings.Repeat(" ", max(0, to-width(str))) }

@@ -1,0 +1,30 @@
+package summary
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/smi/smilog"
+)
+
+func BenchmarkRead(b *testing.B) {
+	const rows = 1_000_000
+	var text strings.Builder
+	text.WriteString("timestamp, memory.used [MiB], memory.free [MiB], utilization.gpu [%]\n")
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range int64(rows) {
+		used := 40000 + random.IntN(20000)
+		fmt.Fprintf(&text, "%s, %d MiB, %d MiB, %d %%\n", time.UnixMilli(1.7e12+5001*i).UTC().Format("2006/01/02 15:04:05.000"), used, capacity-used, 40+random.IntN(61))
+	}
+	source := Source{"bench", func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text.String())), nil }}
+	for b.Loop() {
+		if log := ReadAll([]Source{source}, smilog.Options{})[0]; log.Err != nil {
+			b.Fatal(log.Err)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/rows, "ns/row")
+}

@@ -39,11 +39,7 @@ func readNumbers(columns []column, line []byte, at int, s *Sample) (count, next 
 		if digits-1 >= 6 {
 			break
 		}
-		// Right-aligned, neighbouring digits join in pairs, then in fours, then all eight.
-		word <<= (64 - 8*digits) % 64
-		word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-		word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-		whole := int64(word * (10000<<32 + 1) >> 32)
+		whole := joinDigits(word << ((64 - 8*digits) % 64))
 		v := float64(whole)
 		end += int(digits)
 		if word = wordAt(line, end); byte(word) == '.' {
@@ -63,10 +59,47 @@ func readNumbers(columns []column, line []byte, at int, s *Sample) (count, next 
 		if !endsAt(line, end) || v > c.limit {
 			break
 		}
-		s.Set(c.field, v)
+		if s.Set(c.field, v); unit && end-at == 1+int(digits)+len(c.suffix) {
+			c.last = shape{end - at, 1 + int(digits), ^uint64(0) << ((64 - 8*digits) % 64)}
+		}
 		at, units = end+1, units || unit
 	}
 	return count, at, units
+}
+
+// joinDigits takes digit values at the end of a word: they join in pairs, then in fours, then all eight.
+func joinDigits(word uint64) int64 {
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return int64(word * (10000<<32 + 1) >> 32)
+}
+
+// shape is where the parts of a cell such as " 4096 MiB" lie.
+type shape struct {
+	width, unitAt int
+	digits        uint64 // their bytes, in the word that ends where the unit starts
+}
+
+// readRepeats is readNumbers for cells that have the same shape as the last time, as nearly all
+// do. Checking a shape takes a third of the work of finding one.
+func readRepeats(columns []column, line []byte, at int, s *Sample) (count, next int) {
+	const ones = 0x0101010101010101
+	for i := range columns {
+		c := &columns[i]
+		unitAt, end := at+c.last.unitAt, at+c.last.width
+		if c.last.width == 0 || !endsAt(line, end) || line[at] != ' ' {
+			return i, at
+		}
+		word := (binary.LittleEndian.Uint64(line[unitAt-8:]) ^ '0'*ones) & c.last.digits
+		unit := binary.LittleEndian.Uint64(line[end-8:]) >> (uint(64-8*len(c.suffix)) % 64)
+		v := float64(joinDigits(word))
+		if (word|(word+0x76*ones))&(0x80*ones) != 0 || unit != c.unitWord || v > c.limit {
+			return i, at
+		}
+		s.Set(c.field, v)
+		at = end + 1
+	}
+	return len(columns), at
 }
 
 // endsAt reports whether a cell can end at this position.

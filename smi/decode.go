@@ -38,6 +38,7 @@ const (
 )
 
 type column struct {
+	last   shape // of a whole number with its unit
 	kind   columnKind
 	field  Field
 	reason uint8
@@ -171,22 +172,22 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 	s.Identity = Identity{}
 	s.Extra = nil
 	// The commonest row, a timestamp and then numbers, needs no further judging.
-	i, at, units := 0, 0, false
+	i, at := 0, 0
 	if len(d.columns) > 0 && d.columns[0].kind == timeColumn {
 		if t, ok := d.day.read(line); ok {
 			s.Time = t
-			i, at, units = readNumbers(d.columns[1:], line, len(timestampLayout)+1, s)
+			i, at = readRepeats(d.columns[1:], line, len(timestampLayout)+1, s)
 			if i++; i == len(d.columns) && at > len(line) {
 				return RowOK
 			}
 		}
 	}
-	return d.decodeFrom(i, line, at, s, units)
+	return d.decodeFrom(i, line, at, s)
 }
 
 // decodeFrom reads the columns from i on, whose cells start at line[at].
-func (d *Decoder) decodeFrom(i int, line []byte, at int, s *Sample, units bool) RowStatus {
-	r := row{units: units}
+func (d *Decoder) decodeFrom(i int, line []byte, at int, s *Sample) RowStatus {
+	var r row
 	for i < len(d.columns) {
 		c := &d.columns[i]
 		if at < len(line) && line[at] == ' ' {

@@ -1,6 +1,9 @@
 package smi
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -101,4 +104,21 @@ func FuzzDecodeShortcuts(f *testing.F) {
 			t.Errorf("read %v, %t; want %v, %v", got, ok, want, err)
 		}
 	})
+}
+
+func TestARowIsReadTheSameWhateverCameBefore(t *testing.T) {
+	header := []string{"timestamp", "memory.used [GiB]", "power.draw [W]", "temperature.gpu", "utilization.gpu [%]"}
+	random, used := rand.New(rand.NewPCG(3, 4)), NewDecoder(header)
+	for range 20000 {
+		line := fmt.Appendf(nil, "2026/01/05 10:00:00.000, %d MiB, %d%s W, 60, %d %%",
+			random.IntN(1200), random.IntN(120), []string{"", "", ".25"}[random.IntN(3)], random.IntN(110))
+		if random.IntN(3) == 0 {
+			line[23+random.IntN(len(line)-23)] = " ,.09:/%M\xff"[random.IntN(10)]
+		}
+		var got, want Sample
+		status, wantStatus := used.Decode(line, &got), NewDecoder(header).Decode(line, &want)
+		if status != wantStatus || status != RowMismatch && !reflect.DeepEqual(got, want) {
+			t.Fatalf("%q: status %d and %v, but on its own %d and %v", line, status, got.values[:8], wantStatus, want.values[:8])
+		}
+	}
 }

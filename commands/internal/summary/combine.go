@@ -155,7 +155,7 @@ func label(gpus []*GPU) {
 		uses[g.Label]++
 	}
 	for _, g := range gpus {
-		if uses[g.Label] > 1 {
+		if uses[g.Label] > 1 || len(gpus) > 1 && !g.Index.Known && !g.Rank.Known {
 			g.Label += " of " + filepath.Base(g.File)
 		}
 	}

@@ -45,7 +45,7 @@ func (l Live) Frame(s Style, height int) []string {
 		)
 		room := max(height-1-fullDetail, min(3, height-len(lines)-leastDetail), 1)
 		lines = append(lines, l.list(s, room)...)
-		spacious := height-len(lines) >= fullDetail+4
+		spacious := height-len(lines) >= fullDetail+7
 		gap := func() {
 			if spacious {
 				lines = append(lines, "")

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	columns, rows         = 100, 29
+	columns, rows         = 100, 32
 	cellWidth, cellHeight = 9, 19
 	margin                = 14
 	// By then the demo's job has gone from tensor to memory, and left a trail.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -96,7 +95,7 @@ func (o *analyzeOptions) run(_ context.Context, args []string) error {
 	if err := checkNamed(o.gpus, cards, "the logs have"); err != nil {
 		return err
 	}
-	report, remarks := summary.Build(slices.DeleteFunc(gpus, func(g *summary.GPU) bool { return !named(o.gpus, g.Identity()) }))
+	report, remarks := summary.Build(gpus, func(card smi.Identity) bool { return named(o.gpus, card) })
 	if warnings = append(warnings, remarks...); simulated && !o.demo {
 		warnings = append(warnings, "these logs come from the demo, not from a real machine")
 	}

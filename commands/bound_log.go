@@ -39,9 +39,9 @@ func (o *boundOptions) runLogs(ctx context.Context, args []string) error {
 	)
 	for _, source := range sources {
 		err := source.With(o.reading, func(log *smilog.Reader) error {
-			reviewed, err := o.board.Review(log)
+			reviewed, err := o.board.Review(log, func(position int) smi.Identity { return numbered(log, position, source.Name) })
 			for i, status := range reviewed {
-				id := board.Numbered(log.Cards()[i].Identity, i)
+				id := numbered(log, i, source.Name)
 				if cards, status.File = append(cards, id), source.Name; named(o.gpus, id) {
 					statuses = append(statuses, status)
 				}
@@ -71,6 +71,18 @@ func (o *boundOptions) runLogs(ctx context.Context, args []string) error {
 	return nil
 }
 
+// numbered gives a card an index if its log has none: from the file's name, or else its position.
+func numbered(log *smilog.Reader, position int, name string) smi.Identity {
+	id := log.Cards()[position].Identity
+	if !id.Index.Known && id.UUID == "" && id.BusID == "" {
+		id.Index = summary.IndexInName(name)
+	}
+	if !id.Index.Known {
+		id.Index = smi.Some(position)
+	}
+	return id
+}
+
 type loggedSample struct {
 	card   int
 	id     smi.Identity
@@ -78,14 +90,14 @@ type loggedSample struct {
 }
 
 // rounds groups a log's samples of the chosen cards: a round ends where a card comes again.
-func (o *boundOptions) rounds(log *smilog.Reader) iter.Seq[[]loggedSample] {
+func (o *boundOptions) rounds(log *smilog.Reader, name string) iter.Seq[[]loggedSample] {
 	return func(yield func([]loggedSample) bool) {
 		var (
 			round []loggedSample
 			shown []int
 		)
 		for log.Next() {
-			id := board.Numbered(log.Cards()[log.Card()].Identity, log.Card())
+			id := numbered(log, log.Card(), name)
 			if !named(o.gpus, id) {
 				continue
 			}
@@ -99,7 +111,11 @@ func (o *boundOptions) rounds(log *smilog.Reader) iter.Seq[[]loggedSample] {
 				}
 				round = nil
 			}
-			round = append(round, loggedSample{position, id, *log.Sample()})
+			s := *log.Sample()
+			if recording, ok := log.Recording(); ok { // show the times that the log shows
+				s.Time = s.Time.In(time.FixedZone("", int(recording.UTCOffset.Seconds())))
+			}
+			round = append(round, loggedSample{position, id, s})
 		}
 		if len(round) > 0 {
 			yield(round)
@@ -122,7 +138,7 @@ func (o *boundOptions) replay(ctx context.Context, name string, log *smilog.Read
 	out, ok := o.fullScreen()
 	if !ok {
 		first := true
-		for round := range o.rounds(log) {
+		for round := range o.rounds(log, name) {
 			r := view.Bound{Document: view.NewDocument(false, nil), Time: o.enter(round), Brief: true}
 			r.GPUs = o.board.Statuses()
 			if err := o.printNext(r, first); err != nil {
@@ -130,7 +146,7 @@ func (o *boundOptions) replay(ctx context.Context, name string, log *smilog.Read
 			}
 			first = false
 		}
-		return o.endOfReplay(log)
+		return o.endOfReplay(log, name)
 	}
 
 	ctx, stop := untilInterrupted(ctx)
@@ -141,7 +157,7 @@ func (o *boundOptions) replay(ctx context.Context, name string, log *smilog.Read
 	err := screen.Run(ctx, out, func(ctx context.Context, changed func(func())) screen.Model {
 		go func() {
 			count := 0
-			for round := range o.rounds(log) {
+			for round := range o.rounds(log, name) {
 				count++
 				clock := fmt.Sprint("sample ", count)
 				if at := round[0].sample.Time; !at.IsZero() {
@@ -157,7 +173,7 @@ func (o *boundOptions) replay(ctx context.Context, name string, log *smilog.Read
 					}
 				}
 			}
-			if err := o.endOfReplay(log); err != nil {
+			if err := o.endOfReplay(log, name); err != nil {
 				ended <- err
 				stop()
 			}
@@ -171,13 +187,13 @@ func (o *boundOptions) replay(ctx context.Context, name string, log *smilog.Read
 	return err
 }
 
-func (o *boundOptions) endOfReplay(log *smilog.Reader) error {
+func (o *boundOptions) endOfReplay(log *smilog.Reader, name string) error {
 	if err := log.Err(); err != nil {
 		return err
 	}
 	var cards []smi.Identity
-	for i, card := range log.Cards() {
-		cards = append(cards, board.Numbered(card.Identity, i))
+	for i := range log.Cards() {
+		cards = append(cards, numbered(log, i, name))
 	}
 	return checkNamed(o.gpus, cards, "the log has")
 }

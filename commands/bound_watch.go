@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -13,10 +14,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
 )
-
-// staleAfter is well before the timeout, which restarts the stream: three missed ticks are enough
-// not to call the last one current.
-const staleAfter = 3 * time.Second
 
 func (o *boundOptions) runWatch(ctx context.Context, start func(context.Context) <-chan smi.Tick, warnings []string) error {
 	o.warn(warnings...)
@@ -34,7 +31,7 @@ func (o *boundOptions) runWatch(ctx context.Context, start func(context.Context)
 	}
 	return screen.Run(ctx, out, func(_ context.Context, changed func(func())) screen.Model {
 		go func() {
-			for tick, ok := nextTick(ticks); ok; tick, ok = nextTick(ticks) {
+			for tick := range o.current(ticks) {
 				changed(func() { s.tick(tick) })
 			}
 		}()
@@ -42,29 +39,37 @@ func (o *boundOptions) runWatch(ctx context.Context, start func(context.Context)
 	})
 }
 
-// nextTick turns a silence into a tick without samples, and so too rows that lay waiting while
-// we were suspended.
-func nextTick(ticks <-chan smi.Tick) (smi.Tick, bool) {
-	silence := time.After(staleAfter)
-	for {
-		select {
-		case tick, ok := <-ticks:
-			if len(tick.Samples) == 0 || time.Since(tick.Samples[len(tick.Samples)-1].Time) < staleAfter {
-				return tick, ok
+// current passes ticks on, and makes a silence known as a tick without samples long before the
+// timeout restarts the stream. Rows that lay waiting while we were suspended are dropped.
+func (o *boundOptions) current(ticks <-chan smi.Tick) iter.Seq[smi.Tick] {
+	return func(yield func(smi.Tick) bool) {
+		// Some healthy nodes take seconds over a round, so silence is measured by the node's own pace.
+		limit, previous := o.timeout+time.Second, time.Now().Add(-time.Second)
+		for {
+			tick, open := smi.Tick{Err: &smi.Error{Kind: smi.NoAnswer, Message: "no readings from nvidia-smi"}}, true
+			select {
+			case tick, open = <-ticks:
+			case <-time.After(limit):
 			}
-		case <-silence:
-			return smi.Tick{Err: &smi.Error{Kind: smi.NoAnswer, Message: "no readings from nvidia-smi"}}, true
+			if len(tick.Samples) > 0 {
+				at := tick.Samples[len(tick.Samples)-1].Time
+				age, pace := time.Since(at), at.Sub(previous)
+				if previous = at; age > limit {
+					continue
+				}
+				limit = min(max(3*time.Second, 2*(pace+age)), o.timeout+time.Second)
+			}
+			if !open || !yield(tick) {
+				return
+			}
 		}
 	}
 }
 
 func (o *boundOptions) printTicks(ticks <-chan smi.Tick, warnings []string) error {
 	var warned []string
-	for first := true; ; first = false {
-		tick, ok := nextTick(ticks)
-		if !ok {
-			return nil
-		}
+	first := true
+	for tick := range o.current(ticks) {
 		o.board.Tick(tick)
 		current := warnings
 		if tick.Err == nil {
@@ -77,7 +82,9 @@ func (o *boundOptions) printTicks(ticks <-chan smi.Tick, warnings []string) erro
 		if err := o.printNext(r, first); err != nil {
 			return err
 		}
+		first = false
 	}
+	return nil
 }
 
 // boundScreen is the live map's state between frames.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ type recordOptions struct {
 
 	recorder              recorder.Recorder
 	warned                []string
+	lastSample            time.Time
 	smiFailed, diskFailed bool
 }
 
@@ -110,6 +112,9 @@ func (o *recordOptions) prepare(command []string) (err error) {
 	}
 	if o.html, err = recorder.Expand(o.html, r.Recording, now); err != nil {
 		return wrongCall("%v", err).try(placeholders)
+	}
+	if strings.Contains(o.html, "{gpu}") {
+		return wrongCall("--html writes one page for all the cards, so it takes no {gpu}")
 	}
 	if o.html != "" && filepath.Clean(o.html) == filepath.Clean(r.Name) {
 		return wrongCall("--html and --output name the same file")

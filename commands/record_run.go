@@ -40,6 +40,32 @@ func (o *recordOptions) discover(ctx context.Context) (cards []smi.Card, err err
 	return cards, nil
 }
 
+// open creates the logs, as far as the cards are known, and checks the place of the page.
+func (o *recordOptions) open(cards []smi.Card) error {
+	if o.html != "" {
+		if err := recorder.CheckFolder(o.html); err != nil {
+			return notDone("cannot write the page: %v", err)
+		}
+	}
+	err := o.recorder.Prepare()
+	if err == nil {
+		err = o.recorder.Begin(cards)
+	}
+	if err != nil {
+		o.recorder.Discard()
+	}
+	o.lastSample = time.Now()
+	return unusable(err)
+}
+
+// noteSilence reports an end that went unrecorded and has not yet run into the timeout.
+func (o *recordOptions) noteSilence() {
+	if silence := time.Since(o.lastSample); silence > 2*o.interval+3*time.Second && !o.smiFailed {
+		o.smiFailed = true
+		o.warnOnce(fmt.Sprintf("nvidia-smi gave no sample for the last %v, which the log and the report lack", silence.Round(time.Second)))
+	}
+}
+
 // sample records until ctx ends or the duration is up. Each trouble goes to failed, and ends the
 // recording if that returns false.
 func (o *recordOptions) sample(ctx context.Context, cards []smi.Card, root int, failed func(error) bool) {
@@ -58,7 +84,7 @@ func (o *recordOptions) sample(ctx context.Context, cards []smi.Card, root int, 
 			if root != 0 {
 				tree.Note(tick)
 			}
-			err = o.recorder.Write(tick.Samples)
+			o.lastSample, err = tick.Samples[0].Time, o.recorder.Write(tick.Samples)
 		}
 		if err != nil && !failed(err) {
 			return
@@ -96,12 +122,8 @@ func (o *recordOptions) runAlone(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if err = o.recorder.Prepare(); err == nil {
-		err = o.recorder.Begin(cards)
-	}
-	if err != nil {
-		o.recorder.Discard()
-		return unusable(err)
+	if err := o.open(cards); err != nil {
+		return err
 	}
 	if _, ok := terminal(o.stderr); ok && !o.quiet {
 		o.remarkf("recording to %s; Ctrl-C ends it", o.recorder.Name)
@@ -116,6 +138,9 @@ func (o *recordOptions) runAlone(ctx context.Context) error {
 		o.recorder.Discard()
 		return cmp.Or[error](err, &smi.Error{Kind: smi.NoAnswer, Message: "the recording ended before nvidia-smi gave a sample"})
 	}
+	if err == nil {
+		o.noteSilence()
+	}
 	result, endErr := o.recorder.End(smi.Optional[int]{})
 	if o.format == formatTable || o.output == "-" {
 		o.stdout = o.stderr
@@ -126,7 +151,7 @@ func (o *recordOptions) runAlone(ctx context.Context) error {
 // runJob puts the job first: once it has started, trouble is a warning and its status is ours.
 func (o *recordOptions) runJob(ctx context.Context, command []string) error {
 	var cards []smi.Card
-	if len(o.gpus) > 0 || len(o.fields) > 0 { // only nvidia-smi can tell whether the call is wrong
+	if len(o.gpus) > 0 || len(o.fields) > 0 || o.recorder.PerCard() { // only nvidia-smi can tell whether the call is good
 		brief, cancel := context.WithTimeout(ctx, jobPatience)
 		defer cancel()
 		var err error
@@ -135,8 +160,8 @@ func (o *recordOptions) runJob(ctx context.Context, command []string) error {
 			return err
 		}
 	}
-	if err := o.recorder.Prepare(); err != nil {
-		return unusable(err)
+	if err := o.open(cards); err != nil {
+		return err
 	}
 	running, startErr := job.Start(command)
 	if startErr != nil {
@@ -149,6 +174,7 @@ func (o *recordOptions) runJob(ctx context.Context, command []string) error {
 	status, ended := make(chan int, 1), make(chan recorder.Result, 1)
 	go func() {
 		o.recordJob(recording, cards, running.PID())
+		o.noteSilence()
 		result, err := o.recorder.End(smi.Some(<-status))
 		if err != nil {
 			o.troubled(err)
@@ -174,6 +200,9 @@ func (o *recordOptions) recordJob(ctx context.Context, cards []smi.Card, root in
 	for pause := time.Second; cards == nil; pause = min(2*pause, time.Minute) {
 		var err error
 		if cards, err = o.discover(ctx); err == nil {
+			if err := o.recorder.Begin(cards); err != nil {
+				o.troubled(unusable(err))
+			}
 			break
 		}
 		if !errors.Is(err, ctx.Err()) {
@@ -182,9 +211,6 @@ func (o *recordOptions) recordJob(ctx context.Context, cards []smi.Card, root in
 		if !reclaim.Pause(ctx, pause) {
 			return
 		}
-	}
-	if err := o.recorder.Begin(cards); err != nil {
-		o.troubled(unusable(err))
 	}
 	o.sample(ctx, cards, root, func(err error) bool {
 		o.troubled(err)
@@ -206,12 +232,12 @@ func (o *recordOptions) troubled(err error) {
 
 func (o *recordOptions) conclude(result recorder.Result) error {
 	if len(result.GPUs) == 0 {
-		if !o.quiet && !o.smiFailed {
+		if !o.quiet && !o.smiFailed && !o.diskFailed {
 			o.remarkf("the job ended before the first sample, so there is nothing to report")
 		}
 		return nil
 	}
-	report, remarks := summary.Build(result.GPUs)
+	report, remarks := summary.Build(result.GPUs, nil)
 	r := view.Analysis{Document: view.NewDocument(o.demo, append(o.warned, remarks...)), Report: report}
 	if o.quiet {
 		return writePage(o.html, r)

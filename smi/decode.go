@@ -177,7 +177,11 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 		if t, ok := d.day.read(line); ok {
 			s.Time = t
 			i, at = readRepeats(d.columns[1:], line, len(timestampLayout)+1, s)
-			if i++; i == len(d.columns) && at > len(line) {
+			if i++; i < len(d.columns) {
+				count, next, _ := readNumbers(d.columns[i:], line, at, s)
+				i, at = i+count, next
+			}
+			if i == len(d.columns) && at > len(line) {
 				return RowOK
 			}
 		}

@@ -149,6 +149,17 @@ func TestWatchShowsSilenceAsStaleAndRecovers(t *testing.T) {
 	read(isTensor)
 }
 
+func TestASlowNodeIsNotStale(t *testing.T) {
+	t.Parallel()
+	rounds := 0
+	watchBound(t, rigtest.New(t, "550", "gpu delay_ms=3200 "+tensorCard[len("gpu "):]))(func(b boundJSON) bool {
+		if rounds++; b.GPUs[0].Stale {
+			t.Errorf("round %d is stale", rounds)
+		}
+		return rounds == 3
+	})
+}
+
 func TestPrometheusTextPassesPromtool(t *testing.T) {
 	t.Parallel()
 	for command, sample := range map[string]string{

@@ -218,6 +218,9 @@ func TestALogIsNeverLost(t *testing.T) {
 	record(127, "--force", "--", "no-such-program")
 	record(2, "--force", "-i", "9", "--", "touch", dir+"/ran")
 	record(1, "-o", log+"/under/{gpu}", "--", "touch", dir+"/ran")
+	record(1, "--force", "--html", log+"/page.html", "--", "touch", dir+"/ran")
+	rigtest.WriteFile(t, dir+"/card3", "notes", 0o644)
+	record(1, "--append", "-o", dir+"/card{gpu}", "--", "touch", dir+"/ran")
 	if _, err := os.Stat(dir + "/ran"); err == nil || contents(log) != "precious" {
 		t.Fatalf("the job ran after a wrong call, or the file now holds %q", contents(log))
 	}
@@ -273,4 +276,13 @@ func TestOneReportForAnMPIJob(t *testing.T) {
 	if len(a.GPUs) != 5 || a.Combined.GPUs != 4 || a.Combined.Utilization != 85 || stragglers != "2" {
 		t.Errorf("%+v", a)
 	}
+}
+
+func TestAnUnrecordedEndIsReported(t *testing.T) {
+	t.Parallel()
+	rig, log := rigtest.New(t, "550", "gpu util=50"), t.TempDir()+"/x.log"
+	_, stderr, code := runGPU(t, rig, "record", "-o", log, "--interval", "100ms", "--",
+		"sh", "-c", untilLogged(log, " 50 %")+"; echo gpu delay_ms=600000 >"+rig.Scenario+"; sleep 5")
+	wantExit(t, code, 0)
+	wantText(t, stderr, "no sample for the last")
 }

@@ -23,7 +23,9 @@ type Status struct {
 	Differs  string          `json:"differs,omitempty"` // how it stands out from the other busy cards
 	Stale    bool            `json:"stale,omitempty"`
 	Stuck    bool            `json:"counters_stuck,omitempty"`
-	// File and Shares are set for a saved log, whose verdict is the commonest one.
+	Unsteady bool            `json:"unsteady,omitempty"` // the load started or stopped within the window
+	// The rest is set for a saved log, whose verdict is the commonest one while the card worked.
+	NotOwn bool            `json:"not_used_by_job,omitempty"`
 	File   string          `json:"file,omitempty"`
 	Shares []verdict.Share `json:"verdicts,omitempty"`
 
@@ -46,7 +48,6 @@ type card struct {
 	smi.Identity
 	tracker verdict.Tracker
 	history history
-	stuck   bool
 	absent  bool // from the latest tick
 }
 
@@ -74,8 +75,8 @@ func (b *Board) Len() int { return len(b.cards) }
 func (b *Board) Add(position int, s *smi.Sample) {
 	c := b.cards[position]
 	c.tracker.Add(s)
-	c.stuck, c.absent = verdict.Stuck(s), false
-	c.history.add(s, c.stuck)
+	c.absent = false
+	c.history.add(s, c.tracker.Stuck())
 }
 
 // Tick takes a round of live samples. Cards that are not in it become stale.
@@ -113,6 +114,7 @@ func (b *Board) status(c *card) Status {
 		d = verdict.Diagnosis{Verdict: verdict.Unknown, Basis: verdict.Coarse}
 	}
 	s := describe(c.Identity, d)
+	s.Unsteady = d.Unsteady && b.OneShot
 	for i, f := range c.history.fields {
 		mean, _ := c.history.stats(i, verdict.WindowSeconds)
 		if c.absent || d.Basis == verdict.Coarse && slices.Contains(b.Counters, f) {
@@ -125,7 +127,7 @@ func (b *Board) status(c *card) Status {
 		s.Stale, s.Advice = true, "There is no current reading of this card."
 	case d.Basis == verdict.Coarse && b.warmingUp && !b.OneShot:
 		s.Verdict, s.Evidence, s.Advice = verdict.Unknown, "warming up", "Waiting for the first counters."
-	case d.Basis == verdict.Coarse && c.stuck:
+	case d.Basis == verdict.Coarse && c.tracker.Stuck():
 		s.Stuck, s.Missing = true, []string{"GPM counters, which read 0 while the card is busy"}
 	}
 	return s

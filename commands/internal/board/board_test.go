@@ -100,7 +100,7 @@ func TestReview(t *testing.T) {
 		"coarse [{unknown 100}]":             strings.Repeat("0 99 9 0 0 0 0\n", 9),
 		"counters [{tensor 60} {memory 40}]": "0 99 9 - - - -\n" + strings.Repeat("0 99 9 99 95 99 59\n", 10) + strings.Repeat("0 99 9 99 95 0 99\n", 10),
 	} {
-		s, err := newBoard(0).Review(smilog.NewReader(strings.NewReader(header+rows), smilog.Options{}))
+		s, err := newBoard(0).Review(smilog.NewReader(strings.NewReader(header+rows), smilog.Options{}), func(int) smi.Identity { return smi.Identity{} })
 		if err != nil {
 			t.Fatal(err)
 		}

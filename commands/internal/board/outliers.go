@@ -15,7 +15,7 @@ func markOutliers(statuses []Status) {
 	for i := range statuses {
 		s := &statuses[i]
 		busy := func(other Status) bool {
-			return other.Basis == s.Basis && other.Verdict != verdict.Idle && !other.Stale &&
+			return other.Basis == s.Basis && other.Verdict != verdict.Idle && !other.Stale && !other.NotOwn &&
 				(other.Verdict != verdict.Unknown || other.Basis == verdict.Coarse)
 		}
 		peers, activity := verdict.Tally{}, []float64{}

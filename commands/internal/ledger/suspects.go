@@ -116,7 +116,9 @@ func (l *Ledger) whereabouts(closed int) string {
 	switch {
 	case l.Self.Contained:
 		return "the holder must be outside this container: run gpu free on the host"
-	case closed > 0 || l.Self.UID != 0:
+	case closed > 0 && l.Self.UID == 0:
+		return fmt.Sprintf("the holder may be one of the processes whose open files even root cannot read here (%d)", closed)
+	case l.Self.UID != 0:
 		return "the holder must be another user's process, whose open files only root can see: run sudo gpu free"
 	}
 	return "no orphan has the card open: the holder must be a virtual machine, a process that is still exiting, or the driver itself"

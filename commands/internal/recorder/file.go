@@ -102,8 +102,8 @@ func (f *file) write(tick []byte) error {
 	return err
 }
 
-// checkFolder makes sure that files can be created where a name with {gpu} points.
-func checkFolder(template string) error {
+// CheckFolder makes sure that files can be created where a name, which may have {gpu}, points.
+func CheckFolder(template string) error {
 	fixed, _, _ := strings.Cut(template, gpuPlaceholder)
 	folder := filepath.Dir(fixed + "x")
 	if err := os.MkdirAll(folder, 0o777); err != nil {

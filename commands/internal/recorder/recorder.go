@@ -45,10 +45,13 @@ func (l *log) Write(tick []byte) (int, error) {
 	return len(tick), nil
 }
 
+// PerCard reports whether each card has a log of its own.
+func (r *Recorder) PerCard() bool { return strings.Contains(r.Name, gpuPlaceholder) }
+
 // Prepare finds out whether the logs can be written, before anything is started.
 func (r *Recorder) Prepare() error {
-	if strings.Contains(r.Name, gpuPlaceholder) {
-		return checkFolder(r.Name)
+	if r.PerCard() {
+		return CheckFolder(r.Name)
 	}
 	return r.open(r.Name, smi.Optional[int]{})
 }
@@ -69,7 +72,7 @@ func (r *Recorder) open(name string, gpu smi.Optional[int]) error {
 func (r *Recorder) Begin(cards []smi.Card) (err error) {
 	for _, card := range cards {
 		r.Recording.Driver, r.Recording.Cards = card.Driver, append(r.Recording.Cards, card.Identity())
-		if strings.Contains(r.Name, gpuPlaceholder) {
+		if r.PerCard() {
 			err = errors.Join(err, r.open(strings.ReplaceAll(r.Name, gpuPlaceholder, strconv.Itoa(card.Index)), smi.Some(card.Index)))
 		}
 	}

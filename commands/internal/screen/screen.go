@@ -26,7 +26,7 @@ const (
 )
 
 type display struct {
-	out           *os.File
+	in, out       *os.File
 	saved         *term.State
 	shown         []string
 	width, height int
@@ -42,12 +42,18 @@ func Run(ctx context.Context, out *os.File, start func(ctx context.Context, chan
 	notify(signals)
 	defer signal.Stop(signals)
 
-	d := &display{out: out}
+	d := &display{in: os.Stdin, out: out}
+	if !term.IsTerminal(int(d.in.Fd())) { // it may be a log, piped in
+		if tty, err := os.Open("/dev/tty"); err == nil {
+			defer tty.Close()
+			d.in = tty
+		}
+	}
 	d.enter()
 	defer d.leave()
 	keys := make(chan Key)
 	if d.saved != nil {
-		go readKeys(ctx, os.Stdin, keys)
+		go readKeys(ctx, d.in, keys)
 	}
 	changes := make(chan func())
 	model := start(ctx, func(change func()) {
@@ -90,7 +96,7 @@ func Run(ctx context.Context, out *os.File, start func(ctx context.Context, chan
 }
 
 func (d *display) enter() {
-	d.saved, _ = term.MakeRaw(int(os.Stdin.Fd())) // without a keyboard there is still a display
+	d.saved, _ = term.MakeRaw(int(d.in.Fd())) // without a keyboard there is still a display
 	EnableEscapes(d.out)
 	d.shown = nil
 	fmt.Fprint(d.out, enterScreen)
@@ -99,7 +105,7 @@ func (d *display) enter() {
 func (d *display) leave() {
 	fmt.Fprint(d.out, leaveScreen)
 	if d.saved != nil {
-		_ = term.Restore(int(os.Stdin.Fd()), d.saved) // it fails only if the terminal has gone
+		_ = term.Restore(int(d.in.Fd()), d.saved) // it fails only if the terminal has gone
 	}
 }
 

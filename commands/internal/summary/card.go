@@ -10,6 +10,7 @@ import (
 // signs is what the findings need beyond the report's own figures.
 type signs struct {
 	stalls, stalledSamples, activeSamples int
+	longestStall                          float64 // seconds
 	thermal                               bool
 	lastUsed, lastFree                    float64 // MiB, when the card last worked; negative if unknown
 	growth                                growth
@@ -29,9 +30,10 @@ type card struct {
 	clock    clock
 	timeline timeline
 
-	lastWork      int // the number of the last sample with any utilisation
+	lastWork      int // the number of the last sample in which the card worked
 	lastWorkAt    int64
-	busy          bool
+	busyLevel     float64 // of the last busy sample
+	lowSince      int64
 	lowStreak     int
 	total, job    stat
 	power         stat
@@ -87,20 +89,26 @@ func (c *card) add(r *row) {
 
 // followWork notes when the card last worked, and each stall that it recovered from.
 func (c *card) followWork(r *row) {
-	const low, busy = 20, 50 // %
-	if r.utilization > 0 {
-		c.lastWork, c.lastWorkAt = c.samples, c.clock.elapsed
-		c.signs.lastUsed, c.signs.lastFree = r.used, r.free
-	}
+	const busy, noise = 30, 5 // %
 	switch {
 	case r.utilization >= busy:
 		if c.lowStreak > 0 {
 			c.signs.stalls++
 			c.signs.stalledSamples += c.lowStreak
+			c.signs.longestStall = max(c.signs.longestStall, seconds(c.clock.elapsed-c.lowSince))
 		}
-		c.busy, c.lowStreak = true, 0
-	case r.utilization < low && c.busy:
-		c.lowStreak++
+		c.busyLevel, c.lowStreak = r.utilization, 0
+	case r.utilization < c.busyLevel/4:
+		if c.lowStreak++; c.lowStreak == 1 {
+			c.lowSince = c.clock.elapsed
+		}
+	}
+	// After real work, a blip from a monitor or a desktop does not end the idle tail.
+	if r.utilization >= noise || r.utilization > 0 && c.busyLevel == 0 {
+		c.lastWork, c.lastWorkAt = c.samples, c.clock.elapsed
+		if r.used >= c.signs.lastUsed/2 { // not the sample in which the job has already let go
+			c.signs.lastUsed, c.signs.lastFree = r.used, r.free
+		}
 	}
 }
 
@@ -129,7 +137,7 @@ func (c *card) finish(g *GPU, verdicts verdict.Tally) {
 		g.Production = new(c.production.stats(span(c.clock.elapsed - c.productionAt)))
 		g.IdleTail = span(c.clock.elapsed - c.lastWorkAt)
 		c.signs.activeSamples = c.lastWork - c.init.samples + 1
-		c.signs.growth = c.timeline.growthBetween(c.init.samples, c.lastWork)
+		c.signs.growth = c.timeline.leakBetween(c.init.samples, c.lastWork)
 	}
 
 	var joules float64

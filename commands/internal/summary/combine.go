@@ -12,12 +12,14 @@ import (
 )
 
 // Build makes one report of the cards of any number of logs, and returns remarks on how they fit together.
-func Build(gpus []*GPU) (r Report, remarks []string) {
+// A card that keep refuses is left out, but still shows where a recorded job ran.
+func Build(gpus []*GPU, keep func(smi.Identity) bool) (r Report, remarks []string) {
 	if runs := assignRuns(gpus); runs > 1 {
 		remarks = append(remarks, fmt.Sprintf("the logs do not all overlap in time, so they are %d separate runs; the combined figures take in all of them", runs))
 	}
 	r.GPUs = countOnce(gpus)
 	remarks = append(remarks, narrowToJob(r.GPUs)...)
+	r.GPUs = slices.DeleteFunc(r.GPUs, func(g *GPU) bool { return keep != nil && !keep(g.Identity()) })
 	slices.SortStableFunc(r.GPUs, func(a, b *GPU) int {
 		return cmp.Or(knownFirst(a.Rank, b.Rank), cmp.Compare(a.Host, b.Host), knownFirst(a.Index, b.Index))
 	})
@@ -138,8 +140,16 @@ func narrowToJob(gpus []*GPU) (remarks []string) {
 // label names each card by as much as it takes to tell it from the others.
 func label(gpus []*GPU) {
 	severalHosts := slices.ContainsFunc(gpus, func(g *GPU) bool { return g.Host != gpus[0].Host })
-	uses := map[string]int{}
+	paths, uses := map[string]string{}, map[string]int{}
+	sameNames := slices.ContainsFunc(gpus, func(g *GPU) bool {
+		name := filepath.Base(g.File)
+		paths[name] = cmp.Or(paths[name], g.File)
+		return paths[name] != g.File
+	})
 	for _, g := range gpus {
+		if g.ShortFile = filepath.Base(g.File); sameNames {
+			g.ShortFile = g.File
+		}
 		if g.Label = "GPU"; g.Index.Known {
 			g.Label = fmt.Sprint("GPU ", g.Index.Value)
 		}
@@ -156,7 +166,7 @@ func label(gpus []*GPU) {
 	}
 	for _, g := range gpus {
 		if uses[g.Label] > 1 || len(gpus) > 1 && !g.Index.Known && !g.Rank.Known {
-			g.Label += " of " + filepath.Base(g.File)
+			g.Label += " of " + g.ShortFile
 		}
 	}
 }

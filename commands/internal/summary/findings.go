@@ -28,6 +28,7 @@ const (
 	stragglerGap     = 10        // points of utilisation below the median of the other cards
 	leastStalls      = 3
 	stalledShare     = 0.05 // of the working samples; checkpoints alone cost less
+	longPauseShare   = 0.25 // of the run, in one stall
 	idleTailSeconds  = 60
 	idleTailShare    = 0.10 // of the run
 	idleTailAlways   = 1800 // seconds, however long the run
@@ -55,8 +56,12 @@ func find(gpus []*GPU) []Finding {
 		{"gaps", gapsInLog},
 	} {
 		for _, g := range gpus {
+			subject := g.Label
+			if subject == "GPU" {
+				subject = "The GPU"
+			}
 			if message := check.test(g); message != "" {
-				findings = append(findings, Finding{check.id, g.Index, g.Rank, g.Host, g.File, g.Label + " " + message})
+				findings = append(findings, Finding{check.id, g.Index, g.Rank, g.Host, g.File, subject + " " + message})
 			}
 		}
 	}
@@ -82,8 +87,12 @@ func nearOOM(g *GPU) string {
 	if !known || share < nearFull {
 		return ""
 	}
-	return fmt.Sprintf("came close to running out of memory: %s of %s (%.1f%%). Unless the framework reserves it on purpose, "+
-		"as JAX and vLLM do, lower the batch size or checkpoint activations.", words.Size(g.Overall.MaxUsed.Value), words.Size(g.Capacity()), 100*share)
+	peak := g.Overall.MaxUsed.Value
+	message := fmt.Sprintf("came close to running out of memory: %s of %s (%.1f%%). ", words.Size(peak), words.Size(g.Capacity()), 100*share)
+	if own := g.JobPeak.Value; own > 0 && own < peak*9/10 {
+		return message + "The job itself held at most " + words.Size(own) + ": `gpu users` shows who else is on the card."
+	}
+	return message + "Unless the framework reserves it on purpose, as JAX and vLLM do, lower the batch size or checkpoint activations."
 }
 
 func memoryGrowth(g *GPU) string {
@@ -162,6 +171,9 @@ func straggler(gpus []*GPU) func(*GPU) string {
 
 func stalls(g *GPU) string {
 	s := g.signs
+	if s.stalls < leastStalls && s.longestStall >= max(idleTailSeconds, longPauseShare*g.Duration.Value) {
+		return fmt.Sprintf("stalled for %s in mid-run. Look for a hang, a slow checkpoint or work that needs no GPU.", words.Duration(s.longestStall))
+	}
 	if s.stalls < leastStalls || float64(s.stalledSamples) < stalledShare*float64(s.activeSamples) {
 		return ""
 	}

@@ -113,22 +113,26 @@ func readInBatches(source Source, o smilog.Options, batchRows int) (log Log) {
 
 // completeFromName takes what the log does not say from a name such as gpu_0_rank_3.log.
 func (g *GPU) completeFromName(cards, position int) {
-	numberAfter := func(pattern string) smi.Optional[int] {
-		match := regexp.MustCompile(`(?i)` + pattern + `(?:\D|$)`).FindStringSubmatch(filepath.Base(g.File))
-		if match == nil {
-			return smi.Optional[int]{}
-		}
-		n, _ := strconv.Atoi(match[1])
-		return smi.Some(n)
-	}
 	switch {
 	case g.Index.Known:
 	case cards > 1: // told apart by UUID or bus id, and nvidia-smi prints them in index order
 		g.Index = smi.Some(position)
 	default:
-		g.Index = numberAfter(`gpu[_-]?(\d{1,3})`) // more digits are a date or a job id
+		g.Index = IndexInName(g.File)
 	}
 	if !g.Rank.Known {
-		g.Rank = numberAfter(`rank[_-]?(\d{1,7})`)
+		g.Rank = numberInName(g.File, `rank[_-]?(\d{1,7})`)
 	}
+}
+
+// IndexInName finds a card's index in a file's name. More than three digits are a date or a job id.
+func IndexInName(path string) smi.Optional[int] { return numberInName(path, `gpu[_-]?(\d{1,3})`) }
+
+func numberInName(path, pattern string) smi.Optional[int] {
+	match := regexp.MustCompile(`(?i)` + pattern + `(?:\D|$)`).FindStringSubmatch(filepath.Base(path))
+	if match == nil {
+		return smi.Optional[int]{}
+	}
+	n, _ := strconv.Atoi(match[1])
+	return smi.Some(n)
 }

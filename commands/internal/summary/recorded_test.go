@@ -93,3 +93,20 @@ func TestVerdictShares(t *testing.T) {
 		t.Errorf("counters stuck at 0 gave %v", shares)
 	}
 }
+
+func TestChoosingACardDoesNotMakeItTheJobs(t *testing.T) {
+	r, remarks := Build(read(t, "x", recorded(t, "a", 0, 1, 0, nil)).GPUs, func(card smi.Identity) bool { return card.Index.Value == 0 })
+	if len(r.GPUs) != 1 || r.GPUs[0].Counted || len(remarks) > 0 {
+		t.Errorf("%+v, with remarks %q", r.GPUs, remarks)
+	}
+}
+
+func TestANeighboursMemoryIsNotBlamedOnTheJob(t *testing.T) {
+	r, _ := build(t, recorded(t, "a", 0, 0, 0, func(_ int, s *smi.Sample) {
+		s.Set(smi.MemoryUsed, 79000)
+		s.Set(smi.MemoryFree, 1000)
+	}))
+	if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, "itself held at most 1000 MiB") {
+		t.Errorf("%+v", r.Findings)
+	}
+}

@@ -61,8 +61,9 @@ type GPU struct {
 	Counted bool     `json:"counted"`
 	AlsoIn  []string `json:"also_recorded_in,omitempty"`
 
-	Timeline []Point `json:"-"`
-	Label    string  `json:"-"` // names the card among the others of its report
+	Timeline  []Point `json:"-"`
+	Label     string  `json:"-"` // names the card among the others of its report
+	ShortFile string  `json:"-"` // likewise its file
 
 	busID      string
 	start, end time.Time

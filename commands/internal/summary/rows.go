@@ -67,10 +67,11 @@ func gather(log *smilog.Reader, batchRows int) (cards []*card, verdicts []*verdi
 			verdicts = append(verdicts, nil)
 		}
 		if s.HasCounters() && verdicts[position] == nil {
-			verdicts[position] = &verdictLog{tracker: verdict.Tracker{Thresholds: verdict.Defaults()}, tally: verdict.Tally{}}
+			verdicts[position] = &verdictLog{tracker: verdict.Tracker{Thresholds: verdict.Defaults()}}
 		}
 		if v := verdicts[position]; v != nil {
-			v.add(s)
+			v.tracker.Add(s)
+			v.run.Add(v.tracker.Steady())
 		}
 		if len(batch) == cap(batch) { // a short log needs no whole batch
 			batch = slices.Grow(batch, min(max(64, 15*len(batch)), batchRows-len(batch)))
@@ -91,21 +92,15 @@ func gather(log *smilog.Reader, batchRows int) (cards []*card, verdicts []*verdi
 // verdictLog counts a card's samples by verdict, from its first counters on.
 type verdictLog struct {
 	tracker verdict.Tracker
-	tally   verdict.Tally
-	moved   bool // the counters have shown work
+	run     verdict.Run
 }
 
-func (v *verdictLog) add(s *smi.Sample) {
-	v.tracker.Add(s)
-	now := v.tracker.Steady().Verdict
-	v.tally[now]++
-	v.moved = v.moved || now != verdict.Idle && s.HasCounters() && !verdict.Stuck(s) && reading(s, smi.Utilization) != 0
-}
-
-// measured is empty without counters, and with counters that stayed at 0 while the card worked.
+// measured is empty unless counters speak for the run.
 func (v *verdictLog) measured() verdict.Tally {
-	if v == nil || !v.moved && (len(v.tally) > 1 || v.tally[verdict.Idle] == 0) {
-		return nil
+	if v != nil {
+		if tally, basis := v.run.Tally(); basis == verdict.Counters {
+			return tally
+		}
 	}
-	return v.tally
+	return nil
 }

@@ -63,7 +63,7 @@ func build(t *testing.T, texts ...string) (Report, []string) {
 	for rank, text := range texts {
 		gpus = append(gpus, read(t, fmt.Sprintf("gpu_%d_rank_%[1]d.log", rank), text).GPUs...)
 	}
-	return Build(gpus)
+	return Build(gpus, nil)
 }
 
 func TestWhereProductionBegins(t *testing.T) {
@@ -192,6 +192,10 @@ func TestFindings(t *testing.T) {
 		{"near_oom", "(98.0%)", working(func(_ int, m *moment) { m.used = 78400 })},
 		{"startup_peak", "68.4 GiB", func(i int, m *moment) { m.used = max(m.used, 70000*min(1, max(0, 9-i))) }},
 		{"memory_growth", "120 MiB a minute; at that rate it would run out in another 1h46m", working(func(i int, m *moment) { m.used = 60000 + 10*i })},
+		{"memory_growth", "run out in another 1h46m", working(func(i int, m *moment) { m.used = (60000 + 10*i) * min(1, 719-i) })},
+		{"memory_growth", "120 MiB a minute", working(func(i int, m *moment) { m.used = 60000 + 10*max(0, i-300) })},
+		{"stalls straggler", "70 times", working(func(i int, m *moment) { m.util = 45 * min(1, (i+2)%10/2) })},
+		{"straggler idle_tail", "last 50m00s", working(func(i int, m *moment) { m.util = max(m.util*min(1, max(0, 120-i)), i/719) })},
 		{"never_worked", "720 samples", func(_ int, m *moment) { m.util = 0 }},
 		{"straggler", "60%", working(func(_ int, m *moment) { m.util = 60 })},
 		{"stalls straggler", "70 times", working(func(i int, m *moment) { m.util = 95 * min(1, (i+2)%10/2) })},
@@ -219,5 +223,20 @@ func TestFindings(t *testing.T) {
 		if slices.Sort(want); !slices.Equal(ids, want) || !strings.Contains(strings.Join(messages, "\n"), c.says) {
 			t.Errorf("want %q saying %q, got %v: %q", c.want, c.says, ids, messages)
 		}
+	}
+}
+
+func TestOneLongPauseIsAStall(t *testing.T) {
+	r, _ := build(t, logOf(300, func(i int) moment { return moment{used: 50000, util: 90 * (1 - i/100%2)} }))
+	if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, "stalled for 8m20s") {
+		t.Errorf("%+v", r.Findings)
+	}
+}
+
+func TestLabelsTellCardsApart(t *testing.T) {
+	log := rows([2]int{1, 1})
+	r, _ := Build(append(read(t, "a/gpu0.log", log).GPUs, read(t, "b/gpu0.log", log).GPUs...), nil)
+	if r.GPUs[0].Label != "GPU 0 of a/gpu0.log" || r.GPUs[1].Label != "GPU 0 of b/gpu0.log" {
+		t.Errorf("%q and %q", r.GPUs[0].Label, r.GPUs[1].Label)
 	}
 }

@@ -1,6 +1,10 @@
 package summary
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 // Point is a short stretch of a card's run. It keeps the extremes, so that thinning loses no
 // spike. NaN is unknown.
@@ -72,9 +76,13 @@ type growth struct {
 	mebibytes, seconds float64
 }
 
-// growthBetween looks for a leak among the samples from first to last. It cuts them into parts and
-// asks that the floor of each be clearly above that of the one before, which neither a warm-up
-// that levels off, a single step nor a sawtooth does.
+// leakBetween looks for steady growth among the samples from first to last, or in their later half.
+func (t *timeline) leakBetween(first, last int) growth {
+	return cmp.Or(t.growthBetween(first, last), t.growthBetween((first+last)/2, last))
+}
+
+// growthBetween cuts the samples into parts and asks that the usual floor of each be clearly above
+// that of the one before, which neither a warm-up that levels off, a single step nor a sawtooth does.
 func (t *timeline) growthBetween(first, last int) (g growth) {
 	const parts, leastSamples = 6, 18
 	var buckets []bucket
@@ -88,12 +96,10 @@ func (t *timeline) growthBetween(first, last int) (g growth) {
 	}
 	var floors, times [parts]float64
 	for part := range parts {
-		var used stat
 		stretch := buckets[part*len(buckets)/parts : (part+1)*len(buckets)/parts]
-		for _, b := range stretch {
-			used.merge(b.used)
-		}
-		floors[part], times[part] = used.low, seconds(stretch[0].elapsed)
+		slices.SortStableFunc(stretch, func(a, b bucket) int { return cmp.Compare(a.used.low, b.used.low) })
+		median := stretch[len(stretch)/2]
+		floors[part], times[part] = median.used.low, seconds(median.elapsed)
 	}
 	// The first part may hold the end of the warm-up, so the rate comes from the others.
 	rise := floors[parts-1] - floors[1]

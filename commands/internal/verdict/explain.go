@@ -9,7 +9,7 @@ import (
 
 func (s Signal) label() string {
 	return [...]string{
-		"engine", "SMs", "tensor", "FP64", "FP32", "FP16", "DRAM", "PCIe", "NVLink",
+		"engine", "SMs", "tensor", "FP64", "FP32", "FP16", "DRAM", "PCIe", "NVLink", "",
 		"utilisation", "memory controller", "power",
 	}[s]
 }
@@ -74,6 +74,8 @@ func (d Diagnosis) Advice() string {
 		return "Too little was measured to say. Missing: " + strings.Join(d.Missing(), ", ") + "."
 	case !d.Mean[Utilization].Known:
 		return "Too little was measured to say: the card gives neither utilisation nor GPM counters, as under MIG."
+	case !d.Mean[MemoryController].Known:
+		return "Busy, but too little was measured to say with what. Missing: memory-controller activity (utilization.memory) and GPM counters."
 	case d.Mean.below(PowerShare, hungPower):
 		return "Busy, but drawing little power: perhaps tiny kernels, or a collective waiting on a peer. Only GPM counters or a profiler can tell."
 	}

@@ -5,7 +5,7 @@ import "github.com/gpu-toolbox/gpu/smi"
 // Signal is one of the things that the rules look at.
 type Signal int
 
-// The signals. Those up to NVLink come from GPM counters.
+// The signals. Those before Utilization come from GPM counters.
 const (
 	Engine Signal = iota
 	SM
@@ -16,6 +16,8 @@ const (
 	DRAM
 	PCIe   // MiB/s in the busier direction
 	NVLink // likewise
+	// anyCounter is known if the card gave any at all, even one that is never judged.
+	anyCounter
 
 	Utilization
 	MemoryController
@@ -38,9 +40,9 @@ func DefaultCounters() []smi.Field {
 	}
 }
 
-// Stuck reports whether a sample's counters say that nothing ran while its utilisation says that
-// something did. Cards without GPM can print zeros rather than dashes.
-func Stuck(s *smi.Sample) bool {
+// zeroUnderLoad reports whether a sample's counters say that nothing ran while its utilisation
+// says that something did.
+func zeroUnderLoad(s *smi.Sample) bool {
 	const underLoad = 5 // % utilisation; counters are cut to whole numbers, so less can read as 0
 	_, hasEngine := s.Get(smi.Engine)
 	_, hasSM := s.Get(smi.SMActive)
@@ -52,20 +54,20 @@ func Stuck(s *smi.Sample) bool {
 			return false
 		}
 	}
-	return true
+	r := Read(s)
+	return !r.reaches(r.busiest(PCIe, NVLink), Defaults().Link) // a copy needs no kernel
 }
 
 // Read takes the signals from a sample.
 func Read(s *smi.Sample) (r Readings) {
-	if !Stuck(s) {
-		for signal, f := range [...]smi.Field{smi.Engine, smi.SMActive, smi.Tensor, smi.FP64, smi.FP32, smi.FP16, smi.DRAM} {
-			r[signal] = s.Reading(f)
-		}
-		r[PCIe] = larger(s.Reading(smi.PCIeRX), s.Reading(smi.PCIeTX))
-		r[NVLink] = larger(s.Reading(smi.NVLinkRX), s.Reading(smi.NVLinkTX))
-		if r[Engine].Value == 0 && r[SM].Value > 0 {
-			r[Engine] = smi.Optional[float64]{} // SMs cannot run without a kernel
-		}
+	for signal, f := range [...]smi.Field{smi.Engine, smi.SMActive, smi.Tensor, smi.FP64, smi.FP32, smi.FP16, smi.DRAM} {
+		r[signal] = s.Reading(f)
+	}
+	r[PCIe] = larger(s.Reading(smi.PCIeRX), s.Reading(smi.PCIeTX))
+	r[NVLink] = larger(s.Reading(smi.NVLinkRX), s.Reading(smi.NVLinkTX))
+	r[anyCounter].Known = s.HasCounters()
+	if r[Engine].Value == 0 && r[SM].Value > 0 {
+		r[Engine] = smi.Optional[float64]{} // SMs cannot run without a kernel
 	}
 	r[Utilization], r[MemoryController] = s.Reading(smi.Utilization), s.Reading(smi.MemoryUtilization)
 	if limit, _ := s.Get(smi.PowerLimit); limit > 0 {
@@ -100,14 +102,7 @@ func mean(window []Readings) (m Readings) {
 	return m
 }
 
-func (r *Readings) hasCounters() bool {
-	for _, v := range r[:NVLink+1] {
-		if v.Known {
-			return true
-		}
-	}
-	return false
-}
+func (r *Readings) dropCounters() { clear(r[:Utilization]) }
 
 // engineSignal is whichever tells the share of time with a kernel resident.
 func (r *Readings) engineSignal() Signal {

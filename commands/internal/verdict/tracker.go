@@ -29,6 +29,8 @@ type Tracker struct {
 	window    int
 	held      Diagnosis
 	disagreed int
+	zeros     int // seconds in a row with the counters at 0 under load
+	stuck     bool
 }
 
 // Add takes the card's next sample. The trail has about one a second, so faster ones are passed
@@ -47,7 +49,8 @@ func (t *Tracker) Add(s *smi.Sample) {
 	for old < len(t.times) && (len(t.times)-old >= TrailSeconds || at.Sub(t.times[old]).Abs() >= TrailSeconds*time.Second) {
 		old++
 	}
-	t.trail, t.times = append(slices.Delete(t.trail, 0, old), Read(s)), append(slices.Delete(t.times, 0, old), at)
+	r := t.read(s)
+	t.trail, t.times = append(slices.Delete(t.trail, 0, old), r), append(slices.Delete(t.times, 0, old), at)
 	for t.window = 0; t.window < min(len(t.times), WindowSeconds); t.window++ {
 		if at.Sub(t.times[len(t.times)-1-t.window]) >= WindowSeconds*time.Second {
 			break
@@ -55,6 +58,24 @@ func (t *Tracker) Add(s *smi.Sample) {
 	}
 	t.steady(t.Latest())
 }
+
+// read leaves out counters that are stuck at 0, as a card without GPM can print them. Working
+// counters lag utilisation by up to two seconds, so after a pause that many zeros are true.
+func (t *Tracker) read(s *smi.Sample) Readings {
+	const lag = 2
+	if t.zeros++; !zeroUnderLoad(s) {
+		t.zeros = 0
+	}
+	t.stuck = t.zeros > lag || t.zeros > 0 && !slices.ContainsFunc(t.trail, func(r Readings) bool { return r[Engine].Value+r[SM].Value > 0 })
+	r := Read(s)
+	if t.stuck {
+		r.dropCounters()
+	}
+	return r
+}
+
+// Stuck reports whether the latest counters were left out for reading 0 under load.
+func (t *Tracker) Stuck() bool { return t.stuck }
 
 func (t *Tracker) steady(d Diagnosis) {
 	holds := func(factor float64) bool {
@@ -101,4 +122,38 @@ func (t Tally) Shares() []Share {
 	}
 	slices.SortStableFunc(shares, func(a, b Share) int { return cmp.Compare(b.Percent, a.Percent) })
 	return shares
+}
+
+// Run counts a card's samples by basis and verdict.
+type Run struct{ counters, coarse Tally }
+
+// Add counts one sample.
+func (r *Run) Add(d Diagnosis) {
+	if r.counters == nil {
+		r.counters, r.coarse = Tally{}, Tally{}
+	}
+	if d.Basis == Counters {
+		r.counters[d.Verdict]++
+	} else {
+		r.coarse[d.Verdict]++
+	}
+}
+
+// Tally returns the counts on the basis that speaks for the run. Where that is the counters, the
+// seconds in which they warmed up do not count. Counters that only ever say idle beside coarse
+// signs of work are stuck at 0, and do not speak for it.
+func (r *Run) Tally() (Tally, Basis) {
+	const warmUp = 5 // samples
+	idle, coarseWork := r.counters[Idle], -r.coarse[Idle]
+	for _, n := range r.coarse {
+		coarseWork += n
+	}
+	if len(r.counters) > 1 || len(r.counters) == 1 && (idle == 0 || coarseWork <= warmUp) {
+		return r.counters, Counters
+	}
+	all := Tally{Idle: idle}
+	for v, n := range r.coarse {
+		all[v] += n
+	}
+	return all, Coarse
 }

@@ -2,6 +2,8 @@
 // rests on something being low is not applied while that thing is unknown.
 package verdict
 
+import "slices"
+
 // Verdict is what limits a card.
 type Verdict string
 
@@ -54,6 +56,8 @@ type Diagnosis struct {
 	Basis   Basis
 	Flags   []Flag
 	Mean    Readings
+	// Unsteady means that the mean is of busy and of empty seconds, and describes neither.
+	Unsteady bool
 }
 
 // Judge diagnoses a card from its recent seconds, oldest first. The verdict is of the mean of the
@@ -63,16 +67,20 @@ func Judge(trail []Readings, last int, t Thresholds) Diagnosis {
 	d := Diagnosis{Basis: Coarse, Mean: mean(window)}
 	// One row without counters is a hiccup. After two, the older ones no longer speak for now.
 	for _, r := range window[max(0, len(window)-2):] {
-		if r.hasCounters() {
+		if r[anyCounter].Known {
 			d.Basis = Counters
 		}
 	}
 	if d.Basis == Counters {
 		d.Verdict = byCounters(&d.Mean, t)
 	} else {
-		clear(d.Mean[:NVLink+1])
+		d.Mean.dropCounters()
 		d.Verdict = byCoarse(&d.Mean, t)
 	}
+
+	engine := d.Mean.engineSignal()
+	d.Unsteady = slices.ContainsFunc(window, func(r Readings) bool { return r.below(engine, t.Stall) }) &&
+		slices.ContainsFunc(window, func(r Readings) bool { return r.reaches(engine, t.Engine) })
 
 	const often = 40 // % of the window: one throttled second in five is noise
 	if stalls(trail, t) {
@@ -91,19 +99,25 @@ func byCounters(r *Readings, t Thresholds) Verdict {
 	engine := r.engineSignal()
 	// SMs are active only while a kernel is resident, so the engine bounds them from above.
 	smBelow := func(limit float64) bool { return r.below(SM, limit) || !r[SM].Known && r.below(engine, limit) }
-	pipe := r.busiest(FP64Pipe, FP16Pipe)
-	switch {
-	case r.below(engine, t.Idle) && smBelow(t.Idle):
+	pipe, moving := r.busiest(FP64Pipe, FP16Pipe), r.reaches(r.busiest(PCIe, NVLink), t.Link)
+	switch quiet := r.below(engine, t.Idle) && smBelow(t.Idle); {
+	// Copies run on engines of their own. Plain utilisation counts them and GPM id 1 does not: an
+	// H200 copying 55 GiB/s from the host showed 99 and 0.
+	case quiet && moving:
+		return Communication
+	case quiet:
 		return Idle
 	case r.reaches(TensorPipe, t.Tensor):
 		return Tensor
 	case r.reaches(DRAM, t.DRAM):
 		return Memory
+	case smBelow(t.SM) && moving && r.reaches(Utilization, t.Engine):
+		return Communication
 	case smBelow(t.SM) && r.below(engine, t.Engine):
 		return Starved
 	case smBelow(t.SM) && !r[engine].Known:
 		return Unknown
-	case smBelow(t.SM) && r.reaches(r.busiest(PCIe, NVLink), t.Link):
+	case smBelow(t.SM) && moving:
 		return Communication
 	case smBelow(t.SM) && r[PCIe].Known: // many cards have no NVLink to measure
 		return Underfilled

@@ -16,7 +16,7 @@ func sample(t *testing.T, readings string) *smi.Sample {
 	t.Helper()
 	fields := map[string]smi.Field{
 		"util": smi.Utilization, "memctl": smi.MemoryUtilization, "watts": smi.Power, "reasons": smi.ClockReasons,
-		"engine": smi.Engine, "sm": smi.SMActive, "tensor": smi.Tensor, "dram": smi.DRAM,
+		"engine": smi.Engine, "sm": smi.SMActive, "occupancy": smi.Occupancy, "tensor": smi.Tensor, "dram": smi.DRAM,
 		"fp64": smi.FP64, "fp32": smi.FP32, "fp16": smi.FP16, "pcie": smi.PCIeRX, "nvlink": smi.NVLinkTX,
 	}
 	s := new(smi.Sample)
@@ -62,6 +62,8 @@ func TestRules(t *testing.T) {
 		{"all engine=99 sm=95 tensor=49 dram=60", Memory, Counters, "DRAM 60%"},
 		{"all engine=84 sm=49 pcie=9000", Starved, Counters, "data loading"},
 		{"all engine=85 sm=49 pcie=1024", Communication, Counters, "PCIe 1.0 GiB/s"},
+		{"all util=99 pcie=56000", Communication, Counters, "PCIe 54.7 GiB/s"},
+		{"all util=99 engine=20 sm=18 pcie=40000", Communication, Counters, "host copies"},
 		{"all engine=99 sm=7 nvlink=90000", Communication, Counters, "NVLink"},
 		{"all engine=99 sm=7 pcie=1023", Underfilled, Counters, "collective"},
 		{"all engine=99 sm=50 fp32=40", FP32, Counters, "TF32"},
@@ -76,6 +78,7 @@ func TestRules(t *testing.T) {
 		{"util=99 sm=99 tensor=0 dram=2 fp32=80", FP32, Counters, "FP32 80%"},
 		{"util=30 tensor=3 dram=4", Starved, Counters, "utilisation 30%"},
 		{"util=99 tensor=0 dram=0", Unknown, Counters, "SMs (2)"},
+		{"util=99 occupancy=40", Unknown, Counters, "SMs (2)"},
 		{"sm=2 pcie=0", Unknown, Counters, "engine (1)"},
 		{"all util=98 sm=20", Underfilled, Counters, "utilisation 98%"},
 
@@ -85,8 +88,8 @@ func TestRules(t *testing.T) {
 		{"util=4", Idle, Coarse, "utilisation 4%"},
 		{"util=35 watts=90", Starved, Coarse, "host"},
 		{"util=70 watts=30", Starved, Coarse, "power 30%"},
-		{"util=70 watts=95", Unknown, Coarse, "GPM"},
-		{"util=100 watts=15", Unknown, Coarse, "collective"},
+		{"util=70 watts=95", Unknown, Coarse, "utilization.memory"},
+		{"util=100 memctl=0 watts=15", Unknown, Coarse, "collective"},
 		{"watts=60 reasons=0", Unknown, Coarse, "MIG"},
 		{"watts=10 reasons=1", Idle, Coarse, "Nothing"},
 	} {
@@ -145,6 +148,8 @@ func TestVerdictFollowsARealChange(t *testing.T) {
 	}{
 		{"all engine=99 sm=90 dram=90", 5, Memory, Counters},
 		{"all engine=99 sm=90 dram=35 tensor=49", 25, Mixed, Counters},
+		{"all util=99", 2, Tensor, Counters}, // counters that lag a pause
+		{"all util=99", 4, Unknown, Coarse},
 		{"util=99", 1, Tensor, Counters},
 		{"util=99", 2, Unknown, Coarse},
 	} {

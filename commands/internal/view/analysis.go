@@ -29,6 +29,9 @@ func (r Analysis) Table(s Style) string {
 	s.Width = min(s.Width, 120)
 	var out strings.Builder
 	own := slices.DeleteFunc(slices.Clone(r.GPUs), func(g *summary.GPU) bool { return !g.Counted })
+	if len(own) == 0 {
+		return s.paragraph("", r.notOwn())
+	}
 	if len(own) <= mostInDetail {
 		for _, g := range own {
 			out.WriteString(detail(s, g) + "\n")
@@ -110,9 +113,10 @@ func (f *facts) add(name string, known bool, value string) {
 }
 
 func combinedFacts(c summary.Combined) (f facts) {
+	f.add("start-up", c.MaxInit.Known && c.Producing > 0 && c.Producing == c.GPUCount, duration(c.MaxInit))
+	f.add("start-up", c.MaxInit.Known && c.Producing > 0 && c.Producing < c.GPUCount, duration(c.MaxInit)+" at the longest, counting cards that never started")
 	f.add("production", c.Producing == 0, "not reached, or the logs have no utilisation to tell it by")
-	f.add("production", c.Producing > 0 && c.Producing < c.GPUCount, fmt.Sprintf("reached by %d, which the figures below are of", c.Producing))
-	f.add("start-up", c.MaxInit.Known && c.Producing > 0, duration(c.MaxInit))
+	f.add("production", c.Producing > 0 && c.Producing < c.GPUCount, fmt.Sprintf("reached by %d, which memory and utilisation are of", c.Producing))
 	memory := "peak " + mebibytes(c.MaxUsed)
 	if c.UsedPct.Known {
 		memory += fmt.Sprintf(", least free %s (%.1f%% used)", mebibytes(c.MinFree), c.UsedPct.Value)
@@ -171,7 +175,7 @@ func phaseRows(g *summary.GPU) [][]string {
 func detail(s Style, g *summary.GPU) string {
 	var out strings.Builder
 	label := s.fit(g.Label, s.Width/2)
-	fmt.Fprintf(&out, "%s  %s\n", s.paint(strong, label), s.paint(faint, s.fit(strings.TrimSpace(g.Name+"  "+filepath.Base(g.File)), s.Width-width(label)-2)))
+	fmt.Fprintf(&out, "%s  %s\n", s.paint(strong, label), s.paint(faint, s.fit(strings.TrimSpace(g.Name+"  "+g.ShortFile), s.Width-width(label)-2)))
 	rows := phaseRows(g)
 	table := s.grid(rows[0]...)
 	table.rows = rows[1:]
@@ -206,7 +210,7 @@ func overview(s Style, gpus []*summary.GPU) string {
 	for _, g := range gpus {
 		p, name := cmp.Or(g.Production, &g.Overall), cmp.Or(csvNumber(g.Rank), unknown)
 		if second == "FILE" {
-			name = s.fit(filepath.Base(g.File), max(14, s.Width-80))
+			name = s.fitEnd(strings.TrimSuffix(g.ShortFile, filepath.Ext(g.ShortFile)), max(14, s.Width-80))
 		}
 		startUp := duration(g.Init.Duration)
 		if g.Production == nil {

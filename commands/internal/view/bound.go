@@ -65,6 +65,12 @@ func marks(status board.Status) (all []string) {
 
 // remarks spells the marks out, and says what was not measured.
 func remarks(status board.Status) (all []string) {
+	if status.NotOwn {
+		all = append(all, "the recorded job did not use this card")
+	}
+	if status.Unsteady && !slices.Contains(status.Flags, verdict.Stalled) {
+		all = append(all, "the load started or stopped during the sample: run again, or look for stalls with --duration 30s")
+	}
 	if status.Differs != "" {
 		all = append(all, "differs: "+status.Differs)
 	}
@@ -107,7 +113,7 @@ func (r Bound) Table(s Style) string {
 			fmt.Fprintf(&out, "  %-13s %s %3.0f%%\n", share.Verdict, s.bar(verdictColor(share.Verdict), share.Percent/100, 30), share.Percent)
 		}
 		out.WriteString(s.paragraph("  ", g.Evidence))
-		if g.Verdict != verdict.Idle {
+		if g.Verdict != verdict.Idle && !g.NotOwn {
 			out.WriteString(s.paragraph("  ", g.Advice))
 		}
 		for _, remark := range remarks(g) {

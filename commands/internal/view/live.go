@@ -61,7 +61,7 @@ func (l Live) Frame(s Style, height int) []string {
 		}
 		lines = append(lines, l.body(s, min(height-len(lines)-footer, tallestMap))...)
 		gap()
-		lines = append(lines, l.conclusion(s)...)
+		lines = append(lines, l.conclusion(s, height-len(lines))...)
 	}
 	lines = lines[:min(len(lines), height)]
 	for i, line := range lines {
@@ -210,13 +210,13 @@ func rate(mebibytes smi.Optional[float64]) string {
 	return words.Rate(mebibytes.Value)
 }
 
-func (l Live) conclusion(s Style) []string {
+func (l Live) conclusion(s Style, room int) []string {
 	card := l.Cards[l.Selected]
 	name := s.paint(strong, s.verdict(card)) + "  "
 	lines := append([]string{name + s.fit(card.Evidence, s.Width-width(name))}, wrap(card.Advice, s.Width)...)
 	all := remarks(card)
-	if len(all) > 1 && s.Width < 110 { // there may be one line for them all
-		all = []string{strings.Join(marks(card), ", ") + " | " + strings.Join(all, "; ")}
+	if len(marks(card)) > 1 && len(all) > room-len(lines) {
+		all = []string{strings.Join(marks(card), ", ") + " (? explains)"}
 	}
 	for _, remark := range all {
 		lines = append(lines, s.paint(caution, s.fit("! "+remark, s.Width)))

@@ -86,6 +86,14 @@ func (s Style) fit(str string, to int) string {
 	return cells().Truncate(Clean(str), max(to, 1), s.glyph("…", "~"))
 }
 
+// fitEnd keeps the end, which is where the names of a run's logs differ.
+func (s Style) fitEnd(str string, to int) string {
+	if str = Clean(str); width(str) > to {
+		return cells().TruncateLeft(str, width(str)-to+1, s.glyph("…", "~"))
+	}
+	return str
+}
+
 // wrap breaks plain text into lines at spaces.
 func wrap(str string, to int) (lines []string) {
 	for word := range strings.FieldsSeq(Clean(str)) {

@@ -119,7 +119,7 @@ func analysis(t *testing.T, cards int, prefix string) Analysis {
 		log.GPUs[0].Host, log.GPUs[0].Name = fmt.Sprint(prefix, "node", rank/8), prefix
 		gpus = append(gpus, log.GPUs...)
 	}
-	report, _ := summary.Build(gpus)
+	report, _ := summary.Build(gpus, nil)
 	return Analysis{Report: report}
 }
 

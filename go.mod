@@ -1,6 +1,6 @@
 module github.com/gpu-toolbox/gpu
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/rogpeppe/go-internal v1.16.0

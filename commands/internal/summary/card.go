@@ -16,6 +16,7 @@ type signs struct {
 	growth                                growth
 	gaps                                  gaps
 	stepsBack                             int
+	jobLate                               float64 // seconds of production in which the job had yet to hold memory
 	verdicts                              verdict.Tally
 }
 
@@ -63,6 +64,9 @@ func (c *card) add(r *row) {
 	b.used.add(r.used)
 	p.free.add(r.free)
 	c.total.add(r.total)
+	if r.job == 0 && c.job.high == 0 && c.producing {
+		c.signs.jobLate = seconds(c.clock.elapsed - c.productionAt)
+	}
 	c.job.add(r.job)
 	if r.utilization >= 0 {
 		p.utilization.add(r.utilization)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -26,7 +27,19 @@ func Build(gpus []*GPU, keep func(smi.Identity) bool) (r Report, remarks []strin
 	label(r.GPUs)
 	counted := slices.DeleteFunc(slices.Clone(r.GPUs), func(g *GPU) bool { return !g.Counted })
 	r.Combined, r.Findings = combine(counted), find(counted)
-	return r, remarks
+	return r, append(remarks, doubtStartUp(counted)...)
+}
+
+// doubtStartUp points out where, by its definition, start-up was ended by another process's work.
+func doubtStartUp(gpus []*GPU) []string {
+	const listingLag = 5 // seconds by which the job's memory can trail its first kernel
+	late := slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return !g.usedByJob() || g.signs.jobLate <= listingLag })
+	if len(late) == 0 {
+		return nil
+	}
+	g := slices.MaxFunc(late, func(a, b *GPU) int { return cmp.Compare(a.signs.jobLate, b.signs.jobLate) })
+	return []string{fmt.Sprintf("%s showed utilisation at least %s before the job held memory on it, so start-up was longer than shown",
+		g.Label, words.Duration(g.signs.jobLate))}
 }
 
 func knownFirst(a, b smi.Optional[int]) int {

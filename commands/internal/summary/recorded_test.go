@@ -110,3 +110,16 @@ func TestANeighboursMemoryIsNotBlamedOnTheJob(t *testing.T) {
 		t.Errorf("%+v", r.Findings)
 	}
 }
+
+func TestStartUpEndedByAnotherProcess(t *testing.T) {
+	for arrives, want := range map[int]string{0: "[]", 5: "[]", 13: "at least 12s before the job"} {
+		r, remarks := build(t, recorded(t, "a", 0, 0, 0, func(second int, s *smi.Sample) {
+			if second < arrives {
+				s.Set(smi.JobMemory, 0)
+			}
+		}))
+		if !strings.Contains(fmt.Sprint(remarks), want) || r.GPUs[0].Init.Samples != 0 {
+			t.Errorf("job after %d s: %d samples of start-up, and remarks %q", arrives, r.GPUs[0].Init.Samples, remarks)
+		}
+	}
+}

@@ -40,78 +40,104 @@ type card struct {
 	power         stat
 	previousPower float64
 	throttled     stat // 1 for each sample that was
+	tracker       *verdict.Tracker
+	verdicts      verdict.Run
 
 	signs signs
 }
 
 // add runs for every row of every log.
-func (c *card) add(r *row) {
+func (c *card) add(s *smi.Sample) {
 	var step *stepClass
-	if r.at != untimed {
-		step = c.clock.advance(r.at)
+	if !s.Time.IsZero() {
+		step = c.clock.advance(s.Time.UnixNano())
 	}
+	used, free, utilization := reading(s, smi.MemoryUsed), reading(s, smi.MemoryFree), reading(s, smi.Utilization)
+	p := &c.production
 	if !c.producing {
 		// Production begins when the card works and its memory has stopped jumping.
-		c.producing = r.utilization > 0 && (c.previousUsed <= 0 || 100*r.used <= 105*c.previousUsed)
-		c.previousUsed, c.productionAt = r.used, c.clock.elapsed
-	}
-	p := &c.init
-	if c.producing {
-		p = &c.production
+		c.producing = utilization > 0 && (c.previousUsed <= 0 || 100*used <= 105*c.previousUsed)
+		c.previousUsed, c.productionAt = used, c.clock.elapsed
+		if !c.producing {
+			p = &c.init
+		}
 	}
 	b := c.timeline.bucketFor(c.samples, c.clock.elapsed)
-	p.used.add(r.used)
-	b.used.add(r.used)
-	p.free.add(r.free)
-	c.total.add(r.total)
-	if r.job == 0 && c.job.high == 0 && c.producing {
-		c.signs.jobLate = seconds(c.clock.elapsed - c.productionAt)
-	}
-	c.job.add(r.job)
-	if r.utilization >= 0 {
-		p.utilization.add(r.utilization)
-		b.utilization.add(r.utilization)
-		p.percents[int(r.utilization+0.5)]++
+	p.used.add(used)
+	b.used.add(used)
+	p.free.add(free)
+	if utilization >= 0 {
+		p.utilization.add(utilization)
+		b.utilization.add(utilization)
+		p.percents[int(utilization+0.5)]++
 		if c.producing {
-			c.followWork(r)
+			c.followWork(utilization, used, free)
 		}
 	}
-	if r.power >= 0 {
+	if total, known := s.Get(smi.MemoryTotal); known {
+		c.total.add(total)
+	}
+	if job, known := s.Get(smi.JobMemory); known {
+		if c.job.add(job); c.job.high == 0 && c.producing {
+			c.signs.jobLate = seconds(c.clock.elapsed - c.productionAt)
+		}
+	}
+	if power, known := s.Get(smi.Power); known {
 		if step != nil && c.power.n > 0 {
-			step.joules += (r.power + c.previousPower) / 2 * seconds(c.clock.step)
+			step.joules += (power + c.previousPower) / 2 * seconds(c.clock.step)
 		}
-		c.power.add(r.power)
-		b.power.add(r.power)
-		c.previousPower = r.power
+		c.power.add(power)
+		b.power.add(power)
+		c.previousPower = power
 	}
-	if r.reasons >= 0 {
-		c.followThrottling(uint32(r.reasons))
+	if reasons, known := s.Get(smi.ClockReasons); known {
+		c.followThrottling(uint32(reasons))
+	}
+	if c.tracker != nil || s.HasCounters() {
+		c.followVerdict(s)
 	}
 	p.samples++
 	c.samples++
 }
 
+// followVerdict counts the samples by verdict, from the card's first counters on.
+func (c *card) followVerdict(s *smi.Sample) {
+	if c.tracker == nil {
+		c.tracker = &verdict.Tracker{Thresholds: verdict.Defaults()}
+	}
+	c.tracker.Add(s)
+	c.verdicts.Add(c.tracker.Steady())
+}
+
+// reading is negative if it is unknown.
+func reading(s *smi.Sample, f smi.Field) float64 {
+	if v, known := s.Get(f); known {
+		return v
+	}
+	return -1
+}
+
 // followWork notes when the card last worked, and each stall that it recovered from.
-func (c *card) followWork(r *row) {
+func (c *card) followWork(utilization, used, free float64) {
 	const busy, noise = 30, 5 // %
 	switch {
-	case r.utilization >= busy:
+	case utilization >= busy:
 		if c.lowStreak > 0 {
 			c.signs.stalls++
 			c.signs.stalledSamples += c.lowStreak
 			c.signs.longestStall = max(c.signs.longestStall, seconds(c.clock.elapsed-c.lowSince))
 		}
-		c.busyLevel, c.lowStreak = r.utilization, 0
-	case r.utilization < c.busyLevel/4:
+		c.busyLevel, c.lowStreak = utilization, 0
+	case utilization < c.busyLevel/4:
 		if c.lowStreak++; c.lowStreak == 1 {
 			c.lowSince = c.clock.elapsed
 		}
 	}
 	// After real work, a blip from a monitor or a desktop does not end the idle tail.
-	if r.utilization >= noise || r.utilization > 0 && c.busyLevel == 0 {
+	if utilization >= noise || utilization > 0 && c.busyLevel == 0 {
 		c.lastWork, c.lastWorkAt = c.samples, c.clock.elapsed
-		if r.used >= c.signs.lastUsed/2 { // not the sample in which the job has already let go
-			c.signs.lastUsed, c.signs.lastFree = r.used, r.free
+		if used >= c.signs.lastUsed/2 { // not the sample in which the job has already let go
+			c.signs.lastUsed, c.signs.lastFree = used, free
 		}
 	}
 }
@@ -125,7 +151,7 @@ func (c *card) followThrottling(reasons uint32) {
 	c.signs.thermal = c.signs.thermal || reasons&heat != 0
 }
 
-func (c *card) finish(g *GPU, verdicts verdict.Tally) {
+func (c *card) finish(g *GPU) {
 	span := func(nanoseconds int64) Figure {
 		if !c.clock.started {
 			return Figure{}
@@ -156,7 +182,10 @@ func (c *card) finish(g *GPU, verdicts verdict.Tally) {
 		}
 	}
 	g.Total, g.JobPeak = inBytes(c.total.highest()), inBytes(c.job.highest())
-	c.signs.verdicts, g.Verdicts = verdicts, verdicts.Shares()
+	if tally, basis := c.verdicts.Tally(); basis == verdict.Counters {
+		c.signs.verdicts = tally
+	}
+	g.Verdicts = c.signs.verdicts.Shares()
 	g.Timeline = c.timeline.points(c.clock.started)
 	if c.clock.started {
 		g.start = time.Unix(0, c.clock.first)

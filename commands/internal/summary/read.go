@@ -62,15 +62,11 @@ func ReadAll(sources []Source, o smilog.Options) []Log {
 		next    atomic.Int64
 		workers sync.WaitGroup
 	)
-	const (
-		mostWorkers  = 8     // each has its buffers, and a disk gains nothing from more
-		rowsInFlight = 32768 // handing a batch to another core is slow, so batches are large
-	)
-	count := min(runtime.GOMAXPROCS(0), mostWorkers, len(sources))
-	for range count {
+	const mostWorkers = 8 // each has its buffers, and a disk gains nothing from more
+	for range min(runtime.GOMAXPROCS(0), mostWorkers, len(sources)) {
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(sources)); i = next.Add(1) - 1 {
-				logs[i] = readInBatches(sources[i], o, rowsInFlight/count)
+				logs[i] = Read(sources[i], o)
 			}
 		})
 	}
@@ -78,12 +74,17 @@ func ReadAll(sources []Source, o smilog.Options) []Log {
 	return logs
 }
 
-// Read summarises each card of one source, in as little memory as it can.
-func Read(source Source, o smilog.Options) Log { return readInBatches(source, o, 64) }
-
-func readInBatches(source Source, o smilog.Options, batchRows int) (log Log) {
+// Read summarises each card of one source. It keeps to one core: handing the rows to a second
+// cost more than summing them.
+func Read(source Source, o smilog.Options) (log Log) {
 	log.Err = source.With(o, func(r *smilog.Reader) error {
-		cards, verdicts := gather(r, batchRows)
+		var cards []*card
+		for r.Next() {
+			for r.Card() >= len(cards) {
+				cards = append(cards, new(card))
+			}
+			cards[r.Card()].add(r.Sample())
+		}
 		if err := r.Err(); err != nil {
 			return err
 		}
@@ -99,7 +100,7 @@ func readInBatches(source Source, o smilog.Options, batchRows int) (log Log) {
 				busID: id.BusID, recorded: recorded, followsJob: recording.FollowsJob,
 			}
 			g.completeFromName(len(cards), i)
-			c.finish(g, verdicts[i].measured())
+			c.finish(g)
 			log.GPUs, stepsBack = append(log.GPUs, g), max(stepsBack, g.signs.stepsBack)
 		}
 		if stepsBack > 0 {

@@ -9,7 +9,10 @@ import (
 	"time"
 )
 
-const timestampLayout = "2006/01/02 15:04:05.000"
+const (
+	timestampLayout = "2006/01/02 15:04:05.000"
+	ones            = 0x0101010101010101 // times a byte, a word full of it
+)
 
 // wordAt returns the eight bytes at line[at:], with zeros beyond its end. Line has at least eight.
 func wordAt(line []byte, at int) uint64 {
@@ -24,7 +27,6 @@ func wordAt(line []byte, at int) uint64 {
 // where the next cell starts. It takes eight bytes at a time, since a loop over the digits cost a
 // third of the time of reading a log.
 func readNumbers(columns []column, line []byte, at int, s *Sample) (count, next int, units bool) {
-	const ones = 0x0101010101010101
 	for ; count < len(columns) && len(line) >= 8; count++ {
 		c := &columns[count]
 		if c.kind != numberColumn {
@@ -56,12 +58,10 @@ func readNumbers(columns []column, line []byte, at int, s *Sample) (count, next 
 		} else {
 			v *= c.scale
 		}
-		if !endsAt(line, end) || v > c.limit {
+		if !endsAt(line, end) || v > float64(c.limit) {
 			break
 		}
-		if s.Set(c.field, v); unit && end-at == 1+int(digits)+len(c.suffix) {
-			c.last = shape{end - at, 1 + int(digits), ^uint64(0) << ((64 - 8*digits) % 64)}
-		}
+		s.Set(c.field, v)
 		at, units = end+1, units || unit
 	}
 	return count, at, units
@@ -72,34 +72,6 @@ func joinDigits(word uint64) int64 {
 	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
 	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
 	return int64(word * (10000<<32 + 1) >> 32)
-}
-
-// shape is where the parts of a cell such as " 4096 MiB" lie.
-type shape struct {
-	width, unitAt int
-	digits        uint64 // their bytes, in the word that ends where the unit starts
-}
-
-// readRepeats is readNumbers for cells that have the same shape as the last time, as nearly all
-// do. Checking a shape takes a third of the work of finding one.
-func readRepeats(columns []column, line []byte, at int, s *Sample) (count, next int) {
-	const ones = 0x0101010101010101
-	for i := range columns {
-		c := &columns[i]
-		unitAt, end := at+c.last.unitAt, at+c.last.width
-		if c.last.width == 0 || !endsAt(line, end) || line[at] != ' ' {
-			return i, at
-		}
-		word := (binary.LittleEndian.Uint64(line[unitAt-8:]) ^ '0'*ones) & c.last.digits
-		unit := binary.LittleEndian.Uint64(line[end-8:]) >> (uint(64-8*len(c.suffix)) % 64)
-		v := float64(joinDigits(word))
-		if (word|(word+0x76*ones))&(0x80*ones) != 0 || unit != c.unitWord || v > c.limit {
-			return i, at
-		}
-		s.Set(c.field, v)
-		at = end + 1
-	}
-	return len(columns), at
 }
 
 // endsAt reports whether a cell can end at this position.
@@ -118,41 +90,41 @@ type dayCache struct {
 	valid      bool
 }
 
-func (c *dayCache) read(rest []byte) (time.Time, bool) {
+// read sets t only if the cell at the start of rest is a timestamp.
+func (c *dayCache) read(rest []byte, t *time.Time) bool {
 	const width = len(timestampLayout)
-	if !endsAt(rest, width) {
-		return time.Time{}, false
+	if len(rest) < width || len(rest) > width && rest[width] != ',' {
+		return false
 	}
 	text := (*[width]byte)(rest)
-	head, tail := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[3:])
-	if head != c.head || tail != c.tail || !c.valid {
-		midnight, ok := parseDay(rest)
-		if !ok {
-			return time.Time{}, false
-		}
-		*c = dayCache{head, tail, midnight, true}
+	if binary.LittleEndian.Uint64(text[:]) != c.head || binary.LittleEndian.Uint64(text[3:]) != c.tail || !c.valid {
+		return c.moveTo(text) && c.read(rest, t)
 	}
-	// The eight bytes of 15:04:05 are checked and converted together. After the exclusive or, a
-	// digit is its value and a colon is 0; the addition carries any larger byte into its top bit.
-	const zeros, headroom, tops = 0x30303a30303a3030, 0x76797f767a7f767d, 0x8080808080808080
-	clock := binary.LittleEndian.Uint64(text[11:]) ^ zeros
+	// The bytes of 15:04:05, and those of .000, are checked and converted together. After the exclusive
+	// or, a digit is its value and a mark is 0; the addition carries any larger byte into its top bit.
+	clock := binary.LittleEndian.Uint64(text[11:]) ^ 0x30303a30303a3030
+	fraction := uint64(binary.LittleEndian.Uint32(text[19:]) ^ 0x3030302e)
 	pairs := clock*10 + clock>>8
 	hour, minute, second := pairs&0xff, pairs>>24&0xff, pairs>>48&0xff
-	m2, m1, m0 := text[20]-'0', text[21]-'0', text[22]-'0'
-	if (clock|(clock+headroom))&tops != 0 || hour > 23 || second > 60 || text[19] != '.' || max(m2, m1, m0) > 9 {
-		return time.Time{}, false
+	if (clock|(clock+0x76797f767a7f767d)|fraction|(fraction+0x7676767f))&(0x80*ones) != 0 || hour > 23 || second > 60 {
+		return false
 	}
-	millis := int64(m2)*100 + int64(m1)*10 + int64(m0)
-	return time.Unix(c.unix+int64(hour*3600+minute*60+second), millis*1e6).UTC(), true
+	millis := fraction>>8&0xf*100 + fraction>>16&0xf*10 + fraction>>24&0xf
+	*t = time.Unix(c.unix+int64(hour*3600+minute*60+second), int64(millis*1e6)).UTC()
+	return true
 }
 
-func parseDay(text []byte) (unix int64, ok bool) {
+func (c *dayCache) moveTo(text *[len(timestampLayout)]byte) bool {
 	if text[4] != '/' || text[10] != ' ' {
-		return 0, false
+		return false
 	}
 	t, err := time.Parse(timestampLayout[:10], string(text[:10]))
 	// Any two times of a log must lie within the range of a time.Duration.
-	return t.Unix(), err == nil && t.Year() >= 1969 && t.Year() <= 2200
+	if err != nil || t.Year() < 1969 || t.Year() > 2200 {
+		return false
+	}
+	*c = dayCache{binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[3:]), t.Unix(), true}
+	return true
 }
 
 // saysUnknown recognises the ways in which nvidia-smi, and scripts around it, give no value:
@@ -161,7 +133,7 @@ func saysUnknown(cell []byte) bool {
 	if len(cell) > 2 && cell[0] == '[' && cell[len(cell)-1] == ']' && cell[1] > '9' {
 		return true
 	}
-	if len(cell) == 0 || len(cell) > len("null") || cell[0]-'0' <= 9 {
+	if len(cell) == 0 || len(cell) > len("null") || isDigit(cell[0]) {
 		return false
 	}
 	for _, word := range [...]string{"-", "N/A", "NA", "NaN", "null", "None", "#N/A", "ERR!"} {
@@ -230,7 +202,7 @@ func startsWithValue(text []byte) bool {
 
 func readNumber(c *column, cell []byte, s *Sample, r *row) bool {
 	digits := 0
-	for digits < len(cell) && (cell[digits]-'0' <= 9 || strings.IndexByte(".eE+-", cell[digits]) >= 0) {
+	for digits < len(cell) && (isDigit(cell[digits]) || strings.IndexByte(".eE+-", cell[digits]) >= 0) {
 		digits++
 	}
 	v, err := strconv.ParseFloat(string(cell[:digits]), 64)
@@ -244,7 +216,7 @@ func readNumber(c *column, cell []byte, s *Sample, r *row) bool {
 			scale, fits = unitScale(c.field, string(unit))
 		}
 	}
-	if v *= scale; !fits || v < 0 || v > c.limit {
+	if v *= scale; !fits || v < 0 || v > float64(c.limit) {
 		return false
 	}
 	s.Set(c.field, v)

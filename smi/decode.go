@@ -38,12 +38,11 @@ const (
 )
 
 type column struct {
-	last   shape // of a whole number with its unit
 	kind   columnKind
 	field  Field
 	reason uint8
 	scale  float64 // for a number without a unit
-	limit  float64 // the largest believable value
+	limit  int64   // the largest believable value
 	suffix string  // the unit as nvidia-smi prints it after a number
 
 	unitWord, unitMask uint64 // the suffix, for comparing eight bytes at once
@@ -59,6 +58,7 @@ type Decoder struct {
 	spaced   bool // dmon's layout: white space parts the cells
 	hadUnits bool // the last row had units in its cells
 	day      dayCache
+	shapes   *[4]shape // by length, as 9, 99 and 100 % take turns; copies of the decoder share them
 	texts    map[string]string
 	joined   []byte
 }
@@ -66,7 +66,7 @@ type Decoder struct {
 // NewDecoder returns a decoder for query CSV whose header has these cells, such as
 // "memory.used [MiB]". Columns that it does not know are passed over.
 func NewDecoder(header []string) *Decoder {
-	d := &Decoder{texts: map[string]string{}}
+	d := &Decoder{texts: map[string]string{}, shapes: new([4]shape)}
 	for _, cell := range header {
 		c := columnFor(cell)
 		if c.kind == numberColumn && d.Has(c.field) {
@@ -159,34 +159,33 @@ type row struct {
 
 // Decode reads one line into s, which is unspecified after [RowMismatch].
 //
-// This is the hot path of reading logs: numbers and timestamps in nvidia-smi's form are read
-// in place, and every other kind of cell goes to readCell.
+// This is the hot path of reading logs: a row of a known shape is only checked, other numbers and
+// timestamps in nvidia-smi's form are read in place, and every other kind of cell goes to readCell.
 func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
+	s.Identity, s.Extra = Identity{}, nil
+	shape := &d.shapes[uint(len(line))%uint(len(d.shapes))]
+	if shape.length == len(line) && d.day.read(line, &s.Time) && shape.read(line, s) {
+		return RowOK
+	}
+	return d.decodeAnew(line, s, shape)
+}
+
+func (d *Decoder) decodeAnew(line []byte, s *Sample, shape *shape) RowStatus {
 	if d.spaced && bytes.IndexByte(line, ',') < 0 {
 		d.joined = joinWords(d.joined[:0], line)
 		line = d.joined
 	}
-	// As one assignment, these would go through temporaries and take a tenth of a row's time.
-	s.known = [2]uint64{}
-	s.Time = time.Time{}
-	s.Identity = Identity{}
-	s.Extra = nil
-	// The commonest row, a timestamp and then numbers, needs no further judging.
-	i, at := 0, 0
-	if len(d.columns) > 0 && d.columns[0].kind == timeColumn {
-		if t, ok := d.day.read(line); ok {
-			s.Time = t
-			i, at = readRepeats(d.columns[1:], line, len(timestampLayout)+1, s)
-			if i++; i < len(d.columns) {
-				count, next, _ := readNumbers(d.columns[i:], line, at, s)
-				i, at = i+count, next
-			}
-			if i == len(d.columns) && at > len(line) {
-				return RowOK
-			}
-		}
+	s.known, s.Time = [2]uint64{}, time.Time{}
+	if len(d.columns) == 0 || d.columns[0].kind != timeColumn || !d.day.read(line, &s.Time) {
+		return d.decodeFrom(0, line, 0, s)
 	}
-	return d.decodeFrom(i, line, at, s)
+	// The commonest row, a timestamp and then numbers, needs no further judging.
+	count, at, _ := readNumbers(d.columns[1:], line, len(timestampLayout)+1, s)
+	if 1+count < len(d.columns) || at <= len(line) {
+		return d.decodeFrom(1+count, line, at, s)
+	}
+	shape.learn(d.columns[1:], line, s)
+	return RowOK
 }
 
 // decodeFrom reads the columns from i on, whose cells start at line[at].
@@ -212,13 +211,13 @@ func (d *Decoder) decodeFrom(i int, line []byte, at int, s *Sample) RowStatus {
 				continue
 			}
 		case indexColumn:
-			if endsAt(rest, 1) && rest[0]-'0' <= 9 {
+			if endsAt(rest, 1) && isDigit(rest[0]) {
 				i, at, s.Index = i+1, at+2, Some(int(rest[0]-'0'))
 				continue
 			}
 		case timeColumn:
-			if t, ok := d.day.read(rest); ok {
-				i, at, s.Time = i+1, at+len(timestampLayout)+1, t
+			if d.day.read(rest, &s.Time) {
+				i, at = i+1, at+len(timestampLayout)+1
 				continue
 			}
 		}

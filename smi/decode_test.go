@@ -97,7 +97,8 @@ func FuzzDecodeShortcuts(f *testing.F) {
 			}
 		}
 		var days dayCache
-		got, ok := days.read([]byte(cell))
+		var got time.Time
+		ok := days.read([]byte(cell), &got)
 		want, err := time.Parse(timestampLayout, cell)
 		wellFormed := err == nil && want.Format(timestampLayout) == cell && want.Year() >= 1969 && want.Year() <= 2200
 		if leapSecond := ok && cell[17:19] == "60"; !leapSecond && (ok != wellFormed || ok && !got.Equal(want)) {
@@ -107,13 +108,17 @@ func FuzzDecodeShortcuts(f *testing.F) {
 }
 
 func TestARowIsReadTheSameWhateverCameBefore(t *testing.T) {
-	header := []string{"timestamp", "memory.used [GiB]", "power.draw [W]", "temperature.gpu", "utilization.gpu [%]"}
-	random, used := rand.New(rand.NewPCG(3, 4)), NewDecoder(header)
-	for range 20000 {
-		line := fmt.Appendf(nil, "2026/01/05 10:00:00.000, %d MiB, %d%s W, 60, %d %%",
-			random.IntN(1200), random.IntN(120), []string{"", "", ".25"}[random.IntN(3)], random.IntN(110))
+	header := []string{"timestamp", "", "power.draw [W]", "temperature.gpu", "utilization.gpu [%]"}
+	random, used := rand.New(rand.NewPCG(3, 4)), (*Decoder)(nil)
+	for n := range 20000 {
+		if n%1000 == 0 {
+			header[1] = []string{"memory.used [MiB]", "memory.used [GiB]"}[n/1000%2]
+			used = NewDecoder(header)
+		}
+		line := fmt.Appendf(nil, "2026/01/05 10:00:00.000, %d%s, %d%s W, 60, %d %%",
+			random.IntN(1200), []string{" MiB", " MiB", ""}[random.IntN(3)], random.IntN(120), []string{"", "", ".25"}[random.IntN(3)], random.IntN(110))
 		if random.IntN(3) == 0 {
-			line[23+random.IntN(len(line)-23)] = " ,.09:/%M\xff"[random.IntN(10)]
+			line[random.IntN(len(line))] = " ,.09:/%M\xff"[random.IntN(10)]
 		}
 		var got, want Sample
 		status, wantStatus := used.Decode(line, &got), NewDecoder(header).Decode(line, &want)

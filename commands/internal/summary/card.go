@@ -24,7 +24,8 @@ type signs struct {
 type card struct {
 	samples          int
 	init, production phase
-	producing        bool
+	phase            *phase // the current one
+	stretch          stretch
 	productionAt     int64 // elapsed
 	previousUsed     float64
 
@@ -46,6 +47,12 @@ type card struct {
 	signs signs
 }
 
+func newCard() *card {
+	c := new(card)
+	c.phase = &c.init
+	return c
+}
+
 // add runs for every row of every log.
 func (c *card) add(s *smi.Sample) {
 	var step *stepClass
@@ -53,24 +60,24 @@ func (c *card) add(s *smi.Sample) {
 		step = c.clock.advance(s.Time.UnixNano())
 	}
 	used, free, utilization := reading(s, smi.MemoryUsed), reading(s, smi.MemoryFree), reading(s, smi.Utilization)
-	p := &c.production
-	if !c.producing {
-		// Production begins when the card works and its memory has stopped jumping.
-		c.producing = utilization > 0 && (c.previousUsed <= 0 || 100*used <= 105*c.previousUsed)
-		c.previousUsed, c.productionAt = used, c.clock.elapsed
-		if !c.producing {
-			p = &c.init
-		}
+	if c.samples == c.timeline.end {
+		c.closeStretch()
+		c.timeline.extend(c.clock.elapsed)
 	}
-	b := c.timeline.bucketFor(c.samples, c.clock.elapsed)
-	p.used.add(used)
-	b.used.add(used)
-	p.free.add(free)
+	if !c.producing() {
+		// Production begins when the card works and its memory has stopped jumping.
+		if utilization > 0 && (c.previousUsed <= 0 || 100*used <= 105*c.previousUsed) {
+			c.closeStretch()
+			c.phase = &c.production
+		}
+		c.previousUsed, c.productionAt = used, c.clock.elapsed
+	}
+	c.stretch.used.add(used)
+	c.phase.free.add(free)
 	if utilization >= 0 {
-		p.utilization.add(utilization)
-		b.utilization.add(utilization)
-		p.percents[int(utilization+0.5)]++
-		if c.producing {
+		c.stretch.utilization.add(utilization)
+		c.phase.percents[int(utilization+0.5)]++
+		if c.producing() {
 			c.followWork(utilization, used, free)
 		}
 	}
@@ -78,7 +85,7 @@ func (c *card) add(s *smi.Sample) {
 		c.total.add(total)
 	}
 	if job, known := s.Get(smi.JobMemory); known {
-		if c.job.add(job); c.job.high == 0 && c.producing {
+		if c.job.add(job); c.job.high == 0 && c.producing() {
 			c.signs.jobLate = seconds(c.clock.elapsed - c.productionAt)
 		}
 	}
@@ -87,7 +94,7 @@ func (c *card) add(s *smi.Sample) {
 			step.joules += (power + c.previousPower) / 2 * seconds(c.clock.step)
 		}
 		c.power.add(power)
-		b.power.add(power)
+		c.stretch.power.add(power)
 		c.previousPower = power
 	}
 	if reasons, known := s.Get(smi.ClockReasons); known {
@@ -96,8 +103,21 @@ func (c *card) add(s *smi.Sample) {
 	if c.tracker != nil || s.HasCounters() {
 		c.followVerdict(s)
 	}
-	p.samples++
+	c.phase.samples++
 	c.samples++
+}
+
+func (c *card) producing() bool { return c.phase == &c.production }
+
+// closeStretch hands the latest samples to their phase and their bucket, which spares each row
+// from being added to both.
+func (c *card) closeStretch() {
+	c.phase.used.merge(c.stretch.used)
+	c.phase.utilization.merge(c.stretch.utilization)
+	if n := len(c.timeline.buckets); n > 0 {
+		c.timeline.buckets[n-1].merge(c.stretch)
+	}
+	c.stretch = stretch{}
 }
 
 // followVerdict counts the samples by verdict, from the card's first counters on.
@@ -152,6 +172,7 @@ func (c *card) followThrottling(reasons uint32) {
 }
 
 func (c *card) finish(g *GPU) {
+	c.closeStretch()
 	span := func(nanoseconds int64) Figure {
 		if !c.clock.started {
 			return Figure{}
@@ -163,7 +184,7 @@ func (c *card) finish(g *GPU) {
 	overall := c.init
 	overall.merge(&c.production)
 	g.Overall = overall.stats(g.Duration)
-	if c.producing {
+	if c.producing() {
 		g.Production = new(c.production.stats(span(c.clock.elapsed - c.productionAt)))
 		g.IdleTail = span(c.clock.elapsed - c.lastWorkAt)
 		c.signs.activeSamples = c.lastWork - c.init.samples + 1

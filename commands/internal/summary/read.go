@@ -80,8 +80,8 @@ func Read(source Source, o smilog.Options) (log Log) {
 	log.Err = source.With(o, func(r *smilog.Reader) error {
 		var cards []*card
 		for r.Next() {
-			for r.Card() >= len(cards) {
-				cards = append(cards, new(card))
+			if r.Card() == len(cards) { // they are numbered as they appear
+				cards = append(cards, newCard())
 			}
 			cards[r.Card()].add(r.Sample())
 		}
@@ -91,9 +91,6 @@ func Read(source Source, o smilog.Options) (log Log) {
 		recording, recorded := r.Recording()
 		warnings, stepsBack := r.Warnings(), 0
 		for i, c := range cards {
-			if c.samples == 0 {
-				continue
-			}
 			id := r.Cards()[i]
 			g := &GPU{
 				File: source.Name, Index: id.Index, Rank: id.Rank, Host: id.Host, UUID: id.UUID, Name: id.Name, Instance: id.Instance,

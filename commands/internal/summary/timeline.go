@@ -15,40 +15,40 @@ type Point struct {
 	Power                                        float32 // W
 }
 
+// stretch is the readings of some samples in a row.
+type stretch struct{ used, utilization, power stat }
+
+func (s *stretch) merge(next stretch) {
+	s.used.merge(next.used)
+	s.utilization.merge(next.utilization)
+	s.power.merge(next.power)
+}
+
 type bucket struct {
-	elapsed                  int64
-	first                    int // the number of its first sample
-	used, utilization, power stat
+	stretch
+	elapsed int64
+	first   int // the number of its first sample
 }
 
 // timeline halves its resolution each time it is full.
 type timeline struct {
 	buckets []bucket
 	doubled int // each bucket holds 1<<doubled samples
+	end     int // the number of the first sample that needs a further bucket
 }
 
 const mostBuckets = 256
 
-// bucketFor returns the bucket of the nth sample.
-func (t *timeline) bucketFor(n int, elapsed int64) *bucket {
-	if n>>t.doubled == len(t.buckets) {
-		t.extend(n, elapsed)
-	}
-	return &t.buckets[len(t.buckets)-1]
-}
-
-func (t *timeline) extend(n int, elapsed int64) {
+func (t *timeline) extend(elapsed int64) {
 	if len(t.buckets) == mostBuckets {
 		for i := range mostBuckets / 2 {
-			b, next := t.buckets[2*i], t.buckets[2*i+1]
-			b.used.merge(next.used)
-			b.utilization.merge(next.utilization)
-			b.power.merge(next.power)
-			t.buckets[i] = b
+			t.buckets[i] = t.buckets[2*i]
+			t.buckets[i].merge(t.buckets[2*i+1].stretch)
 		}
 		t.buckets, t.doubled = t.buckets[:mostBuckets/2], t.doubled+1
 	}
-	t.buckets = append(t.buckets, bucket{elapsed: elapsed, first: n})
+	t.buckets = append(t.buckets, bucket{elapsed: elapsed, first: t.end})
+	t.end += 1 << t.doubled
 }
 
 func (t *timeline) points(timed bool) []Point {
@@ -96,9 +96,9 @@ func (t *timeline) growthBetween(first, last int) (g growth) {
 	}
 	var floors, times [parts]float64
 	for part := range parts {
-		stretch := buckets[part*len(buckets)/parts : (part+1)*len(buckets)/parts]
-		slices.SortStableFunc(stretch, func(a, b bucket) int { return cmp.Compare(a.used.low, b.used.low) })
-		median := stretch[len(stretch)/2]
+		own := buckets[part*len(buckets)/parts : (part+1)*len(buckets)/parts]
+		slices.SortStableFunc(own, func(a, b bucket) int { return cmp.Compare(a.used.low, b.used.low) })
+		median := own[len(own)/2]
 		floors[part], times[part] = median.used.low, seconds(median.elapsed)
 	}
 	// The first part may hold the end of the warm-up, so the rate comes from the others.

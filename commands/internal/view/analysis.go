@@ -175,7 +175,7 @@ func phaseRows(g *summary.GPU) [][]string {
 func detail(s Style, g *summary.GPU) string {
 	var out strings.Builder
 	label := s.fit(g.Label, s.Width/2)
-	fmt.Fprintf(&out, "%s  %s\n", s.paint(strong, label), s.paint(faint, s.fit(strings.TrimSpace(g.Name+"  "+g.ShortFile), s.Width-width(label)-2)))
+	fmt.Fprintf(&out, "%s  %s\n", s.paint(strong, label), s.origin(g.Name, g.ShortFile, s.Width-width(label)-2))
 	rows := phaseRows(g)
 	table := s.grid(rows[0]...)
 	table.rows = rows[1:]

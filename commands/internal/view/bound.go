@@ -107,8 +107,7 @@ func (r Bound) Table(s Style) string {
 		if i > 0 {
 			out.WriteString("\n")
 		}
-		title := strings.Join(strings.Fields(g.Name+" "+g.File), " ")
-		fmt.Fprintf(&out, "%s  %s  %s\n", s.paint(strong, fmt.Sprint("GPU ", g.Index)), s.verdict(g), s.paint(faint, s.fit(title, s.Width-26)))
+		fmt.Fprintf(&out, "%s  %s  %s\n", s.paint(strong, fmt.Sprint("GPU ", g.Index)), s.verdict(g), s.origin(g.Name, g.File, s.Width-26))
 		for _, share := range g.Shares {
 			fmt.Fprintf(&out, "  %-13s %s %3.0f%%\n", share.Verdict, s.bar(verdictColor(share.Verdict), share.Percent/100, 30), share.Percent)
 		}

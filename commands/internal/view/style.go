@@ -88,10 +88,19 @@ func (s Style) fit(str string, to int) string {
 
 // fitEnd keeps the end, which is where the names of a run's logs differ.
 func (s Style) fitEnd(str string, to int) string {
-	if str = Clean(str); width(str) > to {
+	if str, to = Clean(str), max(to, 1); width(str) > to {
 		return cells().TruncateLeft(str, width(str)-to+1, s.glyph("…", "~"))
 	}
 	return str
+}
+
+// origin names a card and the log that it came from, either of which may be empty.
+func (s Style) origin(card, file string, to int) string {
+	if card == "" || file == "" {
+		return s.paint(faint, s.fit(card, to)+s.fitEnd(file, to))
+	}
+	card = s.fit(card, to-min(width(file)+len(gutter), to/2)) + gutter
+	return s.paint(faint, card+s.fitEnd(file, to-width(card)))
 }
 
 // wrap breaks plain text into lines at spaces.

@@ -154,3 +154,18 @@ func TestOutsideTextStaysText(t *testing.T) {
 		t.Errorf("label: %q", m.String())
 	}
 }
+
+func TestLongPathsKeepTheirEnd(t *testing.T) {
+	const long = "scratch/alice/sweeps/88213/node04_rank_31.log"
+	for _, c := range []struct{ card, file, want string }{
+		{"NVIDIA H200", "run.log", "NVIDIA H200  run.log"},
+		{"NVIDIA H200", long, "NVIDIA H200  ~3/node04_rank_31.log"},
+		{"NVIDIA H100 80GB HBM3", long, "NVIDIA H100 80GB~  ~04_rank_31.log"},
+		{"", long, "~e/sweeps/88213/node04_rank_31.log"},
+		{"NVIDIA H200", "", "NVIDIA H200"},
+	} {
+		if got := (Style{}).origin(c.card, c.file, 34); got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}

@@ -58,7 +58,7 @@ type Decoder struct {
 	spaced   bool // dmon's layout: white space parts the cells
 	hadUnits bool // the last row had units in its cells
 	day      dayCache
-	shapes   *[4]shape // by length, as 9, 99 and 100 % take turns; copies of the decoder share them
+	shapes   *shapes // copies of the decoder share them
 	texts    map[string]string
 	joined   []byte
 }
@@ -66,7 +66,7 @@ type Decoder struct {
 // NewDecoder returns a decoder for query CSV whose header has these cells, such as
 // "memory.used [MiB]". Columns that it does not know are passed over.
 func NewDecoder(header []string) *Decoder {
-	d := &Decoder{texts: map[string]string{}, shapes: new([4]shape)}
+	d := &Decoder{texts: map[string]string{}, shapes: new(shapes)}
 	for _, cell := range header {
 		c := columnFor(cell)
 		if c.kind == numberColumn && d.Has(c.field) {
@@ -163,7 +163,7 @@ type row struct {
 // timestamps in nvidia-smi's form are read in place, and every other kind of cell goes to readCell.
 func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 	s.Identity, s.Extra = Identity{}, nil
-	shape := &d.shapes[uint(len(line))%uint(len(d.shapes))]
+	shape := d.shapes.slot(line)
 	if shape.length == len(line) && d.day.read(line, &s.Time) && shape.read(line, s) {
 		return RowOK
 	}

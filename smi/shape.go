@@ -28,6 +28,21 @@ type shapeCell struct {
 	field  Field
 }
 
+// shapes holds many, since widths take turns: 9, 99 and 100 %, or 9999 and 10000 MiB.
+type shapes [64]shape
+
+// slot picks by the row's length and by how many digits its first and last numbers have. Bit 4 is
+// set in digits and not in the units, so that multiplying by ones counts them.
+func (all *shapes) slot(line []byte) *shape {
+	const firstEnd = len(timestampLayout) + 8
+	key := uint64(len(line))
+	if len(line) >= firstEnd {
+		first, last := wordBefore(line, firstEnd), wordBefore(line, len(line))
+		key += (first>>2&(4*ones) + last&(16*ones)) * ones >> 56
+	}
+	return &all[key%uint64(len(all))]
+}
+
 func wordBefore(line []byte, end int) uint64 {
 	return binary.LittleEndian.Uint64(line[end-8 : end : end])
 }

@@ -54,8 +54,12 @@ func (a *App) Run(args []string) int {
 		return exitOK
 	}
 	if _, ours := errors.AsType[*failure](err); !ours && !a.started {
-		message := strings.Join(strings.Fields(err.Error()), " ")
-		err = wrongCall("%s", message).try("see `" + cmd.CommandPath() + " --help`")
+		hint := "see `" + cmd.CommandPath() + " --help`"
+		message, similar, suggested := strings.Cut(err.Error(), "\n\nDid you mean this?")
+		if suggested {
+			hint = "did you mean " + strings.Join(strings.Fields(similar), " or ") + "?"
+		}
+		err = wrongCall("%s", message).try(hint)
 	}
 	return a.complain(err)
 }

@@ -116,7 +116,7 @@ func combinedFacts(c summary.Combined) (f facts) {
 	f.add("start-up", c.MaxInit.Known && c.Producing > 0 && c.Producing == c.GPUCount, duration(c.MaxInit))
 	f.add("start-up", c.MaxInit.Known && c.Producing > 0 && c.Producing < c.GPUCount, duration(c.MaxInit)+" at the longest, counting cards that never started")
 	f.add("production", c.Producing == 0, "not reached, or the logs have no utilisation to tell it by")
-	f.add("production", c.Producing > 0 && c.Producing < c.GPUCount, fmt.Sprintf("reached by %d, which memory and utilisation are of", c.Producing))
+	f.add("production", c.Producing > 0 && c.Producing < c.GPUCount, fmt.Sprintf("reached by %d of %d; memory and utilisation leave out the rest", c.Producing, c.GPUCount))
 	memory := "peak " + mebibytes(c.MaxUsed)
 	if c.UsedPct.Known {
 		memory += fmt.Sprintf(", least free %s (%.1f%% used)", mebibytes(c.MinFree), c.UsedPct.Value)
@@ -177,6 +177,7 @@ func detail(s Style, g *summary.GPU) string {
 	label := s.fit(g.Label, s.Width/2)
 	fmt.Fprintf(&out, "%s  %s\n", s.paint(strong, label), s.origin(g.Name, g.ShortFile, s.Width-width(label)-2))
 	rows := phaseRows(g)
+	rows[0][0] = pad("", len("production")) // so that a card without phases lines up with the rest
 	table := s.grid(rows[0]...)
 	table.rows = rows[1:]
 	lines := table.lines()

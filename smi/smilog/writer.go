@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -111,10 +112,7 @@ func (w *Writer) appendReading(s *smi.Sample, f smi.Field) {
 	w.buf = append(w.buf, ", "...)
 	switch {
 	case f == smi.ClockReasons:
-		w.buf = append(w.buf, "0x"...)
-		for shift := 60; shift >= 0; shift -= 4 {
-			w.buf = append(w.buf, "0123456789ABCDEF"[uint64(v)>>shift&0xf])
-		}
+		w.buf = fmt.Appendf(w.buf, "0x%016X", uint64(v))
 	case f == smi.Power || f == smi.PowerLimit:
 		w.buf = strconv.AppendFloat(w.buf, v, 'f', 2, 64)
 	case f >= smi.Engine:

@@ -58,14 +58,13 @@ func (b *Board) fields() []smi.Field {
 	}, b.Counters...)
 }
 
-// Expect lists a card before its first sample, and returns its position.
-func (b *Board) Expect(id smi.Identity) int {
+// Expect lists a card before its first sample, at the next position.
+func (b *Board) Expect(id smi.Identity) {
 	b.cards = append(b.cards, &card{
 		Identity: id, absent: true,
 		tracker: verdict.Tracker{Thresholds: b.Thresholds},
 		history: history{fields: b.fields(), capacity: max(b.History, verdict.WindowSeconds)},
 	})
-	return len(b.cards) - 1
 }
 
 // Len is the number of cards.

@@ -119,15 +119,21 @@ func (g *GPU) completeFromName(cards, position int) {
 		g.Index = IndexInName(g.File)
 	}
 	if !g.Rank.Known {
-		g.Rank = numberInName(g.File, `rank[_-]?(\d{1,7})`)
+		g.Rank = numberInName(g.File, rankPattern())
 	}
 }
 
 // IndexInName finds a card's index in a file's name. More than three digits are a date or a job id.
-func IndexInName(path string) smi.Optional[int] { return numberInName(path, `gpu[_-]?(\d{1,3})`) }
+func IndexInName(path string) smi.Optional[int] { return numberInName(path, indexPattern()) }
 
-func numberInName(path, pattern string) smi.Optional[int] {
-	match := regexp.MustCompile(`(?i)` + pattern + `(?:\D|$)`).FindStringSubmatch(filepath.Base(path))
+// They are compiled on first use, to keep that out of every command's start-up.
+var (
+	indexPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)gpu[_-]?(\d{1,3})(?:\D|$)`) })
+	rankPattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)rank[_-]?(\d{1,7})(?:\D|$)`) })
+)
+
+func numberInName(path string, pattern *regexp.Regexp) smi.Optional[int] {
+	match := pattern.FindStringSubmatch(filepath.Base(path))
 	if match == nil {
 		return smi.Optional[int]{}
 	}

@@ -37,19 +37,23 @@ type Free struct {
 func (r Free) Table(s Style) string {
 	var out strings.Builder
 	if r.Killing {
-		out.WriteString(Actions(s, r.Actions))
+		out.WriteString(Actions(s, r.Actions) + "\n")
 	}
+	previous := ""
 	for i, g := range r.GPUs {
+		if r.Killing {
+			out.WriteString(g.heading(s))
+			if !g.Free && g.Whereabouts != "" {
+				out.WriteString(s.paragraph("  ", g.Whereabouts))
+			}
+			continue
+		}
 		detail := r.holders(s, g)
-		if r.Killing && i == 0 || !r.Killing && i > 0 && (detail != "" || r.holders(s, r.GPUs[i-1]) != "") {
+		if i > 0 && (detail != "" || previous != "") {
 			out.WriteString("\n")
 		}
-		out.WriteString(g.heading(s))
-		if !r.Killing {
-			out.WriteString(detail)
-		} else if !g.Free && g.Whereabouts != "" {
-			out.WriteString(s.paragraph("  ", g.Whereabouts))
-		}
+		out.WriteString(g.heading(s) + detail)
+		previous = detail
 	}
 	if len(r.Next) > 0 {
 		out.WriteString("\n" + strings.Join(r.Next, "\n") + "\n")

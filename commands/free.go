@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
 // The values that a bare --kill and a bare --wait stand for. They are not boolean flags, which
@@ -93,7 +94,7 @@ func (o *freeOptions) run(ctx context.Context, args []string) (err error) {
 	if o.timing.Grace < 0 || o.timing.Settle < 0 {
 		return wrongCall("--grace and --settle cannot be negative")
 	}
-	if !reclaim.IsSLUID(o.scope.Job) && strings.Trim(o.scope.Job, "0123456789") != "" {
+	if !procinfo.IsSLUID(o.scope.Job) && strings.Trim(o.scope.Job, "0123456789") != "" {
 		return wrongCall("--job takes a Slurm job id or SLUID, not %q", o.scope.Job).try("use $SLURM_JOB_ID, in a job array too")
 	}
 	if o.scope.Users, err = o.userIDs(o.users); err != nil {

@@ -24,7 +24,7 @@ func parseScope(cgroups string) (s Scope) {
 			switch {
 			case isJob && inSlurm && s.Job == "" && consistsOf(job, "0123456789"):
 				s.Job = job
-			case strings.HasSuffix(previous, "slurmstepd") && s.Job == "" && isSLUID(name):
+			case strings.HasSuffix(previous, "slurmstepd") && s.Job == "" && IsSLUID(name):
 				s.Job = name
 			case isPod && len(pod) >= 32 && strings.Contains(path, "kubepods"):
 				s.Pod = strings.ReplaceAll(pod, "_", "-")
@@ -41,8 +41,8 @@ func parseScope(cgroups string) (s Scope) {
 
 func consistsOf(s, characters string) bool { return s != "" && strings.Trim(s, characters) == "" }
 
-// isSLUID recognises the id that names a job's cgroup from Slurm 26.05 on, such as sEKNKTV3WPV500.
-func isSLUID(name string) bool {
+// IsSLUID recognises the id that names a job's cgroup from Slurm 26.05 on, such as sEKNKTV3WPV500.
+func IsSLUID(name string) bool {
 	id, ok := strings.CutPrefix(name, "s")
 	return ok && consistsOf(id, "0123456789ABCDEFGHJKMNPQRSTVWXYZ")
 }

@@ -104,12 +104,9 @@ func Shortfall(after *ledger.Ledger, plan []Action, scope Scope) string {
 			reasons = append(reasons, fmt.Sprintf("process %d of job %s still holds a GPU", a.PID, scope.Job))
 		case a.Standing == ledger.Hidden || a.Standing == ledger.Foreign:
 			reasons = append(reasons, fmt.Sprintf("cannot tell whether process %d is in job %s", a.PID, scope.Job))
-		case a.Job != "" && IsSLUID(a.Job) != IsSLUID(scope.Job):
+		case a.Job != "" && procinfo.IsSLUID(a.Job) != procinfo.IsSLUID(scope.Job):
 			reasons = append(reasons, fmt.Sprintf("cannot tell whether process %d is in job %s: its cgroup names the job %s", a.PID, scope.Job, a.Job))
 		}
 	}
 	return strings.Join(reasons, "; ")
 }
-
-// IsSLUID tells the ids that name cgroups from Slurm 26.05 on from job numbers.
-func IsSLUID(job string) bool { return strings.HasPrefix(job, "s") }

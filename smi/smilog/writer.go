@@ -1,7 +1,6 @@
 package smilog
 
 import (
-	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -112,7 +111,7 @@ func (w *Writer) appendReading(s *smi.Sample, f smi.Field) {
 	w.buf = append(w.buf, ", "...)
 	switch {
 	case f == smi.ClockReasons:
-		w.buf = fmt.Appendf(w.buf, "0x%016X", uint64(v))
+		w.buf = appendMask(w.buf, uint64(v))
 	case f == smi.Power || f == smi.PowerLimit:
 		w.buf = strconv.AppendFloat(w.buf, v, 'f', 2, 64)
 	case f >= smi.Engine:
@@ -123,6 +122,15 @@ func (w *Writer) appendReading(s *smi.Sample, f smi.Field) {
 	if unit := f.Unit(); unit != "" {
 		w.buf = append(append(w.buf, ' '), unit...)
 	}
+}
+
+// appendMask writes 0x%016X without fmt, which allocates whenever its pool has been emptied.
+func appendMask(buf []byte, mask uint64) []byte {
+	buf = append(buf, "0x"...)
+	for shift := 60; shift >= 0; shift -= 4 {
+		buf = append(buf, "0123456789ABCDEF"[mask>>shift&0xF])
+	}
+	return buf
 }
 
 // appendText adds a cell. Since nothing is quoted, what would break the row becomes a space.

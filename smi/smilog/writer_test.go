@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -183,5 +184,14 @@ func TestWriteDoesNotAllocate(t *testing.T) {
 	})
 	if allocations > 0 {
 		t.Errorf("%g allocations a tick", allocations)
+	}
+}
+
+func TestMaskIsWrittenAsNvidiaSmiWritesIt(t *testing.T) {
+	for _, want := range []string{"0x0000000000000000", "0x00000000000001A4", "0xFEDCBA9876543210"} {
+		mask, _ := strconv.ParseUint(want, 0, 64)
+		if got := string(appendMask(nil, mask)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

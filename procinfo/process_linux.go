@@ -145,6 +145,7 @@ func (System) PSS(p Process) (int64, bool) {
 }
 
 // Devices lists the NVIDIA device files that the process has open. Another user's are [ErrHidden].
+// A process with no open file at all is taken to be exiting: [ErrGone].
 func (System) Devices(p Process) (Devices, error) {
 	folders := []string{procPath(p.PID, "fd")}
 	if p.State == Zombie { // its own table is empty, but its living threads still have one
@@ -154,12 +155,14 @@ func (System) Devices(p Process) (Devices, error) {
 		}
 	}
 	var (
-		held Devices
-		err  error
+		held  Devices
+		files int
+		err   error
 	)
 	for _, folder := range folders {
 		var entries []fs.DirEntry
 		entries, err = os.ReadDir(folder)
+		files += len(entries)
 		for _, entry := range entries {
 			// The link's text is enough. A stat would follow it, and hang on a dead mount.
 			target, linkErr := os.Readlink(folder + "/" + entry.Name())
@@ -174,7 +177,7 @@ func (System) Devices(p Process) (Devices, error) {
 		}
 	}
 	switch {
-	case held.Any || err == nil:
+	case held.Any || err == nil && files > 0:
 		return held, nil
 	case errors.Is(err, fs.ErrPermission):
 		return held, ErrHidden
@@ -183,11 +186,13 @@ func (System) Devices(p Process) (Devices, error) {
 }
 
 func parseDevice(path string) (minor int, isCard, ok bool) {
-	name, ok := strings.CutPrefix(strings.TrimSuffix(path, " (deleted)"), "/dev/nvidia")
+	path = strings.TrimSuffix(path, " (deleted)")
+	name, ok := strings.CutPrefix(path, "/dev/nvidia")
 	if n, err := strconv.ParseUint(name, 10, 16); ok && err == nil {
 		return int(n), true, true
 	}
-	return 0, false, ok && (name == "ctl" || strings.HasPrefix(name, "-"))
+	// In a chroot the path has a prefix. Only this one name is too odd to be somebody's own file.
+	return 0, false, ok && strings.HasPrefix(name, "-") || strings.HasSuffix(path, "/dev/nvidiactl")
 }
 
 // checkSignalling refuses where /proc shows the processes of one PID namespace while signals

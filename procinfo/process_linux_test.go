@@ -142,8 +142,23 @@ func TestDevices(t *testing.T) {
 	}
 }
 
+func TestControlFileInAChroot(t *testing.T) {
+	if _, isCard, ok := parseDevice("/srv/bookworm/dev/nvidiactl"); !ok || isCard {
+		t.Errorf("device %v, card %v", ok, isCard)
+	}
+}
+
+func TestProcessWithoutFilesIsExiting(t *testing.T) {
+	job := rigtest.Start(t, exec.Command("bash", "-c", `for fd in /proc/$$/fd/*; do eval "exec ${fd##*/}>&-"; done; exec sleep 600`))
+	p := await(t, job.PID, Sleeping, "sleep")
+	rigtest.Eventually(t, func() bool { // the loader has files open at first
+		_, err := System{}.Devices(p)
+		return errors.Is(err, ErrGone)
+	})
+}
+
 func TestOtherFilesAreNoDevices(t *testing.T) {
-	for _, path := range []string{"", "/home/a/dev/nvidia0", "/dev/nvidia", "/dev/nvidia0.log", "/dev/null", "socket:[7]"} {
+	for _, path := range []string{"", "/home/a/dev/nvidia0", "/home/a/dev/nvidia-docker", "/dev/nvidia", "/dev/nvidia0.log", "/dev/null", "socket:[7]"} {
 		if _, _, ok := parseDevice(path); ok {
 			t.Errorf("%q is taken for a device", path)
 		}

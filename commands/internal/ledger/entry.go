@@ -91,13 +91,22 @@ func Identify(host Host, self procinfo.Self, pid int) (procinfo.Process, Standin
 	return p, Local
 }
 
+// identify is [Identify] for a ledger, which can also afford to look at the other processes.
+func (l *Ledger) identify(pid int) (procinfo.Process, Standing) {
+	p, standing := Identify(l.host, l.Self, pid)
+	if standing == Local && l.isNamesake(p) {
+		return procinfo.Process{}, Exited
+	}
+	return p, standing
+}
+
 func (l *Ledger) enter(listed []smi.Process) []Entry {
 	owners := l.identifyAll(listed)
 	ancestors := Ancestors(l.host, l.Self.PID)
 	entries := make([]Entry, len(listed))
 	for i, p := range listed {
 		e := Entry{Owner: owners[p.PID], GPU: p.GPU, Type: p.Type, Memory: p.Memory, Instance: p.Instance}
-		if e.Standing != Local && l.Self.Contained {
+		if e.Standing != Local && l.Self.Contained || e.Standing == Exited && l.Self.DeviceNodes {
 			p.Name = "" // the driver's library takes it from the local namesake too
 		}
 		e.Command = cmp.Or(e.Command, p.Name)
@@ -125,7 +134,7 @@ func (l *Ledger) identifyAll(listed []smi.Process) map[int]Owner {
 	for share := range slices.Chunk(pids, 1+len(pids)/runtime.GOMAXPROCS(0)) {
 		wait.Go(func() {
 			for _, pid := range share {
-				process, standing := Identify(l.host, l.Self, pid)
+				process, standing := l.identify(pid)
 				mu.Lock()
 				if owners[pid] = (Owner{PID: pid, Standing: standing}); standing == Local {
 					local = append(local, process)

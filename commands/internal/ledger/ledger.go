@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -58,6 +59,7 @@ type Ledger struct {
 	cards     []smi.Card
 	elsewhere []smi.Process // on the other cards
 	table     *Table
+	tableOnce sync.Once
 }
 
 // Chooser picks the cards that the user named.

@@ -83,7 +83,7 @@ func (l *Ledger) livingListed(pid int) bool {
 	if !l.Listed(pid) {
 		return false
 	}
-	p, standing := Identify(l.host, l.Self, pid)
+	p, standing := l.identify(pid)
 	return standing == Hidden || standing == Local && !p.Exited()
 }
 

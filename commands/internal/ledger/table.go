@@ -14,9 +14,11 @@ type Table struct {
 
 // Table reads the whole process table, the first time that it is needed.
 func (l *Ledger) Table() *Table {
-	if l.table != nil {
-		return l.table
-	}
+	l.tableOnce.Do(l.readTable)
+	return l.table
+}
+
+func (l *Ledger) readTable() {
 	l.table = &Table{children: map[int][]procinfo.Process{}}
 	pids, err := l.host.PIDs()
 	if err != nil {
@@ -28,7 +30,6 @@ func (l *Ledger) Table() *Table {
 			l.table.children[p.Parent] = append(l.table.children[p.Parent], p)
 		}
 	}
-	return l.table
 }
 
 // Has reports whether this very process was there when the table was read.

@@ -90,8 +90,10 @@ func (m *machine) answer(_ context.Context, args []string, stdout io.Writer) int
 	return 0
 }
 
-func (m *machine) read(ctx context.Context) (*ledger.Ledger, error) {
-	return ledger.Read(ctx, &smi.Client{Simulate: m.answer}, m, func(cards []smi.Card) ([]smi.Card, error) { return cards, nil })
+func (m *machine) read(ctx context.Context) (*ledger.Ledger, error) { return m.readOn(ctx, m) }
+
+func (m *machine) readOn(ctx context.Context, host ledger.Host) (*ledger.Ledger, error) {
+	return ledger.Read(ctx, &smi.Client{Simulate: m.answer}, host, func(cards []smi.Card) ([]smi.Card, error) { return cards, nil })
 }
 
 // reclaim goes through every step, and returns the outcomes and the shortfall.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/board"
-	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
@@ -168,7 +168,7 @@ func (o *boundOptions) replay(ctx context.Context, name string, log *smilog.Read
 					s.live.Clock = clock
 				})
 				for waited := false; !waited || s.paused.Load(); waited = true {
-					if !reclaim.Pause(ctx, time.Duration(float64(time.Second)/o.speed)) {
+					if !pause.For(ctx, time.Duration(float64(time.Second)/o.speed)) {
 						return
 					}
 				}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
-	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
@@ -109,7 +109,7 @@ func (o *recordOptions) runAlone(ctx context.Context) error {
 			return err
 		}
 		go func() {
-			for reclaim.Pause(ctx, min(o.interval, 250*time.Millisecond)) {
+			for pause.For(ctx, min(o.interval, 250*time.Millisecond)) {
 				if now, err := o.host.Lookup(o.pid); err != nil || now.Start != followed.Start || now.Exited() {
 					stop()
 				}
@@ -197,7 +197,7 @@ func (o *recordOptions) runJob(ctx context.Context, command []string) error {
 }
 
 func (o *recordOptions) recordJob(ctx context.Context, cards []smi.Card, root int) {
-	for pause := time.Second; cards == nil; pause = min(2*pause, time.Minute) {
+	for delay := time.Second; cards == nil; delay = min(2*delay, time.Minute) {
 		var err error
 		if cards, err = o.discover(ctx); err == nil {
 			if err := o.recorder.Begin(cards); err != nil {
@@ -208,7 +208,7 @@ func (o *recordOptions) recordJob(ctx context.Context, cards []smi.Card, root in
 		if !errors.Is(err, ctx.Err()) {
 			o.troubled(err)
 		}
-		if !reclaim.Pause(ctx, pause) {
+		if !pause.For(ctx, delay) {
 			return
 		}
 	}

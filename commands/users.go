@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
-	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 )
@@ -79,7 +79,7 @@ func (o *usersOptions) run(ctx context.Context, _ []string) (err error) {
 		} else {
 			o.warn(err.Error())
 		}
-		if !reclaim.Pause(ctx, o.interval) {
+		if !pause.For(ctx, o.interval) {
 			return nil
 		}
 		if report, err = o.read(ctx); ctx.Err() != nil {
@@ -141,7 +141,7 @@ type usersScreen struct {
 func (o *usersOptions) follow(ctx context.Context, first view.Users, changed func(func())) screen.Model {
 	s := &usersScreen{style: o.style(o.stdout), report: first, read: time.Now()}
 	go func() {
-		for reclaim.Pause(ctx, o.interval) {
+		for pause.For(ctx, o.interval) {
 			report, err := o.read(ctx)
 			changed(func() {
 				if s.err = err; err == nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
@@ -18,7 +19,7 @@ func Settle(ctx context.Context, before *ledger.Ledger, plan []Action, limit tim
 	deadline := time.Now().Add(limit)
 	for {
 		after, err := read(ctx)
-		if err != nil || !returning(before, after, plan) || time.Now().After(deadline) || !Pause(ctx, 200*time.Millisecond) {
+		if err != nil || !returning(before, after, plan) || time.Now().After(deadline) || !pause.For(ctx, 200*time.Millisecond) {
 			return after, err
 		}
 	}

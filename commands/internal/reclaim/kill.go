@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
@@ -77,18 +78,8 @@ func await(ctx context.Context, host ledger.Host, targets []*Action, limit time.
 				living = append(living, a)
 			}
 		}
-		if targets = living; len(targets) == 0 || time.Now().After(deadline) || !Pause(ctx, 10*time.Millisecond) {
+		if targets = living; len(targets) == 0 || time.Now().After(deadline) || !pause.For(ctx, 10*time.Millisecond) {
 			return targets
 		}
-	}
-}
-
-// Pause sleeps, and returns false if ctx ends first.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -71,15 +71,10 @@ func (o *boundOptions) runLogs(ctx context.Context, args []string) error {
 	return nil
 }
 
-// numbered gives a card an index if its log has none: from the file's name, or else its position.
+// numbered gives a card the index that analyze gives it. A lone card that nothing numbers is GPU 0.
 func numbered(log *smilog.Reader, position int, name string) smi.Identity {
 	id := log.Cards()[position].Identity
-	if !id.Index.Known && id.UUID == "" && id.BusID == "" {
-		id.Index = summary.IndexInName(name)
-	}
-	if !id.Index.Known {
-		id.Index = smi.Some(position)
-	}
+	id.Index = smi.Some(summary.IndexOf(log, position, name).Value)
 	return id
 }
 
@@ -90,36 +85,39 @@ type loggedSample struct {
 }
 
 // rounds groups a log's samples of the chosen cards: a round ends where a card comes again.
+// Only then are its cards numbered, since that depends on how many there are.
 func (o *boundOptions) rounds(log *smilog.Reader, name string) iter.Seq[[]loggedSample] {
 	return func(yield func([]loggedSample) bool) {
 		var (
 			round []loggedSample
 			shown []int
 		)
-		for log.Next() {
-			id := numbered(log, log.Card(), name)
-			if !named(o.gpus, id) {
-				continue
-			}
-			if !slices.Contains(shown, log.Card()) {
-				shown = append(shown, log.Card())
-			}
-			position := slices.Index(shown, log.Card())
-			if slices.ContainsFunc(round, func(s loggedSample) bool { return s.card == position }) {
-				if !yield(round) {
-					return
+		flush := func() bool {
+			var chosen []loggedSample
+			for _, s := range round {
+				if s.id = numbered(log, s.card, name); !named(o.gpus, s.id) {
+					continue
 				}
-				round = nil
+				if !slices.Contains(shown, s.card) {
+					shown = append(shown, s.card)
+				}
+				s.card = slices.Index(shown, s.card)
+				chosen = append(chosen, s)
+			}
+			round = round[:0]
+			return len(chosen) == 0 || yield(chosen)
+		}
+		for log.Next() {
+			if slices.ContainsFunc(round, func(s loggedSample) bool { return s.card == log.Card() }) && !flush() {
+				return
 			}
 			s := *log.Sample()
 			if recording, ok := log.Recording(); ok { // show the times that the log shows
 				s.Time = s.Time.In(time.FixedZone("", int(recording.UTCOffset.Seconds())))
 			}
-			round = append(round, loggedSample{position, id, s})
+			round = append(round, loggedSample{card: log.Card(), sample: s})
 		}
-		if len(round) > 0 {
-			yield(round)
-		}
+		flush()
 	}
 }
 

@@ -93,10 +93,12 @@ func Read(source Source, o smilog.Options) (log Log) {
 		for i, c := range cards {
 			id := r.Cards()[i]
 			g := &GPU{
-				File: source.Name, Index: id.Index, Rank: id.Rank, Host: id.Host, UUID: id.UUID, Name: id.Name, Instance: id.Instance,
+				File: source.Name, Index: IndexOf(r, i, source.Name), Rank: id.Rank, Host: id.Host, UUID: id.UUID, Name: id.Name, Instance: id.Instance,
 				busID: id.BusID, recorded: recorded, followsJob: recording.FollowsJob,
 			}
-			g.completeFromName(len(cards), i)
+			if !g.Rank.Known {
+				g.Rank = numberInName(g.File, rankPattern())
+			}
 			c.finish(g)
 			log.GPUs, stepsBack = append(log.GPUs, g), max(stepsBack, g.signs.stepsBack)
 		}
@@ -109,22 +111,17 @@ func Read(source Source, o smilog.Options) (log Log) {
 	return log
 }
 
-// completeFromName takes what the log does not say from a name such as gpu_0_rank_3.log.
-func (g *GPU) completeFromName(cards, position int) {
-	switch {
-	case g.Index.Known:
-	case cards > 1: // told apart by UUID or bus id, and nvidia-smi prints them in index order
-		g.Index = smi.Some(position)
-	default:
-		g.Index = IndexInName(g.File)
+// IndexOf numbers the card at a position in a log. Where the log gives no index, a lone card takes
+// it from a name such as gpu_0_rank_3.log, in which more than three digits are a date or a job id.
+func IndexOf(log *smilog.Reader, position int, name string) smi.Optional[int] {
+	switch cards := log.Cards(); {
+	case cards[position].Index.Known:
+		return cards[position].Index
+	case len(cards) > 1: // told apart by UUID or bus id, and nvidia-smi prints them in index order
+		return smi.Some(position)
 	}
-	if !g.Rank.Known {
-		g.Rank = numberInName(g.File, rankPattern())
-	}
+	return numberInName(name, indexPattern())
 }
-
-// IndexInName finds a card's index in a file's name. More than three digits are a date or a job id.
-func IndexInName(path string) smi.Optional[int] { return numberInName(path, indexPattern()) }
 
 // They are compiled on first use, to keep that out of every command's start-up.
 var (

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -61,13 +62,8 @@ func (c call) repeat(period time.Duration, row func(gpu, round int)) {
 		for _, gpu := range c.gpus {
 			row(gpu, round)
 		}
-		if period == 0 {
+		if period == 0 || !pause.For(c.ctx, period) {
 			return
-		}
-		select {
-		case <-c.ctx.Done():
-			return
-		case <-time.After(period):
 		}
 	}
 }

@@ -146,7 +146,15 @@ func (System) PSS(p Process) (int64, bool) {
 
 // Devices lists the NVIDIA device files that the process has open. Another user's are [ErrHidden].
 // A process with no open file at all is taken to be exiting: [ErrGone].
-func (System) Devices(p Process) (Devices, error) {
+func (System) Devices(p Process) (Devices, error) { return findDevices(p, false) }
+
+// HoldsDevice is the Any of [System.Devices]. It stops at the first, of the dozens that CUDA opens.
+func (System) HoldsDevice(p Process) (bool, error) {
+	held, err := findDevices(p, true)
+	return held.Any, err
+}
+
+func findDevices(p Process, firstOnly bool) (Devices, error) {
 	folders := []string{procPath(p.PID, "fd")}
 	if p.State == Zombie { // its own table is empty, but its living threads still have one
 		threads, _ := os.ReadDir(procPath(p.PID, "task"))
@@ -170,7 +178,9 @@ func (System) Devices(p Process) (Devices, error) {
 				return held, ErrHidden
 			}
 			minor, isCard, ok := parseDevice(target)
-			held.Any = held.Any || ok
+			if held.Any = held.Any || ok; ok && firstOnly {
+				return held, nil
+			}
 			if isCard && !slices.Contains(held.Minors, minor) {
 				held.Minors = append(held.Minors, minor)
 			}

@@ -138,6 +138,9 @@ func TestDevices(t *testing.T) {
 			if held, err := (System{}).Devices(p); err != nil || !held.Any || !slices.Equal(held.Minors, c.minors) || p.Exited() {
 				t.Errorf("%+v holds %+v, %v", p, held, err)
 			}
+			if held, err := (System{}).HoldsDevice(p); !held || err != nil {
+				t.Errorf("%+v holds a device: %v, %v", p, held, err)
+			}
 		})
 	}
 }

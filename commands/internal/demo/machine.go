@@ -147,6 +147,12 @@ func (m *Machine) Devices(of procinfo.Process) (procinfo.Devices, error) {
 	return procinfo.Devices{}, nil
 }
 
+// HoldsDevice is the Any of [Machine.Devices].
+func (m *Machine) HoldsDevice(of procinfo.Process) (bool, error) {
+	held, err := m.Devices(of)
+	return held.Any, err
+}
+
 // PSS is readable for your own processes, as on a real machine.
 func (m *Machine) PSS(of procinfo.Process) (int64, bool) {
 	return m.Describe(of).RSS * 3 / 4, of.UID == you

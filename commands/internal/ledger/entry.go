@@ -82,9 +82,9 @@ func Identify(host Host, self procinfo.Self, pid int) (procinfo.Process, Standin
 		return procinfo.Process{}, Exited
 	}
 	if self.Contained && self.DeviceNodes {
-		if held, err := host.Devices(p); errors.Is(err, procinfo.ErrHidden) {
+		if held, err := host.HoldsDevice(p); errors.Is(err, procinfo.ErrHidden) {
 			return procinfo.Process{}, Hidden
-		} else if !held.Any {
+		} else if !held {
 			return procinfo.Process{}, Foreign
 		}
 	}

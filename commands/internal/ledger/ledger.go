@@ -22,6 +22,7 @@ type Host interface {
 	Lookup(pid int) (procinfo.Process, error)
 	Describe(procinfo.Process) procinfo.Details
 	Devices(procinfo.Process) (procinfo.Devices, error)
+	HoldsDevice(procinfo.Process) (bool, error)
 	PSS(procinfo.Process) (int64, bool)
 	UserNames(uids []uint32) map[uint32]string
 	UserID(name string) (uint32, bool)

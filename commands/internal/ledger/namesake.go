@@ -17,7 +17,7 @@ func (l *Ledger) isNamesake(p procinfo.Process) bool {
 	if l.Self.Contained || !l.Self.DeviceNodes { // in a container, Identify has asked for more
 		return false
 	}
-	if held, err := l.host.Devices(p); err != nil || held.Any {
+	if held, err := l.host.HoldsDevice(p); err != nil || held {
 		return false
 	}
 	return slices.ContainsFunc(l.Table().All, func(worker procinfo.Process) bool {

@@ -48,6 +48,8 @@ func (m *machine) PIDs() ([]int, error)                 { return slices.Sorted(m
 
 func (m *machine) Devices(procinfo.Process) (procinfo.Devices, error) { return procinfo.Devices{}, nil }
 
+func (m *machine) HoldsDevice(procinfo.Process) (bool, error) { return false, nil }
+
 func (m *machine) Lookup(pid int) (procinfo.Process, error) {
 	if p, ok := m.processes[pid]; ok {
 		return p, nil

@@ -32,6 +32,11 @@ func (w wrapped) Devices(p procinfo.Process) (procinfo.Devices, error) {
 	return procinfo.Devices{}, procinfo.ErrHidden
 }
 
+func (w wrapped) HoldsDevice(p procinfo.Process) (bool, error) {
+	held, err := w.Devices(p)
+	return held.Any, err
+}
+
 func TestNamesakeOfADeadListedProcessIsNotSignalled(t *testing.T) {
 	card := procinfo.Devices{Any: true, Minors: []int{0}}
 	for name, c := range map[string]struct {

@@ -148,7 +148,7 @@ func decide(l *ledger.Ledger, e ledger.Entry, scope Scope) Action {
 func descendants(l *ledger.Ledger, target Action, plan []Action, scope Scope) (actions []Action) {
 	var holders []procinfo.Process
 	for _, p := range l.Table().Descendants(target.PID, func(p procinfo.Process) bool { return l.Listed(p.PID) }) {
-		if held, _ := l.Host().Devices(p); held.Any && indexOf(plan, p.PID) < 0 {
+		if held, _ := l.Host().HoldsDevice(p); held && indexOf(plan, p.PID) < 0 {
 			holders = append(holders, p)
 		}
 	}

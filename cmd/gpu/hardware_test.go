@@ -16,11 +16,22 @@ func TestVerdictsOnARealCard(t *testing.T) {
 		"fp64_gemm.dmon": "tensor", "memory_add.dmon": "memory", "starved_tiny-kernels.dmon": "starved",
 		"starved_slow-loader.dmon": "starved", "underfilled_spin.dmon": "underfilled",
 		"communication_host-copy.dmon": "communication", "stalled_bursts.dmon": "tensor", "transformer.record": "mixed",
+		"short-gemm.record": "tensor",
 	} {
 		g := runBound(t, nil, h200+log+".log").GPUs[0]
 		if g.Verdict != want || g.Basis != "counters" || slices.Contains(g.Flags, "stalled") != (log == "stalled_bursts.dmon") {
 			t.Errorf("%s: %s on %s with flags %v, want %s", log, g.Verdict, g.Basis, g.Flags, want)
 		}
+	}
+}
+
+// In both logs the first sample has utilisation left over from the job before.
+func TestLeftoverUtilisationOnARealCard(t *testing.T) {
+	t.Parallel()
+	for log, late := range map[string]string{"short-gemm": "4.0s", "transformer": "7.0s"} {
+		_, stderr, code := runGPU(t, nil, "analyze", h200+log+".record.log")
+		wantExit(t, code, 0)
+		wantText(t, stderr, "at least "+late+" before the job held memory")
 	}
 }
 

@@ -86,7 +86,7 @@ func (c *card) add(s *smi.Sample) {
 	}
 	if job, known := s.Get(smi.JobMemory); known {
 		if c.job.add(job); c.job.high == 0 && c.producing() {
-			c.signs.jobLate = seconds(c.clock.elapsed - c.productionAt)
+			c.noteJobAbsent(used)
 		}
 	}
 	if power, known := s.Get(smi.Power); known {
@@ -105,6 +105,18 @@ func (c *card) add(s *smi.Sample) {
 	}
 	c.phase.samples++
 	c.samples++
+}
+
+// noteJobAbsent takes a production sample in which the job has yet to be listed. Soon after
+// production began, only an empty card proves that the job was not there.
+func (c *card) noteJobAbsent(used float64) {
+	const (
+		listingLag = 5  // seconds by which the job's memory can trail its first kernel
+		empty      = 32 // MiB, less than a CUDA context
+	)
+	if late := seconds(c.clock.elapsed - c.productionAt); late > listingLag || used >= 0 && used < empty {
+		c.signs.jobLate = late
+	}
 }
 
 func (c *card) producing() bool { return c.phase == &c.production }

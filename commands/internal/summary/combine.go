@@ -32,8 +32,7 @@ func Build(gpus []*GPU, keep func(smi.Identity) bool) (r Report, remarks []strin
 
 // doubtStartUp points out where, by its definition, start-up was ended by another process's work.
 func doubtStartUp(gpus []*GPU) []string {
-	const listingLag = 5 // seconds by which the job's memory can trail its first kernel
-	late := slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return !g.usedByJob() || g.signs.jobLate <= listingLag })
+	late := slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return !g.usedByJob() || g.signs.jobLate == 0 })
 	if len(late) == 0 {
 		return nil
 	}

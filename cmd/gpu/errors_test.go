@@ -54,6 +54,8 @@ func TestLostCardIsAWarning(t *testing.T) {
 			t.Fatalf("got %+v", l)
 		}
 		wantText(t, l.Warnings[0], "GPU 0", "GPU is lost")
+		table, _, _ := runGPU(t, rig, "users")
+		wantText(t, table, "in use on 1 GPU\n")
 		wantNoSMI(t, rig, "free --kill 0", "GPU 0")
 		runLedger(t, rig, 0, "free", "--kill", "1").wantAction(t, pid, "terminated", "")
 	})

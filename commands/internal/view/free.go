@@ -126,7 +126,7 @@ func (r Free) holders(s Style, g FreeGPU) string {
 // Actions draws a plan, or its results, with each reason under its process.
 func Actions(s Style, actions []reclaim.Action) string {
 	if len(actions) == 0 {
-		return "No process to end.\n"
+		return "Found no process to end.\n"
 	}
 	g := s.grid(">PID", "USER", "OUTCOME", "COMMAND")
 	for _, a := range actions {

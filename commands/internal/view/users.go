@@ -28,8 +28,12 @@ type Users struct {
 func (r Users) Table(s Style) string {
 	var capacity, used, unattributed smi.Optional[int64]
 	var unexplained []int
+	measured := 0
 	for _, g := range r.GPUs {
-		capacity, used = ledger.Add(capacity, g.Total), ledger.Add(used, g.Used)
+		if g.Used.Known {
+			capacity, used = ledger.Add(capacity, g.Total), ledger.Add(used, g.Used)
+			measured++
+		}
 		if g.Unexplained() && !r.Filtered {
 			unattributed, unexplained = ledger.Add(unattributed, g.Unattributed), append(unexplained, g.Index)
 		}
@@ -39,7 +43,7 @@ func (r Users) Table(s Style) string {
 		total.Count += u.Count
 		total.GPUMemory, total.HostMemory = ledger.Add(total.GPUMemory, u.GPUMemory), ledger.Add(total.HostMemory, u.HostMemory)
 	}
-	footer := s.paint(faint, fmt.Sprintf("%s of %s in use on %s", size(used), size(capacity), words.Count(len(r.GPUs), "GPU"))) + "\n"
+	footer := s.paint(faint, fmt.Sprintf("%s of %s in use on %s", size(used), size(capacity), words.Count(measured, "GPU"))) + "\n"
 	if !used.Known {
 		footer = ""
 	}

@@ -141,7 +141,7 @@ func (p *parser) warnings() []string {
 		one, many string
 	}{
 		{n.skipped, "skipped 1 line that looked like data", "skipped %d lines that looked like data"},
-		{n.cut, "skipped 1 row that is cut off", "skipped %d rows that are cut off"},
+		{n.cut, "skipped 1 line that is cut off", "skipped %d lines that are cut off"},
 		{n.damaged, "1 row has an unreadable cell, taken as unknown", "%d rows have an unreadable cell, taken as unknown"},
 		{n.glued, "1 row was read from behind other text", "%d rows were read from behind other text"},
 		{n.tableRows, "1 row of nvidia-smi's table is not counted beside the log's own", "%d rows of nvidia-smi's table are not counted beside the log's own"},

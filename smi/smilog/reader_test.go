@@ -67,7 +67,7 @@ func TestLogsAsTheyArrive(t *testing.T) {
 		{"colour", header + "\x1b[32m" + a + "\x1b[0m" + b, both, ""},
 		{"a hole", header + a + "\x00\x00\x00\x00" + b, both, "a hole of NUL bytes, so rows may be missing (line 3)"},
 		{"a hole at the start", strings.Repeat("\x00", 3*blockSize) + header + a + b, both, "NUL bytes"},
-		{"a hole in a row", header + a + stamp(500) + ", 15 MiB, 9\x00\x00\x00" + b, both, "skipped 1 row that is cut off (line 3)"},
+		{"a hole in a row", header + a + stamp(500) + ", 15 MiB, 9\x00\x00\x00" + b, both, "skipped 1 line that is cut off (line 3)"},
 		{"ASCII, then UTF-16", header + a + "\xff\xfe" + utf16Of(b, false), both, ""},
 		{"UTF-16, then ASCII", "\xff\xfe" + utf16Of(header, false) + a + b, both, ""},
 		{"no last line end", header + a + strings.TrimSpace(b), both, ""},

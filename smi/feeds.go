@@ -100,6 +100,7 @@ func (w *watcher) streamDmon(ctx context.Context, cards []Card) error {
 		decoder *Decoder
 		s       Sample
 		rows    = map[int]int{}
+		whole   = newRowCheck(w.Counters)
 	)
 	return w.client.stream(ctx, args, time.Second+w.client.timeout(), func(line []byte) bool {
 		if bytes.HasPrefix(line, []byte("#")) { // headers come again every 44 rows
@@ -115,11 +116,35 @@ func (w *watcher) streamDmon(ctx context.Context, cards []Card) error {
 			w.counters.restart()
 		}
 		s.DropWarmUp(rows[s.Index.Value])
-		if rows[s.Index.Value]++; s.HasCounters() {
+		if rows[s.Index.Value]++; s.HasCounters() && whole.passes(&s) {
 			w.counters.put(&s)
 		}
 		return true
 	})
+}
+
+// rowCheck holds back the rows that dmon printed while it was still sampling, whose later GPM
+// columns are dashes. Only the row before tells those from counters that the card does not have.
+type rowCheck struct {
+	asked    Sample
+	previous map[int]Sample
+}
+
+func newRowCheck(counters []Field) *rowCheck {
+	c := &rowCheck{previous: map[int]Sample{}}
+	for _, f := range counters {
+		c.asked.Set(f, 0)
+	}
+	return c
+}
+
+func (c *rowCheck) passes(s *Sample) bool {
+	expected, seen := c.previous[s.Index.Value]
+	if !seen {
+		expected = c.asked
+	}
+	c.previous[s.Index.Value] = *s
+	return s.hasCountersOf(&expected)
 }
 
 // countersDecoder finds the counters by position, since their names are up to the library.

@@ -130,6 +130,11 @@ func (s *Sample) DropWarmUp(tick int) {
 	s.known = [...]uint64{s.known[0] & plainFields, 0}
 }
 
+// hasCountersOf reports whether every GPM counter that the other sample knows is known here too.
+func (s *Sample) hasCountersOf(other *Sample) bool {
+	return other.known[0]&^plainFields&^s.known[0]|other.known[1]&^s.known[1] == 0
+}
+
 func (s *Sample) copyCounters(from *Sample) {
 	s.known = [...]uint64{s.known[0]&plainFields | from.known[0]&^plainFields, from.known[1]}
 	copy(s.values[counterBase:], from.values[counterBase:])

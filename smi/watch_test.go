@@ -100,6 +100,41 @@ func TestWatchCounters(t *testing.T) {
 	})
 }
 
+func TestWatchPassesOverHalfSampledRows(t *testing.T) {
+	t.Parallel()
+	rig := rigtest.New(t, rigtest.Latest, strings.Repeat("gpu\n", 4))
+	const rows = `# gpu pwr gtemp mtemp smutil dram
+0 70 35 40 - -
+1 70 35 40 - -
+2 70 35 40 - -
+3 70 35 40 - -
+0 70 35 40 91 -
+1 70 35 40 91 30
+2 70 35 40 91 -
+3 70 35 40 91 -
+1 70 35 40 92 -
+2 70 35 40 92 -
+3 70 35 40 92 30`
+	client := &smi.Client{Path: rigtest.Script(t, "nvidia-smi",
+		fmt.Sprintf(`[ "$1" = dmon ] || exec %s "$@"; echo %s; exec sleep 60`, rig.Path, rigtest.Quote(rows)))}
+	ticks := watchAll(t.Context(), t, client, smi.WatchOptions{Interval: brisk, Counters: []smi.Field{smi.SMActive, smi.DRAM}})
+	// Cards are joined in one go and rows come in order, so the last row vouches for the others.
+	tick := tickWhere(t, ticks, reads(3, smi.DRAM, 30))
+	for card, want := range []struct {
+		name string
+		sm   smi.Optional[float64]
+	}{
+		{"a half first row", smi.Optional[float64]{}},
+		{"a half row after a whole one", smi.Some(91.0)},
+		{"a card that lacks a counter", smi.Some(92.0)},
+		{"a whole row after a half one", smi.Some(92.0)},
+	} {
+		if got := tick.Samples[card].Reading(smi.SMActive); got != want.sm {
+			t.Errorf("%s: SM activity is %v, want %v", want.name, got, want.sm)
+		}
+	}
+}
+
 func TestWatchWithoutDmon(t *testing.T) {
 	t.Parallel()
 	rigtest.Each(t, func(t *testing.T, version string) {

@@ -126,16 +126,16 @@ func (w *watcher) streamDmon(ctx context.Context, cards []Card) error {
 // rowCheck holds back the rows that dmon printed while it was still sampling, whose later GPM
 // columns are dashes. Only the row before tells those from counters that the card does not have.
 type rowCheck struct {
-	asked    Sample
-	previous map[int]Sample
+	asked    counterSet
+	previous map[int]counterSet
 }
 
 func newRowCheck(counters []Field) *rowCheck {
-	c := &rowCheck{previous: map[int]Sample{}}
+	var whole Sample
 	for _, f := range counters {
-		c.asked.Set(f, 0)
+		whole.Set(f, 0)
 	}
-	return c
+	return &rowCheck{asked: whole.knownCounters(), previous: map[int]counterSet{}}
 }
 
 func (c *rowCheck) passes(s *Sample) bool {
@@ -143,8 +143,9 @@ func (c *rowCheck) passes(s *Sample) bool {
 	if !seen {
 		expected = c.asked
 	}
-	c.previous[s.Index.Value] = *s
-	return s.hasCountersOf(&expected)
+	known := s.knownCounters()
+	c.previous[s.Index.Value] = known
+	return known.covers(expected)
 }
 
 // countersDecoder finds the counters by position, since their names are up to the library.

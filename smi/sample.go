@@ -112,8 +112,15 @@ func (s *Sample) Set(f Field, v float64) {
 	s.values[f] = v
 }
 
+// counterSet has a bit for each GPM counter, placed as in Sample.known.
+type counterSet [2]uint64
+
+func (c counterSet) covers(other counterSet) bool { return other[0]&^c[0]|other[1]&^c[1] == 0 }
+
+func (s *Sample) knownCounters() counterSet { return counterSet{s.known[0] &^ plainFields, s.known[1]} }
+
 // HasCounters reports whether any GPM counter is known.
-func (s *Sample) HasCounters() bool { return s.known[0]&^plainFields|s.known[1] != 0 }
+func (s *Sample) HasCounters() bool { return s.knownCounters() != counterSet{} }
 
 // DropWarmUp forgets the GPM counters if they cannot be a measurement. Tick counts dmon's rows
 // for this card from 0. The first holds dashes or false zeros, and since the GPM columns can
@@ -130,12 +137,8 @@ func (s *Sample) DropWarmUp(tick int) {
 	s.known = [...]uint64{s.known[0] & plainFields, 0}
 }
 
-// hasCountersOf reports whether every GPM counter that the other sample knows is known here too.
-func (s *Sample) hasCountersOf(other *Sample) bool {
-	return other.known[0]&^plainFields&^s.known[0]|other.known[1]&^s.known[1] == 0
-}
-
 func (s *Sample) copyCounters(from *Sample) {
-	s.known = [...]uint64{s.known[0]&plainFields | from.known[0]&^plainFields, from.known[1]}
+	counters := from.knownCounters()
+	s.known = [...]uint64{s.known[0]&plainFields | counters[0], counters[1]}
 	copy(s.values[counterBase:], from.values[counterBase:])
 }

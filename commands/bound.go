@@ -102,7 +102,7 @@ func (o *boundOptions) run(ctx context.Context, logs []string) error {
 		o.board.Expect(card.Identity())
 	}
 	start := func(ctx context.Context) <-chan smi.Tick {
-		return o.client.Watch(ctx, smi.WatchOptions{Cards: cards, Interval: time.Second, Counters: o.board.Counters})
+		return o.client.Watch(ctx, smi.WatchOptions{Cards: cards, Interval: time.Second, Counters: o.board.Counters, Fresh: o.watch})
 	}
 	if o.watch {
 		return o.runWatch(ctx, start, warnings)

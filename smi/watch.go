@@ -19,6 +19,9 @@ type WatchOptions struct {
 	Fields []string
 	// Processes asks for [Tick.Processes].
 	Processes bool
+	// Fresh is for a display of the present. Rounds that have grown old are dropped, and a silence
+	// is made known after a few seconds, long before the timeout restarts the stream.
+	Fresh bool
 }
 
 // Tick is one round of samples, or the news that there is none.
@@ -66,6 +69,9 @@ func (c *Client) Watch(ctx context.Context, o WatchOptions) <-chan Tick {
 		streams.Wait()
 		close(w.ticks)
 	}()
+	if o.Fresh {
+		return w.keepFresh(ctx)
+	}
 	return w.ticks
 }
 
@@ -120,7 +126,7 @@ func loop(interval time.Duration) []string {
 func (w *watcher) streamReadings(ctx context.Context, cards []Card) error {
 	var (
 		decoder *Decoder
-		zone    Optional[time.Duration]
+		clock   rowClock
 		round   []Sample
 	)
 	flush := func() {
@@ -137,11 +143,7 @@ func (w *watcher) streamReadings(ctx context.Context, cards []Card) error {
 		if decoder.Decode(line, &s) == RowMismatch || !s.Index.Known {
 			return false
 		}
-		// We ask for UTC, but Windows and some wrappers print local time all the same.
-		if !zone.Known {
-			zone = Some(time.Since(s.Time).Round(15 * time.Minute))
-		}
-		s.Time = s.Time.Add(zone.Value)
+		s.Time = clock.correct(s.Time, time.Now())
 		if len(round) > 0 && s.Index.Value <= round[len(round)-1].Index.Value {
 			flush() // a card was missing from the last round
 		}

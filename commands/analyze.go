@@ -5,14 +5,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -64,47 +65,27 @@ func (o *analyzeOptions) run(_ context.Context, args []string) error {
 	if err := cmp.Or(checkFields(o.reading), checkPage(o.html)); err != nil {
 		return err
 	}
-	sources, simulated := o.findLogs(args), len(args) == 0 && o.demo
+	sources := logs.Find(args, o.stdin)
+	simulated := len(args) == 0 && o.demo
 	if simulated {
 		for _, log := range demo.Run() {
-			sources = append(sources, summary.Source{Name: log.Name, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(log.Text)), nil }})
+			sources = append(sources, logs.FromText(log.Name, log.Text))
 		}
 	}
 	if len(sources) == 0 {
 		return wrongCall("no log was named").try("make one with `gpu record`, or see `gpu analyze --demo`")
 	}
-
-	var (
-		gpus             []*summary.GPU
-		cards            []smi.Identity
-		warnings, failed []string
-	)
-	for _, log := range o.readLogs(sources, o.reading) {
-		if log.Err != nil {
-			o.complain(log.Err)
-			failed = append(failed, log.Err.Error())
-		}
-		gpus, warnings, simulated = append(gpus, log.GPUs...), append(warnings, log.Warnings...), simulated || log.Demo
-	}
-	if len(gpus) == 0 {
+	loaded := loadLogs(o.App, sources, o.reading, summary.Digest)
+	if len(loaded.Cards) == 0 {
 		return &failure{status: exitNotDone}
 	}
-	for _, g := range gpus {
-		cards = append(cards, g.Identity())
-	}
-	if err := checkNamed(o.gpus, cards, "the logs have"); err != nil {
+	loaded.Demo = loaded.Demo || simulated
+	if err := checkNamed(o.gpus, logs.Identities(loaded.Cards), "the logs have"); err != nil {
 		return err
 	}
-	report, remarks := summary.Build(gpus, func(card smi.Identity) bool { return named(o.gpus, card) })
-	if warnings = append(warnings, remarks...); simulated && !o.demo {
-		warnings = append(warnings, "these logs come from the demo, not from a real machine")
-	}
-	o.warn(warnings...)
-	r := view.Analysis{Document: view.NewDocument(simulated, append(warnings, failed...)), Report: report}
-	if err := cmp.Or(o.print(r, false), writePage(o.html, r), o.gates(report.Combined)); err != nil || len(failed) == 0 {
-		return err
-	}
-	return &failure{status: exitNotDone}
+	report, remarks := summary.Build(slices.Concat(loaded.Results...), func(card smi.Identity) bool { return named(o.gpus, card) })
+	r := view.Analysis{Document: o.logDocument(loaded.Notes, remarks...), Report: report}
+	return cmp.Or(o.print(r, false), writePage(o.html, r), o.gates(report.Combined), unreadLogs(loaded.Notes))
 }
 
 // gates fail when the logs cannot tell, too.

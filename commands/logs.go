@@ -1,20 +1,13 @@
 package commands
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -31,106 +24,81 @@ func checkFields(reading smilog.Options) error {
 	return nil
 }
 
-// findLogs expands folders and globs. An argument that leads nowhere becomes a source that
-// fails, so that it is reported like any unreadable file.
 func (a *App) findLogs(args []string) (sources []summary.Source) {
-	taken := map[string]bool{}
-	for _, arg := range args {
-		paths, err := expand(arg)
-		if err != nil {
-			sources = append(sources, summary.Source{Name: arg, Open: func() (io.ReadCloser, error) { return nil, err }})
-		}
-		for _, path := range paths {
-			whole, _ := filepath.Abs(path)
-			if taken[whole] {
-				continue
-			}
-			source := summary.Source{Name: path, Open: func() (io.ReadCloser, error) { return os.Open(path) }}
-			if taken[whole] = true; path == "-" {
-				source.Open = func() (io.ReadCloser, error) { return io.NopCloser(a.stdin), nil }
-			}
-			sources = append(sources, source)
-		}
+	for _, source := range logs.Find(args, a.stdin) {
+		sources = append(sources, summary.Source{Name: source.Name, Open: source.Open})
 	}
 	return sources
 }
 
-func expand(arg string) (paths []string, err error) {
-	matches := []string{arg}
-	if _, err := os.Stat(arg); err != nil && strings.ContainsAny(arg, "*?[{") {
-		if matches, err = doublestar.FilepathGlob(arg); err != nil {
-			return nil, err
-		}
-		if slices.Sort(matches); len(matches) == 0 {
-			return nil, errors.New("no file matches")
-		}
+// loadLogs is [logs.Load] with its progress on a terminal, and its errors on stderr.
+func loadLogs[T any](a *App, sources []logs.Source, reading smilog.Options, digest func(*logs.Reader) T) logs.Loaded[T] {
+	sources, endProgress := a.showProgress(sources)
+	loaded := logs.Load(sources, reading, digest)
+	endProgress()
+	for _, err := range loaded.Errors {
+		a.complain(err)
 	}
-	for _, match := range matches {
-		if info, err := os.Stat(match); err != nil || !info.IsDir() {
-			paths = append(paths, match)
-			continue
-		}
-		// The separator makes the walk follow a link to the folder itself.
-		root := match + string(filepath.Separator)
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			hidden := path != root && strings.HasPrefix(entry.Name(), ".")
-			switch {
-			case hidden && entry.IsDir():
-				return fs.SkipDir
-			case hidden || strings.HasSuffix(path, ".html"): // our own page, beside its logs
-			case err != nil || entry.Type()&^fs.ModeSymlink == 0: // opening it will say what is wrong
-				paths = append(paths, path)
-			}
-			return nil
-		})
-	}
-	if len(paths) == 0 {
-		return nil, errors.New("the folder has no files")
-	}
-	return paths, nil
+	return loaded
 }
 
-type countingReader struct {
-	io.ReadCloser
-	count *atomic.Int64
+// logDocument prints the warnings of some logs with further remarks, and returns the head of their report.
+func (a *App) logDocument(notes logs.Notes, remarks ...string) view.Document {
+	warnings := slices.Concat(notes.Warnings, remarks)
+	if notes.Demo && !a.demo {
+		warnings = append(warnings, "these logs come from the demo, not from a real machine")
+	}
+	a.warn(warnings...)
+	for _, err := range notes.Errors {
+		warnings = append(warnings, err.Error())
+	}
+	return view.NewDocument(notes.Demo, warnings)
 }
 
-func (r countingReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
-	r.count.Add(int64(n))
-	return n, err
+// unreadLogs fails a command that could not read every log. The errors have been printed already.
+func unreadLogs(notes logs.Notes) error {
+	if len(notes.Errors) > 0 {
+		return &failure{status: exitNotDone}
+	}
+	return nil
 }
 
-// readLogs shows its progress on a terminal, once it has taken long enough to need it.
-func (a *App) readLogs(sources []summary.Source, reading smilog.Options) []summary.Log {
+// showProgress draws a bar on a terminal while the returned sources are read, until end is called.
+func (a *App) showProgress(sources []logs.Source) (measured []logs.Source, end func()) {
 	if _, ok := terminal(a.stderr); !ok {
-		return summary.ReadAll(sources, reading)
+		return sources, func() {}
 	}
-	var (
-		read  atomic.Int64
-		total int64
+	measured, meter := logs.Measure(sources)
+	stop := make(chan struct{})
+	stopped := make(chan struct{})
+	go func() {
+		a.drawProgress(meter, stop)
+		close(stopped)
+	}()
+	return measured, func() {
+		close(stop)
+		<-stopped
+	}
+}
+
+func (a *App) drawProgress(meter *logs.Meter, stop <-chan struct{}) {
+	const (
+		patience  = 500 * time.Millisecond // most logs are read sooner, and need no bar
+		refresh   = 200 * time.Millisecond
+		clearLine = "\r\x1b[K"
 	)
-	for i, source := range sources {
-		if info, err := os.Stat(source.Name); err == nil {
-			total += info.Size()
-		}
-		sources[i].Open = func() (io.ReadCloser, error) {
-			file, err := source.Open()
-			return countingReader{file, &read}, err
-		}
+	select {
+	case <-stop:
+		return
+	case <-time.After(patience):
 	}
-	done := make(chan []summary.Log)
-	go func() { done <- summary.ReadAll(sources, reading) }()
-	const clearLine = "\r\x1b[K"
-	for wait, shown := 500*time.Millisecond, false; ; wait, shown = 200*time.Millisecond, true {
+	for {
+		fmt.Fprint(a.stderr, clearLine, view.Progress(a.style(a.stderr), meter.Done(), meter.Total))
 		select {
-		case logs := <-done:
-			if shown {
-				fmt.Fprint(a.stderr, clearLine)
-			}
-			return logs
-		case <-time.After(wait):
-			fmt.Fprint(a.stderr, clearLine, view.Progress(a.style(a.stderr), read.Load(), total))
+		case <-stop:
+			fmt.Fprint(a.stderr, clearLine)
+			return
+		case <-time.After(refresh):
 		}
 	}
 }

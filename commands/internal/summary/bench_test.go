@@ -22,7 +22,7 @@ func BenchmarkRead(b *testing.B) {
 	}
 	source := Source{"bench", func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text.String())), nil }}
 	for b.Loop() {
-		if log := ReadAll([]Source{source}, smilog.Options{})[0]; log.Err != nil {
+		if log := Read(source, smilog.Options{}); log.Err != nil {
 			b.Fatal(log.Err)
 		}
 	}

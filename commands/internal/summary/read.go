@@ -7,11 +7,10 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"sync"
-	"sync/atomic"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -55,60 +54,40 @@ type Log struct {
 	Err      error
 }
 
-// ReadAll reads the sources in parallel, and returns their results in order.
-func ReadAll(sources []Source, o smilog.Options) []Log {
-	logs := make([]Log, len(sources))
-	var (
-		next    atomic.Int64
-		workers sync.WaitGroup
-	)
-	const mostWorkers = 8 // each has its buffers, and a disk gains nothing from more
-	for range min(runtime.GOMAXPROCS(0), mostWorkers, len(sources)) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(sources)); i = next.Add(1) - 1 {
-				logs[i] = Read(sources[i], o)
-			}
-		})
+// Read summarises each card of one source.
+func Read(source Source, o smilog.Options) (log Log) {
+	loaded := logs.Load([]logs.Source{{Name: source.Name, Open: source.Open}}, o, Digest)
+	if len(loaded.Errors) > 0 {
+		return Log{Err: loaded.Errors[0]}
 	}
-	workers.Wait()
-	return logs
+	return Log{GPUs: loaded.Results[0], Warnings: loaded.Warnings, Demo: loaded.Demo}
 }
 
-// Read summarises each card of one source. It keeps to one core: handing the rows to a second
-// cost more than summing them.
-func Read(source Source, o smilog.Options) (log Log) {
-	log.Err = source.With(o, func(r *smilog.Reader) error {
-		var cards []*card
-		for r.Next() {
-			if r.Card() == len(cards) { // they are numbered as they appear
-				cards = append(cards, newCard())
-			}
-			cards[r.Card()].add(r.Sample())
+// Digest summarises each card of one log.
+func Digest(r *logs.Reader) (gpus []*GPU) {
+	var cards []*card
+	for r.Next() {
+		if r.Card() == len(cards) { // they are numbered as they appear
+			cards = append(cards, newCard())
 		}
-		if err := r.Err(); err != nil {
-			return err
+		cards[r.Card()].add(r.Sample())
+	}
+	recording, recorded := r.Recording()
+	stepsBack := 0
+	for i, c := range cards {
+		id := r.Identify(i)
+		g := &GPU{
+			File: id.File, Index: id.Index, Rank: id.Rank, Host: id.Host, UUID: id.UUID, Name: id.Name, Instance: id.Instance,
+			busID: id.BusID, recorded: recorded, followsJob: recording.FollowsJob,
 		}
-		recording, recorded := r.Recording()
-		warnings, stepsBack := r.Warnings(), 0
-		for i, c := range cards {
-			id := r.Cards()[i]
-			g := &GPU{
-				File: source.Name, Index: IndexOf(r, i, source.Name), Rank: id.Rank, Host: id.Host, UUID: id.UUID, Name: id.Name, Instance: id.Instance,
-				busID: id.BusID, recorded: recorded, followsJob: recording.FollowsJob,
-			}
-			if !g.Rank.Known {
-				g.Rank = numberInName(g.File, rankPattern())
-			}
-			c.finish(g)
-			log.GPUs, stepsBack = append(log.GPUs, g), max(stepsBack, g.signs.stepsBack)
-		}
-		if stepsBack > 0 {
-			warnings = append(warnings, "the clock steps back "+words.Count(stepsBack, "time")+"; each such step is taken as one ordinary interval")
-		}
-		log.Warnings, log.Demo = About(source.Name, warnings), recording.Demo
-		return nil
-	})
-	return log
+		c.finish(g)
+		gpus = append(gpus, g)
+		stepsBack = max(stepsBack, g.signs.stepsBack)
+	}
+	if stepsBack > 0 {
+		r.Warn("the clock steps back " + words.Count(stepsBack, "time") + "; each such step is taken as one ordinary interval")
+	}
+	return gpus
 }
 
 // IndexOf numbers the card at a position in a log. Where the log gives no index, a lone card takes
@@ -126,7 +105,6 @@ func IndexOf(log *smilog.Reader, position int, name string) smi.Optional[int] {
 // They are compiled on first use, to keep that out of every command's start-up.
 var (
 	indexPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)gpu[_-]?(\d{1,3})(?:\D|$)`) })
-	rankPattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)rank[_-]?(\d{1,7})(?:\D|$)`) })
 )
 
 func numberInName(path string, pattern *regexp.Regexp) smi.Optional[int] {

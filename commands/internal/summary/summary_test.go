@@ -146,20 +146,6 @@ func TestTimeThatJumps(t *testing.T) {
 	}
 }
 
-func TestIndexAndRankFromTheName(t *testing.T) {
-	for name, want := range map[string]string{
-		"gpu_0_rank_3.log": "0 3", "GPU1.csv": "1 null", "gpu_memory_rank0.log": "null 0",
-		"gpu7/rank2/run.log": "null null", "gpu_20260101.log": "null null",
-	} {
-		g := read(t, name, rows([2]int{1, 1})).GPUs[0]
-		index, _ := json.Marshal(g.Index)
-		rank, _ := json.Marshal(g.Rank)
-		if got := string(index) + " " + string(rank); got != want {
-			t.Errorf("%s: %s, want %s", name, got, want)
-		}
-	}
-}
-
 // healthy loads for a minute and then works, with a little noise and a rare checkpoint.
 func healthy(seed uint64, fault func(i int, m *moment)) string {
 	random := rand.New(rand.NewPCG(seed, 1))

@@ -1,0 +1,113 @@
+package logs
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
+)
+
+const oneRow = "timestamp, utilization.gpu [%]\n2026/01/05 10:00:00.000, 90 %\n"
+
+func countRows(r *Reader) (rows int) {
+	for r.Next() {
+		rows++
+	}
+	return rows
+}
+
+// inFolder makes the files, and moves the test to their folder.
+func inFolder(t *testing.T, files map[string]string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for path, text := range files {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func namesOf(sources []Source) (names []string) {
+	for _, source := range sources {
+		names = append(names, filepath.ToSlash(source.Name))
+	}
+	return names
+}
+
+func TestAFileCountsOnceHoweverItIsReached(t *testing.T) {
+	inFolder(t, map[string]string{"job/a.log": oneRow, "job/.hidden": oneRow, "job/page.html": "", "other/b.log": oneRow})
+	for link, target := range map[string]string{"latest": "job", "job/again.log": "a.log", "job/loop": ".", "job/more": "../other"} {
+		if err := os.Symlink(target, link); err != nil {
+			t.Skip(err)
+		}
+	}
+	got := namesOf(Find([]string{"job", "latest", "latest/a.log", "*/*.log"}, nil))
+	if want := []string{"job/a.log", "job/more/b.log"}; !slices.Equal(got, want) {
+		t.Errorf("found %q, want %q", got, want)
+	}
+}
+
+func TestArgumentsThatLeadNowhereAreErrors(t *testing.T) {
+	inFolder(t, map[string]string{"a.log": oneRow, "empty/.keep": ""})
+	loaded := Load(Find([]string{"absent", "no*.log", "empty", "a.log"}, nil), smilog.Options{}, countRows)
+	if len(loaded.Errors) != 3 || !slices.Equal(loaded.Results, []int{1}) {
+		t.Fatalf("%+v", loaded)
+	}
+	for i, want := range []string{"absent: ", "no*.log: no file matches", "empty: the folder has no files"} {
+		if got := loaded.Errors[i].Error(); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestGlobsIgnoreCaseOnWindowsOnly(t *testing.T) {
+	inFolder(t, map[string]string{"RUN.LOG": oneRow})
+	for system, want := range map[string]int{"windows": 1, "linux": 0} {
+		matches, err := doublestar.FilepathGlob("*.log", globOptions(system)...)
+		if err != nil || len(matches) != want {
+			t.Errorf("%s: %q, %v", system, matches, err)
+		}
+	}
+}
+
+func TestIndexAndRankFromTheName(t *testing.T) {
+	none := smi.Optional[int]{}
+	for name, want := range map[string][2]smi.Optional[int]{
+		"gpu_0_rank_3.log":     {smi.Some(0), smi.Some(3)},
+		"GPU1.csv":             {smi.Some(1), none},
+		"gpu_memory_rank0.log": {none, smi.Some(0)},
+		"gpu7/rank2/run.log":   {none, none},
+		"gpu_20260101.log":     {none, none},
+	} {
+		card := Load([]Source{FromText(name, oneRow)}, smilog.Options{}, countRows).Cards[0]
+		if card.Index != want[0] || card.Rank != want[1] {
+			t.Errorf("%s: index %v, rank %v", name, card.Index, card.Rank)
+		}
+	}
+}
+
+func TestLabelsTellCardsApart(t *testing.T) {
+	card := func(host, file string) Card {
+		return Card{Identity: smi.Identity{Index: smi.Some(0), Host: host}, File: file}
+	}
+	for want, cards := range map[string][]Card{
+		"[GPU 0]":                             {card("a", "x.log")},
+		"[GPU 0 on a GPU 0 on b]":             {card("a", "x.log"), card("b", "y.log")},
+		"[GPU 0 of x.log GPU 0 of y.log]":     {card("", "a/x.log"), card("", "a/y.log")},
+		"[GPU 0 of a/x.log GPU 0 of b/x.log]": {card("", "a/x.log"), card("", "b/x.log")},
+	} {
+		if got := fmt.Sprint(Labels(cards)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -121,7 +121,7 @@ func (p *parser) whyEmpty() error {
 		return n.foreign
 	case len(n.unread) > 0:
 		return p.refuseRows()
-	case p.everRecorded:
+	case len(p.parts.all) > 0:
 		return errors.New("the log has no samples: the job ended before the first one was taken")
 	case n.fault != "":
 		return fmt.Errorf("the log has no samples, only an error at line %d: %s", n.faults.first, quote(n.fault))

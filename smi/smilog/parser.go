@@ -2,6 +2,7 @@ package smilog
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -24,9 +25,7 @@ type parser struct {
 	tables  tables
 	notes   notes
 
-	recording    Recording
-	recorded     bool // the current header is gpu record's
-	everRecorded bool
+	parts parts
 }
 
 func (p *parser) open(src io.Reader) {
@@ -48,7 +47,7 @@ func (p *parser) next() bool {
 			p.lines.mark = p.lines.start
 			p.rows++
 			p.clock.fixed = true
-			if p.recorded {
+			if p.parts.open {
 				p.completeRecorded(line)
 			}
 			return true
@@ -62,6 +61,7 @@ func (p *parser) next() bool {
 func (p *parser) peek(visit func() bool) notes {
 	p.lines.topUp()
 	saved := *p
+	p.parts.all = slices.Clone(p.parts.all)
 	var decoder smi.Decoder
 	if p.layout != nil {
 		decoder = *p.layout.decoder
@@ -89,7 +89,7 @@ func (p *parser) examine(line []byte) bool {
 		return false
 	}
 	p.notes.text = true
-	if p.recorded && p.lines.open {
+	if p.parts.open && p.lines.open {
 		p.notes.cut.add(1, p.lines.number())
 		return false
 	}
@@ -171,11 +171,13 @@ func (p *parser) use(l *layout) {
 	if l != p.layout {
 		p.clock.form, p.clock.fixed = writtenOut, false
 	}
-	p.layout, p.direct, p.recorded = l, nil, false
+	p.layout, p.direct = l, nil
+	p.parts.header(nil)
 	p.blocks++
 	if l == nil {
 		return
 	}
+	p.parts.header(l.extra)
 	*l.decoder = l.fresh
 	l.decoder.ParseTime = p.clock.parse
 	p.clock.millis = l.millis

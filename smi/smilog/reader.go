@@ -75,7 +75,7 @@ func (r *Reader) place() bool {
 			r.lone = l
 		}
 	}
-	if r.card, p.err = r.cards.find(&s.Identity, p.segment()); p.err != nil {
+	if r.card, p.err = r.cards.find(&s.Identity, p.parts.current()); p.err != nil {
 		return false
 	}
 	if l.dmon {
@@ -125,4 +125,4 @@ func (r *Reader) Warnings() []string { return slices.Concat(r.remarks, r.parser.
 
 // Recording returns what the # lines say, if gpu record wrote the log. Of a log that was appended
 // to it describes the last part, with the cards of all.
-func (r *Reader) Recording() (Recording, bool) { return r.parser.recording, r.parser.everRecorded }
+func (r *Reader) Recording() (Recording, bool) { return r.parser.parts.last() }

@@ -1,22 +1,12 @@
 package smilog
 
 import (
-	"fmt"
-	"net/url"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-const (
-	formatKey     = "gpu-log-format"
-	formatVersion = "1"
-)
-
-// Recording is what a log of gpu record says about itself. An empty part was not known.
+// Recording is what a log of gpu record says about itself. An empty field was not known.
 type Recording struct {
 	Host, Driver, Job, Program string
 	Rank                       smi.Optional[int]
@@ -26,219 +16,47 @@ type Recording struct {
 	FollowsJob                 bool     // the job's own memory was looked for on each card
 	Demo                       bool     // the machine was simulated
 	Exit                       smi.Optional[int]
+	Unfinished                 bool    // there is no closing line: the log still grows, or was cut off
+	Events                     []Event // in the order in which they were written
 }
 
-// The columns of format 1 are the timestamp, the leading fields, index, uuid and the trailing fields.
-func leadingFields() [3]smi.Field {
-	return [...]smi.Field{smi.MemoryUsed, smi.MemoryFree, smi.Utilization}
+// Event is something that gpu record noted between the samples.
+type Event struct {
+	Kind EventKind
+	Time time.Time
+	Text string
 }
 
-func trailingFields() [21]smi.Field {
-	return [...]smi.Field{
-		smi.MemoryTotal, smi.MemoryUtilization, smi.Power, smi.PowerLimit, smi.Temperature, smi.MemoryTemperature,
-		smi.SMClock, smi.ClockReasons, smi.JobMemory,
-		smi.Engine, smi.SMActive, smi.Occupancy, smi.Tensor, smi.DRAM, smi.FP64, smi.FP32, smi.FP16,
-		smi.PCIeTX, smi.PCIeRX, smi.NVLinkRX, smi.NVLinkTX,
-	}
-}
+// EventKind says what happened. Its value is the key of the # line.
+type EventKind string
 
-func fixedColumns() []string {
-	names := []string{"timestamp"}
-	add := func(fields []smi.Field) {
-		for _, f := range fields {
-			name := f.String()
-			if f >= smi.Engine {
-				name = "gpm." + name
-			}
-			if unit := f.Unit(); unit != "" {
-				name += " [" + unit + "]"
-			}
-			names = append(names, name)
+// The kinds of event. Logs of older versions have none.
+const (
+	EventStarted     EventKind = "started"      // the job, or else the recording, began
+	EventWarning     EventKind = "warning"      // the text is what was printed at the time
+	EventDurationUp  EventKind = "duration-up"  // --duration ended the sampling, and the job went on
+	EventHangTimeout EventKind = "hang-timeout" // --hang-timeout began to end the job; the text says why
+	EventEnded       EventKind = "ended"        // the job, or else the recording, ended
+)
+
+// Event returns the first event of a kind.
+func (r *Recording) Event(kind EventKind) (Event, bool) {
+	for _, event := range r.Events {
+		if event.Kind == kind {
+			return event, true
 		}
 	}
-	leading, trailing := leadingFields(), trailingFields()
-	add(leading[:])
-	names = append(names, "index", "uuid")
-	add(trailing[:])
-	return names
-}
-
-// recordedLayout returns nil unless the header is gpu record's.
-func recordedLayout(cells []string, separator byte) *layout {
-	if cells[0] != "timestamp" {
-		return nil
-	}
-	names := fixedColumns()
-	if len(cells) < len(names) || !slices.Equal(cells[:len(names)], names) {
-		return nil
-	}
-	extra := cells[len(names):]
-	l := newLayout(append(names, make([]string, len(extra))...), separator)
-	if l.own = true; len(extra) > 0 {
-		l.extra = extra
-	}
-	return l
-}
-
-// comments returns the # lines that follow the header.
-func (r *Recording) comments() []byte {
-	var text []byte
-	add := func(key, value string, given bool) {
-		if given {
-			text = fmt.Appendf(text, "# %s: %s\n", key, value)
-		}
-	}
-	add(formatKey, formatVersion, true)
-	add("host", escapeText(r.Host), r.Host != "")
-	add("driver", escapeText(r.Driver), r.Driver != "")
-	for _, card := range r.Cards {
-		add("card", cardComment(card), true)
-	}
-	add("rank", strconv.Itoa(r.Rank.Value), r.Rank.Known)
-	add("job", escapeText(r.Job), r.Job != "")
-	add("program", escapeText(r.Program), r.Program != "")
-	add("interval", r.Interval.String(), r.Interval > 0)
-	add("utc-offset", time.Unix(0, 0).In(r.zone()).Format("-07:00"), true)
-	add("follows-job", "yes", r.FollowsJob)
-	add("demo", "yes", r.Demo)
-	return text
+	return Event{}, false
 }
 
 func (r *Recording) zone() *time.Location {
 	return time.FixedZone("", int(r.UTCOffset/time.Minute)*60)
 }
 
-func cardComment(card smi.Identity) string {
-	index := ""
-	if card.Index.Known {
-		index = strconv.Itoa(card.Index.Value)
-	}
-	word := func(s string) string { return strings.ReplaceAll(escapeText(s), " ", "%20") }
-	return fmt.Sprintf("index=%s uuid=%s bus=%s name=%s", index, word(card.UUID), word(card.BusID), escapeText(card.Name))
-}
+// Part returns the position in [Reader.Parts] of the recording that the current sample belongs to.
+// It is 0 in a log that gpu record did not write.
+func (r *Reader) Part() int { return max(len(r.parser.parts.all)-1, 0) }
 
-// escapeText leaves nothing that a CSV reader, a terminal or trimming would act on.
-func escapeText(s string) string {
-	var out []byte
-	for i, b := range []byte(s) {
-		if b < ' ' || b > '~' || strings.IndexByte(`%,;"|`, b) >= 0 || b == ' ' && (i == 0 || i == len(s)-1) {
-			out = fmt.Appendf(out, "%%%02X", b)
-		} else {
-			out = append(out, b)
-		}
-	}
-	return string(out)
-}
-
-func unescapeText(s string) string {
-	if plain, err := url.PathUnescape(s); err == nil {
-		return plain
-	}
-	return s
-}
-
-// readComment reads one of gpu record's # lines. Keys that it does not know are a later version's.
-func (p *parser) readComment(text string) bool {
-	text, isComment := strings.CutPrefix(strings.Trim(text, ",;\t\""), "# ")
-	key, value, _ := strings.Cut(text, ": ")
-	switch {
-	case !isComment || key != formatKey && !p.recorded:
-		return false
-	case key != formatKey:
-		return p.readSetting(key, value)
-	case value != formatVersion:
-		p.err = &refusal{
-			fmt.Sprintf("the log is in format %s, and this version of gpu reads format %s", quote(value), formatVersion),
-			"read it with a newer gpu",
-		}
-	case p.layout != nil:
-		p.recording = Recording{Cards: p.recording.Cards, Extra: p.layout.extra}
-		p.recorded, p.everRecorded = true, true
-	}
-	return true
-}
-
-func (p *parser) readSetting(key, value string) bool {
-	r := &p.recording
-	switch key {
-	case "host":
-		r.Host = unescapeText(value)
-	case "driver":
-		r.Driver = unescapeText(value)
-	case "job":
-		r.Job = unescapeText(value)
-	case "program":
-		r.Program = unescapeText(value)
-	case "rank":
-		r.Rank = optionalInt(value)
-	case "exit":
-		r.Exit = optionalInt(value)
-	case "follows-job":
-		r.FollowsJob = value == "yes"
-	case "demo":
-		r.Demo = value == "yes"
-	case "interval":
-		if interval, err := time.ParseDuration(value); err == nil && interval > 0 {
-			r.Interval = interval
-		}
-	case "utc-offset":
-		t, err := time.Parse("-07:00", value)
-		if err != nil {
-			p.err = fmt.Errorf("line %d: %s is not a UTC offset such as +01:00", p.lines.number(), quote(value))
-		}
-		_, seconds := t.Zone()
-		r.UTCOffset = time.Duration(seconds) * time.Second
-	case "card":
-		if card := parseCard(value); len(r.Cards) < maxCards && !slices.Contains(r.Cards, card) {
-			r.Cards = append(r.Cards, card)
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func parseCard(value string) smi.Identity {
-	words, name, _ := strings.Cut(value, " name=")
-	card := smi.Identity{Name: unescapeText(name)}
-	for word := range strings.FieldsSeq(words) {
-		switch key, v, _ := strings.Cut(word, "="); key {
-		case "index":
-			card.Index = optionalInt(v)
-		case "uuid":
-			card.UUID = unescapeText(v)
-		case "bus":
-			card.BusID = unescapeText(v)
-		}
-	}
-	return card
-}
-
-func optionalInt(text string) smi.Optional[int] {
-	n, err := strconv.Atoi(text)
-	if err != nil {
-		return smi.Optional[int]{}
-	}
-	return smi.Some(n)
-}
-
-// segment returns the recording that the current row belongs to, or nil.
-func (p *parser) segment() *Recording {
-	if !p.recorded {
-		return nil
-	}
-	return &p.recording
-}
-
-// completeRecorded adds to a sample what only the # lines and the header know.
-func (p *parser) completeRecorded(line []byte) {
-	s, l := &p.sample, p.layout
-	if !s.Time.IsZero() {
-		s.Time = s.Time.Add(-p.recording.UTCOffset)
-	}
-	if l.extra != nil {
-		if cells := splitCells(clean(line), l.separator); len(cells) >= len(l.names) {
-			s.Extra = cells[len(l.names)-len(l.extra) : len(l.names)]
-		}
-	}
-}
+// Parts returns the recordings met so far: one for each time that gpu record wrote or appended to
+// the log. Each has its own cards, events and exit status, which are complete after the last sample.
+func (r *Reader) Parts() []Recording { return r.parser.parts.all }

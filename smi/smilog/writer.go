@@ -22,7 +22,8 @@ type Writer struct {
 	torn      bool // a failed write left half a line
 }
 
-// NewWriter returns a writer that has written nothing yet. It ignores r.Exit; see [Writer.End].
+// NewWriter returns a writer that has written nothing yet. It ignores r.Exit and r.Events; see
+// [Writer.End] and [Writer.Note].
 func NewWriter(w io.Writer, r Recording) *Writer {
 	return &Writer{w: w, recording: r, zone: r.zone()}
 }
@@ -37,6 +38,13 @@ func (w *Writer) Write(samples []smi.Sample) error {
 	return w.flush()
 }
 
+// Note adds a line for an event, after the header if that is still due.
+func (w *Writer) Note(event Event) error {
+	w.begin()
+	w.buf = appendComment(w.buf, string(event.Kind), eventComment(event, w.zone))
+	return w.flush()
+}
+
 // End writes the closing line, with the job's exit status.
 func (w *Writer) End(exit smi.Optional[int]) error {
 	w.begin()
@@ -44,12 +52,13 @@ func (w *Writer) End(exit smi.Optional[int]) error {
 	if exit.Known {
 		status = strconv.Itoa(exit.Value)
 	}
-	w.buf = append(w.buf, "# exit: "+status+"\n"...)
+	w.buf = appendComment(w.buf, "exit", status)
 	return w.flush()
 }
 
 func (w *Writer) begin() {
-	if w.buf = w.buf[:0]; w.torn {
+	w.buf = w.buf[:0]
+	if w.torn {
 		w.buf = append(w.buf, '\n')
 	}
 	if w.begun {
@@ -59,7 +68,8 @@ func (w *Writer) begin() {
 	for _, name := range w.recording.Extra {
 		w.appendText(name)
 	}
-	w.buf = append(append(w.buf, '\n'), w.recording.comments()...)
+	w.buf = append(w.buf, '\n')
+	w.buf = append(w.buf, w.recording.comments()...)
 }
 
 func (w *Writer) flush() error {
@@ -84,7 +94,8 @@ func (w *Writer) appendRow(s *smi.Sample) {
 		w.appendReading(s, f)
 	}
 	if s.Index.Known {
-		w.buf = strconv.AppendInt(append(w.buf, ", "...), int64(s.Index.Value), 10)
+		w.buf = append(w.buf, ", "...)
+		w.buf = strconv.AppendInt(w.buf, int64(s.Index.Value), 10)
 	} else {
 		w.appendText("")
 	}
@@ -120,7 +131,8 @@ func (w *Writer) appendReading(s *smi.Sample, f smi.Field) {
 		w.buf = strconv.AppendInt(w.buf, int64(math.Round(v)), 10)
 	}
 	if unit := f.Unit(); unit != "" {
-		w.buf = append(append(w.buf, ' '), unit...)
+		w.buf = append(w.buf, ' ')
+		w.buf = append(w.buf, unit...)
 	}
 }
 

@@ -1,0 +1,180 @@
+package smilog
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// maxWarnings bounds the memory that one part can take. gpu record writes a handful.
+const maxWarnings = 1000
+
+// parts follows the # lines of a log. Each format line begins a part.
+type parts struct {
+	all   []Recording
+	open  bool     // the rows that come now belong to the last part
+	extra []string // the --fields columns of the latest header
+}
+
+// header ends the current part. Extra names the new header's --fields columns.
+func (p *parts) header(extra []string) {
+	p.open = false
+	p.extra = extra
+}
+
+// current returns the recording that the rows now belong to, or nil.
+func (p *parts) current() *Recording {
+	if !p.open {
+		return nil
+	}
+	return &p.all[len(p.all)-1]
+}
+
+// last returns the last part, with the cards of all.
+func (p *parts) last() (Recording, bool) {
+	if len(p.all) == 0 {
+		return Recording{}, false
+	}
+	last := p.all[len(p.all)-1]
+	last.Cards = nil
+	for i := range p.all {
+		for _, card := range p.all[i].Cards {
+			last.addCard(card)
+		}
+	}
+	return last, true
+}
+
+// comment reads a line if it is one of gpu record's. A key that it does not know is a later version's.
+func (p *parts) comment(text string) (taken bool, err error) {
+	text = strings.Trim(text, ",;\t\"") // a spreadsheet pads and quotes every line
+	text, isComment := strings.CutPrefix(text, "# ")
+	if !isComment {
+		return false, nil
+	}
+	key, value, _ := strings.Cut(text, ": ")
+	if key == formatKey {
+		return true, p.begin(value)
+	}
+	if !p.open {
+		return false, nil
+	}
+	return p.current().readSetting(key, value)
+}
+
+func (p *parts) begin(version string) error {
+	if version != formatVersion {
+		return &refusal{
+			fmt.Sprintf("the log is in format %s, and this version of gpu reads format %s", quote(version), formatVersion),
+			"read it with a newer gpu",
+		}
+	}
+	p.all = append(p.all, Recording{Extra: p.extra, Unfinished: true})
+	p.open = true
+	return nil
+}
+
+func (r *Recording) readSetting(key, value string) (known bool, err error) {
+	switch key {
+	case "host":
+		r.Host = unescapeText(value)
+	case "driver":
+		r.Driver = unescapeText(value)
+	case "job":
+		r.Job = unescapeText(value)
+	case "program":
+		r.Program = unescapeText(value)
+	case "rank":
+		r.Rank = optionalInt(value)
+	case "exit":
+		r.Exit = optionalInt(value)
+		r.Unfinished = false
+	case "follows-job":
+		r.FollowsJob = value == "yes"
+	case "demo":
+		r.Demo = value == "yes"
+	case "interval":
+		if interval, err := time.ParseDuration(value); err == nil && interval > 0 {
+			r.Interval = interval
+		}
+	case "utc-offset":
+		return true, r.readOffset(value)
+	case "card":
+		r.addCard(parseCard(value))
+	default:
+		return r.readEvent(EventKind(key), value), nil
+	}
+	return true, nil
+}
+
+func (r *Recording) readOffset(value string) error {
+	t, err := time.Parse(offsetLayout, value)
+	if err != nil {
+		return fmt.Errorf("%s is not a UTC offset such as +01:00", quote(value))
+	}
+	_, seconds := t.Zone()
+	r.UTCOffset = time.Duration(seconds) * time.Second
+	return nil
+}
+
+func (r *Recording) readEvent(kind EventKind, value string) bool {
+	switch kind {
+	case EventStarted, EventWarning, EventDurationUp, EventHangTimeout, EventEnded:
+	default:
+		return false
+	}
+	stamp, text, _ := strings.Cut(value, eventSeparator)
+	at, err := time.Parse(eventTimeLayout, stamp)
+	if err != nil {
+		return false
+	}
+	_, repeated := r.Event(kind)
+	if !repeated || len(r.Events) < maxWarnings {
+		r.Events = append(r.Events, Event{Kind: kind, Time: at.UTC(), Text: unescapeText(text)})
+	}
+	return true
+}
+
+func (r *Recording) addCard(card smi.Identity) {
+	if len(r.Cards) < maxCards && !slices.Contains(r.Cards, card) {
+		r.Cards = append(r.Cards, card)
+	}
+}
+
+func parseCard(value string) smi.Identity {
+	words, name, _ := strings.Cut(value, " name=")
+	card := smi.Identity{Name: unescapeText(name)}
+	for word := range strings.FieldsSeq(words) {
+		key, text, _ := strings.Cut(word, "=")
+		switch key {
+		case "index":
+			card.Index = optionalInt(text)
+		case "uuid":
+			card.UUID = unescapeText(text)
+		case "bus":
+			card.BusID = unescapeText(text)
+		}
+	}
+	return card
+}
+
+func optionalInt(text string) smi.Optional[int] {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return smi.Optional[int]{}
+	}
+	return smi.Some(n)
+}
+
+func unescapeText(text string) string {
+	plain, err := url.PathUnescape(text)
+	if err != nil {
+		return text
+	}
+	return plain
+}

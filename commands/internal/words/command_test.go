@@ -1,0 +1,34 @@
+package words
+
+import "testing"
+
+func TestCommandAndProgram(t *testing.T) {
+	for _, c := range []struct{ line, command, program string }{
+		{"/home/a/miniconda3/envs/llm/bin/python -u /home/a/src/train.py --lr 3e-5", "python train.py --lr 3e-5", "train.py"},
+		{"python3.11 -W ignore -Xdev -OO train.py --token SECRET", "python3.11 train.py --token SECRET", "train.py"},
+		{"/opt/bin/python -Xfrozen_modules=off -m ipykernel_launcher -f k.json", "python -m ipykernel_launcher -f k.json", "ipykernel_launcher"},
+		{"python -umtrainer SECRET", "python -m trainer SECRET", "trainer"},
+		{"/env/bin/python /env/bin/vllm serve llama", "vllm serve llama", "vllm"},
+		{"/env/bin/python /env/bin/torchrun --nproc_per_node 8 src/train.py -v", "torchrun ... train.py -v", "torchrun"},
+		{"python -m tool --config conf.py", "python -m tool --config conf.py", "tool"},
+		{"python -c login('SECRET') x.py", "python -c login('SECRET') x.py", "python"},
+		{"python -uc SECRET", "python -uc SECRET", "python"},
+		{"python -cSECRET x.py", "python -cSECRET x.py", "python"},
+		{"python - SECRET", "python - SECRET", "python"},
+		{"python --key SECRET", "python --key SECRET", "python"},
+		{"python -m", "python -m", "python"},
+		{"/bin/sh -c SECRET", "sh -c SECRET", "sh"},
+		{"bash /srv/run.sh SECRET", "bash run.sh SECRET", "run.sh"},
+		{"./a.out SECRET.py", "a.out SECRET.py", "a.out"},
+		{`"C:\Program Files\Python\python.exe" D:\work\train.py 1`, "python.exe train.py 1", "train.py"},
+		{"ray::Worker.train()", "ray::Worker.train()", "ray::Worker.train()"},
+		{"", "", ""},
+	} {
+		if got := Command(c.line); got != c.command {
+			t.Errorf("Command(%q) = %q, want %q", c.line, got, c.command)
+		}
+		if got := Program(c.line); got != c.program {
+			t.Errorf("Program(%q) = %q, want %q", c.line, got, c.program)
+		}
+	}
+}

@@ -1,173 +1,208 @@
 package smi
 
 import (
-	"fmt"
-	"strings"
+	"cmp"
+	"strconv"
 )
 
-// Counter returns the field of a GPM metric id, and false for an id that NVIDIA has not assigned.
-func Counter(id int) (Field, bool) {
-	if id < 1 || id > maxCounterID || counterName(id) == "" {
-		return 0, false
+// Field names one reading of a [Sample].
+type Field uint8
+
+// The readings that every card may give.
+const (
+	MemoryUsed        Field = iota // MiB
+	MemoryFree                     // MiB
+	MemoryTotal                    // MiB
+	Utilization                    // % of the time with a kernel resident
+	MemoryUtilization              // % of the time the memory controller was busy
+	Power                          // W
+	PowerLimit                     // W
+	Temperature                    // °C
+	MemoryTemperature              // °C
+	SMClock                        // MHz
+	ClockReasons                   // bit mask of the Reason constants
+	JobMemory                      // MiB held by a recorded job; nvidia-smi never gives it
+	MaxSMClock                     // MHz
+	SampledPCIeRX                  // MiB/s over 20 ms, from dmon -s t, which needs no GPM
+	SampledPCIeTX                  // MiB/s, likewise
+)
+
+// The GPM counters that have a name here. [Counter] gives the others.
+const (
+	Engine    = counterBase + 1   // % of the time with a kernel resident
+	SMActive  = counterBase + 2   // %
+	Occupancy = counterBase + 3   // %
+	Tensor    = counterBase + 5   // %
+	DRAM      = counterBase + 10  // % of peak bandwidth
+	FP64      = counterBase + 11  // %
+	FP32      = counterBase + 12  // %
+	FP16      = counterBase + 13  // %
+	PCIeTX    = counterBase + 20  // MiB/s
+	PCIeRX    = counterBase + 21  // MiB/s
+	NVLinkRX  = counterBase + 60  // MiB/s
+	NVLinkTX  = counterBase + 61  // MiB/s
+	CPULinkTX = counterBase + 100 // MiB/s to a Grace CPU
+	CPULinkRX = counterBase + 101 // MiB/s from it
+)
+
+// What the host does for the processes on a card. These come from /proc, not from nvidia-smi.
+const (
+	HostMainCPU   = lastCounter + 1 + iota // % of a core used by the thread that drives the card
+	HostWorkers                            // how many worker processes or threads it has
+	HostWorkerCPU                          // % of a core used by all the workers together
+	HostQueued                             // % of the time spent waiting for a core
+	HostThrottled                          // % of the time stopped by the cgroup's CPU quota
+	HostDiskWait                           // % of the time in uninterruptible waits
+	HostReadRate                           // MiB/s read from storage
+	HostFreeCores                          // idle cores that the processes may use
+)
+
+const (
+	counterBase Field = 16 // a counter's field is this plus its GPM id
+	lastCounter       = CPULinkRX
+	fieldCount        = 128
+)
+
+// fieldInfo is one row of the table of fields.
+type fieldInfo struct {
+	name       string   // as nvidia-smi prints it in a header
+	unit       string   // as nvidia-smi prints it
+	label      string   // for people, where the name will not do
+	key        string   // in JSON and CSV, where the name will not do
+	otherNames []string // of the same reading in a query
+	dmonNames  []string
+}
+
+// fieldTable describes every field but the counters of numbered units, which follow a pattern.
+var fieldTable = [fieldCount]fieldInfo{
+	MemoryUsed:        {name: "memory.used", unit: "MiB", label: "memory", key: "memory_used_bytes", dmonNames: []string{"fb"}},
+	MemoryFree:        {name: "memory.free", unit: "MiB", label: "free memory", key: "memory_free_bytes"},
+	MemoryTotal:       {name: "memory.total", unit: "MiB", label: "total memory", key: "memory_total_bytes"},
+	Utilization:       {name: "utilization.gpu", unit: "%", label: "util", key: "utilization_pct", dmonNames: []string{"sm"}},
+	MemoryUtilization: {name: "utilization.memory", unit: "%", label: "mem ctl", key: "memory_utilization_pct", dmonNames: []string{"mem"}},
+	Power: {
+		name: "power.draw", unit: "W", label: "power", key: "power_w",
+		otherNames: []string{"power.draw.average", "power.draw.instant"}, dmonNames: []string{"pwr"},
+	},
+	PowerLimit: {
+		name: "power.limit", unit: "W", label: "power limit", key: "power_limit_w",
+		otherNames: []string{"enforced.power.limit"},
+	},
+	Temperature:       {name: "temperature.gpu", label: "temperature", key: "temperature_c", dmonNames: []string{"temp", "gtemp"}},
+	MemoryTemperature: {name: "temperature.memory", label: "memory temperature", key: "memory_temperature_c", dmonNames: []string{"mtemp"}},
+	SMClock: {
+		name: "clocks.current.sm", unit: "MHz", label: "clock", key: "sm_clock_mhz",
+		otherNames: []string{"clocks.sm", "clocks.gr", "clocks.current.graphics"}, dmonNames: []string{"pclk"},
+	},
+	ClockReasons: {
+		name: "clocks_event_reasons.active", label: "clock reasons", key: "clock_reasons",
+		otherNames: []string{"clocks_throttle_reasons.active"},
+	},
+	JobMemory: {name: "job.memory.used", unit: "MiB", label: "job memory", key: "job_memory_bytes"},
+	MaxSMClock: {
+		name: "clocks.max.sm", unit: "MHz", label: "top clock", key: "max_sm_clock_mhz",
+		otherNames: []string{"clocks.max.graphics", "clocks.max.gr"},
+	},
+	SampledPCIeRX: {name: "pcie.rx", unit: "MiB/s", label: "PCIe in", key: "rxpci", dmonNames: []string{"rxpci"}},
+	SampledPCIeTX: {name: "pcie.tx", unit: "MiB/s", label: "PCIe out", key: "txpci", dmonNames: []string{"txpci"}},
+
+	Engine:           {name: "gract", unit: "%", label: "engine"},
+	SMActive:         {name: "smutil", unit: "%", label: "SMs"},
+	Occupancy:        {name: "smocc", unit: "%", label: "occup."},
+	counterBase + 4:  {name: "intutil", unit: "%"},
+	Tensor:           {name: "mmaact", unit: "%", label: "tensor"},
+	counterBase + 6:  {name: "dfmat", unit: "%"},
+	counterBase + 7:  {name: "hmmat", unit: "%"},
+	counterBase + 9:  {name: "immat", unit: "%"},
+	DRAM:             {name: "dram", unit: "%", label: "DRAM"},
+	FP64:             {name: "fp64", unit: "%", label: "FP64"},
+	FP32:             {name: "fp32", unit: "%", label: "FP32"},
+	FP16:             {name: "fp16", unit: "%", label: "FP16"},
+	PCIeTX:           {name: "pcitx", unit: "MiB/s"},
+	PCIeRX:           {name: "pcirx", unit: "MiB/s"},
+	counterBase + 50: {name: "nvofa0", unit: "%"},
+	NVLinkRX:         {name: "nvlrx", unit: "MiB/s"},
+	NVLinkTX:         {name: "nvltx", unit: "MiB/s"},
+	// These two names are ours: no driver that has the counters has been seen.
+	CPULinkTX: {name: "c2ctx", unit: "MiB/s"},
+	CPULinkRX: {name: "c2crx", unit: "MiB/s"},
+
+	HostMainCPU:   {name: "host.main.cpu", unit: "%", key: "main_thread_cpu_pct"},
+	HostWorkers:   {name: "host.workers", key: "workers"},
+	HostWorkerCPU: {name: "host.workers.cpu", unit: "%", key: "workers_cpu_pct"},
+	HostQueued:    {name: "host.queued", unit: "%", key: "run_queue_pct"},
+	HostThrottled: {name: "host.throttled", unit: "%", key: "throttled_pct"},
+	HostDiskWait:  {name: "host.disk.wait", unit: "%", key: "disk_wait_pct"},
+	HostReadRate:  {name: "host.disk.read", unit: "MiB/s", key: "read_mib_per_s"},
+	HostFreeCores: {name: "host.cores.free", key: "free_cores"},
+}
+
+// info returns the field's row, which is empty for a number that is no field.
+func (f Field) info() fieldInfo {
+	if f >= fieldCount {
+		return fieldInfo{}
 	}
-	return counterBase + Field(id), true
+	if fieldTable[f].name != "" || !f.IsCounter() {
+		return fieldTable[f]
+	}
+	switch id := f.counterID(); {
+	case id >= 30 && id <= 37:
+		return fieldInfo{name: "nvdec" + strconv.Itoa(id-30), unit: "%"}
+	case id >= 40 && id <= 47:
+		return fieldInfo{name: "nvjpg" + strconv.Itoa(id-40), unit: "%"}
+	case id >= 62 && id <= 97:
+		link := strconv.Itoa((id - 62) / 2)
+		direction := [...]string{"rx", "tx"}[id%2]
+		return fieldInfo{name: "nvl" + link + direction, unit: "MiB/s"}
+	}
+	return fieldInfo{}
 }
 
 // String returns the name that nvidia-smi gives the field in a header.
 func (f Field) String() string {
-	if f > JobMemory {
-		return counterName(f.counterID())
+	if f.isSpare() {
+		return "spare" + strconv.Itoa(int(f))
 	}
-	return [...]string{
-		"memory.used", "memory.free", "memory.total", "utilization.gpu", "utilization.memory",
-		"power.draw", "power.limit", "temperature.gpu", "temperature.memory", "clocks.current.sm",
-		"clocks_event_reasons.active", "job.memory.used",
-	}[f]
+	return f.info().name
 }
 
 // Unit returns the unit that nvidia-smi prints for the field, if any.
-func (f Field) Unit() string {
-	switch f {
-	case MemoryUsed, MemoryFree, MemoryTotal, JobMemory:
-		return "MiB"
-	case Power, PowerLimit:
-		return "W"
-	case SMClock:
-		return "MHz"
-	case Temperature, MemoryTemperature, ClockReasons:
-		return ""
-	}
-	if f == PCIeTX || f == PCIeRX || f >= NVLinkRX {
-		return "MiB/s"
-	}
-	return "%"
-}
+func (f Field) Unit() string { return f.info().unit }
 
+// Label returns a short name for people.
+func (f Field) Label() string { return cmp.Or(f.info().label, f.String()) }
+
+// Key returns the field's name in JSON and CSV reports. Those give a size in bytes, not in MiB.
+func (f Field) Key() string { return cmp.Or(f.info().key, f.String()) }
+
+// IsCounter reports whether the field is a GPM counter.
+func (f Field) IsCounter() bool { return f > counterBase && f <= lastCounter }
+
+// counterID returns the GPM id of a counter that is not a spare one.
 func (f Field) counterID() int { return int(f) - int(counterBase) }
 
-func counterName(id int) string {
-	switch {
-	case id < 0:
-		return ""
-	case id >= 30 && id <= 37:
-		return fmt.Sprint("nvdec", id-30)
-	case id >= 40 && id <= 47:
-		return fmt.Sprint("nvjpg", id-40)
-	case id >= 62:
-		return fmt.Sprintf("nvl%d%cx", (id-62)/2, "rt"[id%2])
+func (f Field) isSpare() bool { return f.IsCounter() && f.info().name == "" }
+
+// Counter returns the field of a GPM metric id, and false for an id that has no field of its own.
+func Counter(id int) (Field, bool) {
+	if id < 1 || id > lastCounter.counterID() {
+		return 0, false
 	}
-	return [...]string{
-		1: "gract", "smutil", "smocc", "intutil", "mmaact", "dfmat", "hmmat",
-		9: "immat", "dram", "fp64", "fp32", "fp16",
-		20: "pcitx", "pcirx", 50: "nvofa0", 60: "nvlrx", "nvltx",
-	}[id]
+	f := counterBase + Field(id)
+	if f.isSpare() {
+		return 0, false
+	}
+	return f, true
 }
 
-// fieldNamed knows each field by its own name and by the other names that nvidia-smi has for it.
-func fieldNamed(name string) (Field, bool) {
-	switch name {
-	case "power.draw.average", "power.draw.instant":
-		return Power, true
-	case "enforced.power.limit":
-		return PowerLimit, true
-	case "clocks.sm", "clocks.gr", "clocks.current.graphics":
-		return SMClock, true
-	case "clocks_throttle_reasons.active":
-		return ClockReasons, true
-	}
-	for f := MemoryUsed; f <= JobMemory; f++ {
-		if f.String() == name {
-			return f, true
+// SpareCounters returns the counter fields that stand for no GPM id. Drivers know more ids than
+// a Field can number, so a stream lends one of these to each id for which [Counter] has no field.
+func SpareCounters() []Field {
+	var spare []Field
+	for f := Engine; f <= lastCounter; f++ {
+		if f.isSpare() {
+			spare = append(spare, f)
 		}
 	}
-	counter, prefixed := strings.CutPrefix(name, "gpm.")
-	for id := 1; prefixed && id <= maxCounterID; id++ {
-		if counterName(id) == counter {
-			return Counter(id)
-		}
-	}
-	return 0, false
-}
-
-// reasonNamed gives the bit that a column of Active and Not Active stands for, or 0.
-func reasonNamed(name string) uint8 {
-	name = strings.Replace(name, "_throttle_", "_event_", 1)
-	switch strings.TrimPrefix(name, "clocks_event_reasons") {
-	case ".gpu_idle":
-		return ReasonIdle
-	case ".sw_power_cap":
-		return ReasonPowerCap
-	case ".hw_slowdown":
-		return ReasonSlowdown
-	case ".sw_thermal_slowdown":
-		return ReasonThermal
-	case ".hw_thermal_slowdown":
-		return ReasonHardwareThermal
-	case ".hw_power_brake_slowdown":
-		return ReasonPowerBrake
-	}
-	return 0
-}
-
-// dmonName translates a dmon column into the name that a query gives the same reading.
-func dmonName(name string) string {
-	switch name {
-	case "date":
-		return name
-	case "time":
-		return "timestamp"
-	case "gpu":
-		return "index"
-	case "gi_id":
-		return "mig.instance"
-	case "pwr":
-		return Power.String()
-	case "temp", "gtemp":
-		return Temperature.String()
-	case "mtemp":
-		return MemoryTemperature.String()
-	case "sm":
-		return Utilization.String()
-	case "mem":
-		return MemoryUtilization.String()
-	case "fb":
-		return MemoryUsed.String()
-	case "pclk":
-		return SMClock.String()
-	case "pviol":
-		return "clocks_event_reasons.sw_power_cap"
-	case "tviol":
-		return "clocks_event_reasons.sw_thermal_slowdown"
-	}
-	var id int
-	if _, err := fmt.Sscanf(name, "id=%d", &id); err == nil && id <= maxCounterID {
-		name = counterName(id) // the library gave dmon no name for it
-	}
-	return "gpm." + name
-}
-
-// unitScale returns what to multiply a number in the given unit by to get the field's own unit.
-// Scripts say MB and GB for nvidia-smi's MiB and GiB, as dmon itself does.
-func unitScale(f Field, unit string) (float64, bool) {
-	unit = strings.ToLower(unit)
-	own := strings.ToLower(f.Unit())
-	switch {
-	case unit == "" || unit == own:
-		return 1, true
-	case own == "":
-		return 1, unit == "c" || unit == "°c"
-	}
-	switch unit + " as " + own {
-	case "mb as mib", "mb/s as mib/s":
-		return 1, true
-	case "gib as mib", "gb as mib":
-		return 1 << 10, true
-	case "kib as mib", "kb as mib":
-		return 1.0 / (1 << 10), true
-	case "b as mib", "bytes as mib":
-		return 1.0 / (1 << 20), true
-	case "mw as w":
-		return 0.001, true
-	}
-	return 0, false
+	return spare
 }

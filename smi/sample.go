@@ -28,58 +28,6 @@ func (o *Optional[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &o.Value)
 }
 
-// Field names one reading of a [Sample].
-type Field uint8
-
-// The readings that every card may give.
-const (
-	MemoryUsed        Field = iota // MiB
-	MemoryFree                     // MiB
-	MemoryTotal                    // MiB
-	Utilization                    // % of the time with a kernel resident
-	MemoryUtilization              // % of the time the memory controller was busy
-	Power                          // W
-	PowerLimit                     // W
-	Temperature                    // °C
-	MemoryTemperature              // °C
-	SMClock                        // MHz
-	ClockReasons                   // bit mask of the Reason constants
-	JobMemory                      // MiB held by a recorded job; nvidia-smi never gives it
-)
-
-// The GPM counters that have a name here. [Counter] gives the others.
-const (
-	Engine    = counterBase + 1  // % of the time with a kernel resident
-	SMActive  = counterBase + 2  // %
-	Occupancy = counterBase + 3  // %
-	Tensor    = counterBase + 5  // %
-	DRAM      = counterBase + 10 // % of peak bandwidth
-	FP64      = counterBase + 11 // %
-	FP32      = counterBase + 12 // %
-	FP16      = counterBase + 13 // %
-	PCIeTX    = counterBase + 20 // MiB/s
-	PCIeRX    = counterBase + 21 // MiB/s
-	NVLinkRX  = counterBase + 60 // MiB/s
-	NVLinkTX  = counterBase + 61 // MiB/s
-)
-
-// The bits of [ClockReasons].
-const (
-	ReasonIdle            = 0x01
-	ReasonPowerCap        = 0x04
-	ReasonSlowdown        = 0x08 // by hardware, for heat or power
-	ReasonThermal         = 0x20
-	ReasonHardwareThermal = 0x40
-	ReasonPowerBrake      = 0x80
-)
-
-const (
-	counterBase  Field = 16
-	maxCounterID       = 97 // dmon refuses a higher id
-	fieldCount         = 128
-	plainFields        = 1<<counterBase - 1
-)
-
 // Sample is one card at one moment, live or from a log.
 type Sample struct {
 	Time time.Time // zero when the row has none
@@ -115,9 +63,20 @@ func (s *Sample) Set(f Field, v float64) {
 // counterSet has a bit for each GPM counter, placed as in Sample.known.
 type counterSet [2]uint64
 
-func (c counterSet) covers(other counterSet) bool { return other[0]&^c[0]|other[1]&^c[1] == 0 }
+// The bits of the two words of Sample.known that belong to GPM counters.
+const (
+	lowCounterBits  = 1<<64 - 1<<(counterBase+1)
+	highCounterBits = 1<<(lastCounter+1-64) - 1
+)
 
-func (s *Sample) knownCounters() counterSet { return counterSet{s.known[0] &^ plainFields, s.known[1]} }
+// covers reports whether c has every counter that other has.
+func (c counterSet) covers(other counterSet) bool {
+	return other[0]&^c[0] == 0 && other[1]&^c[1] == 0
+}
+
+func (s *Sample) knownCounters() counterSet {
+	return counterSet{s.known[0] & lowCounterBits, s.known[1] & highCounterBits}
+}
 
 // HasCounters reports whether any GPM counter is known.
 func (s *Sample) HasCounters() bool { return s.knownCounters() != counterSet{} }
@@ -126,19 +85,30 @@ func (s *Sample) HasCounters() bool { return s.knownCounters() != counterSet{} }
 // for this card from 0. The first holds dashes or false zeros, and since the GPM columns can
 // lag the rest of their row, so can the second.
 func (s *Sample) DropWarmUp(tick int) {
-	if tick > 1 {
-		return
+	if tick < 1 || tick == 1 && s.countersAreZero() {
+		s.dropCounters()
 	}
-	for f := counterBase; tick == 1 && f < fieldCount; f++ {
-		if v, _ := s.Get(f); v != 0 {
-			return
-		}
-	}
-	s.known = [...]uint64{s.known[0] & plainFields, 0}
 }
 
+func (s *Sample) countersAreZero() bool {
+	for f := Engine; f <= lastCounter; f++ {
+		if v, _ := s.Get(f); v != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Sample) dropCounters() {
+	s.known[0] &^= lowCounterBits
+	s.known[1] &^= highCounterBits
+}
+
+// copyCounters replaces the sample's GPM counters, and leaves its other readings alone.
 func (s *Sample) copyCounters(from *Sample) {
 	counters := from.knownCounters()
-	s.known = [...]uint64{s.known[0]&plainFields | counters[0], counters[1]}
-	copy(s.values[counterBase:], from.values[counterBase:])
+	s.dropCounters()
+	s.known[0] |= counters[0]
+	s.known[1] |= counters[1]
+	copy(s.values[Engine:lastCounter+1], from.values[Engine:])
 }

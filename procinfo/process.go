@@ -88,8 +88,11 @@ func handle(pid int) *process.Process { return &process.Process{Pid: int32(pid)}
 func (System) Describe(p Process) (d Details) {
 	// gopsutil panics on the empty files of a process that is exiting.
 	defer func() { _ = recover() }()
-	ctx, h := readContext(), handle(p.PID)
-	d.Started, d.Scope, d.WaitChannel = started(p), scopeOf(p), waitChannel(p)
+	d.Started = started(p)
+	d.Scope = scopeOf(p)
+	d.WaitChannel = waitChannel(p)
+	ctx := readContext()
+	h := handle(p.PID)
 	if memory, err := h.MemoryInfoWithContext(ctx); err == nil {
 		d.RSS = int64(memory.RSS)
 	}

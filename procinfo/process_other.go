@@ -21,7 +21,8 @@ func (s System) Self() Self {
 // Lookup returns the process that has this PID now, or [ErrGone] or [ErrHidden].
 func (System) Lookup(pid int) (Process, error) {
 	h := handle(pid)
-	if exists, err := process.PidExists(int32(pid)); pid <= 0 || err == nil && !exists {
+	exists, err := process.PidExists(int32(pid))
+	if pid <= 0 || err == nil && !exists {
 		return Process{}, ErrGone
 	}
 	start, err := h.CreateTime()
@@ -36,17 +37,27 @@ func (System) Lookup(pid int) (Process, error) {
 	if err != nil {
 		return Process{}, ErrHidden
 	}
-	uid, err := strconv.ParseUint(owner.Uid[strings.LastIndexByte(owner.Uid, '-')+1:], 10, 32)
+	lastPart := owner.Uid[strings.LastIndexByte(owner.Uid, '-')+1:]
+	uid, err := strconv.ParseUint(lastPart, 10, 32)
 	if err != nil {
 		return Process{}, ErrHidden
 	}
 	p := Process{PID: pid, Start: uint64(start), UID: uint32(uid), Threads: 1}
-	metUsers.Store(p.UID, name)
+	seenUsers.Store(p.UID, name)
 	p.Name, _ = h.Name()
 	parent, _ := h.Ppid()
 	p.Parent = int(parent)
 	return p, nil
 }
+
+// ProcessOf is [System.Lookup]: only Linux's drivers list the ids of threads.
+func (s System) ProcessOf(id int) (Process, error) { return s.Lookup(id) }
+
+// Origin is known on Linux only.
+func (System) Origin(Process) Origin { return Origin{} }
+
+// Environment is known on Linux only.
+func (System) Environment(Process) []string { return nil }
 
 func started(p Process) time.Time { return time.UnixMilli(int64(p.Start)) }
 func scopeOf(Process) Scope       { return Scope{} }
@@ -61,4 +72,6 @@ func (System) PSS(Process) (int64, bool) { return 0, false }
 func (System) Devices(Process) (Devices, error) { return Devices{}, nil }
 
 // HoldsDevice is the Any of [System.Devices].
+//
+// Deprecated: use [System.Devices], which also says which cards are open.
 func (System) HoldsDevice(Process) (bool, error) { return false, nil }

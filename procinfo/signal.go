@@ -32,7 +32,8 @@ func (s System) Signal(p Process, sig syscall.Signal) error {
 	case runtime.GOOS == "windows":
 		sig = syscall.SIGKILL
 	}
-	if err = target.Signal(sig); errors.Is(err, os.ErrProcessDone) {
+	err = target.Signal(sig)
+	if errors.Is(err, os.ErrProcessDone) {
 		return ErrGone
 	}
 	if err == nil && now.State == Stopped && sig == syscall.SIGTERM {

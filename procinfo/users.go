@@ -13,8 +13,8 @@ import (
 // directoryDeadline bounds a question to LDAP or SSSD, which can hang when their server is down.
 const directoryDeadline = 2 * time.Second
 
-// metUsers holds the names that came with processes, on systems that have no passwd database.
-var metUsers sync.Map
+// seenUsers holds the names that came with processes, on systems that have no passwd database.
+var seenUsers sync.Map
 
 // UserNames returns a name for each UID: from /etc/passwd, else from one call of getent, else the
 // number. A static binary cannot load the modules that know LDAP and SSSD users.
@@ -26,7 +26,8 @@ func (System) UserNames(uids []uint32) map[uint32]string {
 		if _, done := names[uid]; done {
 			continue
 		}
-		if names[uid] = local.name(uid); names[uid] == "" {
+		names[uid] = local.name(uid)
+		if names[uid] == "" {
 			names[uid] = strconv.FormatUint(uint64(uid), 10)
 			missing = append(missing, names[uid])
 		}
@@ -81,7 +82,7 @@ func (all accounts) uid(name string) (uint32, bool) {
 func localUsers() accounts {
 	passwd, _ := os.ReadFile("/etc/passwd")
 	all := parsePasswd(string(passwd))
-	for uid, name := range metUsers.Range {
+	for uid, name := range seenUsers.Range {
 		all = append(all, account{name.(string), uid.(uint32)})
 	}
 	return all
@@ -93,7 +94,11 @@ func getent(keys []string) accounts {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), directoryDeadline)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "getent", append([]string{"passwd"}, keys...)...)
+	program, err := exec.LookPath("getent")
+	if err != nil {
+		program = "/usr/bin/getent" // Slurm gives an epilog no PATH
+	}
+	cmd := exec.CommandContext(ctx, program, append([]string{"passwd"}, keys...)...)
 	cmd.WaitDelay = 100 * time.Millisecond
 	out, _ := cmd.Output() // it fails if any key is unknown, and still prints the others
 	return parsePasswd(string(out))

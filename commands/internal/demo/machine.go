@@ -133,6 +133,20 @@ func (m *Machine) Lookup(pid int) (procinfo.Process, error) {
 	return procinfo.Process{PID: pid, Parent: p.parent, UID: p.uid, Name: p.name, State: procinfo.Sleeping, Threads: 1}, nil
 }
 
+// ProcessOf is [Machine.Lookup], since no simulated thread is listed.
+func (m *Machine) ProcessOf(id int) (procinfo.Process, error) { return m.Lookup(id) }
+
+// Origin makes the data loaders forked workers, and gives every other process a group of its own.
+func (m *Machine) Origin(of procinfo.Process) procinfo.Origin {
+	if of.Name == "pt_data_worker" {
+		return procinfo.Origin{Group: of.PID - 1, Forked: true}
+	}
+	return procinfo.Origin{Group: of.PID}
+}
+
+// Environment is empty.
+func (m *Machine) Environment(procinfo.Process) []string { return nil }
+
 // Describe gives a simulated process's details.
 func (m *Machine) Describe(of procinfo.Process) procinfo.Details {
 	p, _ := m.find(of.PID)

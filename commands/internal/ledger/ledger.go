@@ -20,6 +20,9 @@ type Host interface {
 	Self() procinfo.Self
 	PIDs() ([]int, error)
 	Lookup(pid int) (procinfo.Process, error)
+	ProcessOf(id int) (procinfo.Process, error)
+	Origin(procinfo.Process) procinfo.Origin
+	Environment(procinfo.Process) []string
 	Describe(procinfo.Process) procinfo.Details
 	Devices(procinfo.Process) (procinfo.Devices, error)
 	HoldsDevice(procinfo.Process) (bool, error)

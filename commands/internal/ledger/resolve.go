@@ -1,0 +1,104 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/gpu-toolbox/gpu/procinfo"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Resolver turns the PIDs that the driver lists into local processes. It is safe for concurrent use.
+type Resolver struct {
+	host Host
+	self procinfo.Self
+	// hostPIDs means that we are in a container, and the driver lists the PIDs of its host.
+	hostPIDs bool
+	minors   func() (map[int]int, error)
+}
+
+// NewResolver returns a resolver for these cards. It asks which device file is which card once,
+// when it first needs to know.
+func NewResolver(ctx context.Context, client *smi.Client, host Host, cards []smi.Card) *Resolver {
+	self := host.Self()
+	return &Resolver{
+		host:     host,
+		self:     self,
+		hostPIDs: self.Contained && !slices.ContainsFunc(cards, translatesPIDs),
+		minors:   sync.OnceValues(func() (map[int]int, error) { return client.Minors(ctx, cards) }),
+	}
+}
+
+// Resolve says what an id that the driver lists on a card is. Only a [Local] one has a process,
+// whose PID differs from the id if the driver listed one of its threads.
+//
+// The id may be a dead holder's that a stranger has been given since, or one of another PID
+// namespace. So wherever we can check, it is believed only if the process has that card open.
+func (r *Resolver) Resolve(gpu, id int) (procinfo.Process, Standing) {
+	found := r.resolve(gpu, id)
+	return found.process, found.standing
+}
+
+// resolution is the whole answer about a listed id.
+type resolution struct {
+	process  procinfo.Process
+	standing Standing
+	// unconfirmed means that it stands on the driver's word, since its open files are closed to us.
+	unconfirmed bool
+}
+
+func (r *Resolver) resolve(gpu, id int) resolution {
+	p, err := r.host.ProcessOf(id)
+	switch {
+	case errors.Is(err, procinfo.ErrHidden):
+		return resolution{standing: Hidden}
+	case err != nil && r.hostPIDs:
+		return resolution{standing: Foreign}
+	case err != nil:
+		return resolution{standing: Exited}
+	case !r.self.DeviceNodes, p.Exited() && !r.hostPIDs:
+		return resolution{process: p, standing: Local}
+	}
+
+	held, err := r.host.Devices(p)
+	closed := errors.Is(err, procinfo.ErrHidden)
+	stuckExiting := errors.Is(err, procinfo.ErrGone) && p.State == procinfo.Blocked
+	switch {
+	case r.hasCard(held, gpu), stuckExiting && !r.hostPIDs:
+		return resolution{process: p, standing: Local}
+	case closed && r.self.Contained:
+		return resolution{standing: Hidden}
+	case closed:
+		return resolution{process: p, standing: Local, unconfirmed: true}
+	case r.hostPIDs, r.self.Contained && !r.hasOlderHolder(gpu, p):
+		return resolution{standing: Foreign}
+	}
+	return resolution{standing: Exited}
+}
+
+// hasCard reports whether the card is among the open devices. If the driver does not say which
+// file is the card's, any card has to do.
+func (r *Resolver) hasCard(held procinfo.Devices, gpu int) bool {
+	if len(held.Minors) == 0 {
+		return false
+	}
+	minors, _ := r.minors()
+	minor, known := minors[gpu]
+	return !known || slices.Contains(held.Minors, minor)
+}
+
+// hasOlderHolder looks for the worker that would keep a dead process listed until a stranger got
+// its PID. Without one, the PID must be the host's after all, as it can be in a sandbox.
+func (r *Resolver) hasOlderHolder(gpu int, stranger procinfo.Process) bool {
+	pids, _ := r.host.PIDs()
+	return slices.ContainsFunc(pids, func(pid int) bool {
+		p, err := r.host.Lookup(pid)
+		if err != nil || p.Start > stranger.Start || !r.host.Origin(p).Forked {
+			return false
+		}
+		held, _ := r.host.Devices(p)
+		return r.hasCard(held, gpu)
+	})
+}

@@ -1,6 +1,9 @@
 package procinfo
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Scope is what a process runs inside, as far as its cgroup tells.
 type Scope struct {
@@ -12,32 +15,86 @@ type Scope struct {
 // parseScope reads /proc/PID/cgroup, of version 1 or 2, as cgroupfs and systemd name things.
 func parseScope(cgroups string) (s Scope) {
 	for line := range strings.Lines(cgroups) {
-		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		path := parts[len(parts)-1]
-		inSlurm, previous := false, ""
-		for part := range strings.SplitSeq(path, "/") {
-			name := strings.TrimSuffix(strings.TrimSuffix(part, ".scope"), ".slice")
-			last := name[strings.LastIndexAny(name, "-:")+1:]
-			job, isJob := strings.CutPrefix(name, "job_")
-			_, pod, isPod := strings.Cut("-"+name, "-pod")
-			lxc, isLXC := strings.CutPrefix(name, "lxc.payload.")
-			switch {
-			case isJob && inSlurm && s.Job == "" && consistsOf(job, "0123456789"):
-				s.Job = job
-			case strings.HasSuffix(previous, "slurmstepd") && s.Job == "" && IsSLUID(name):
-				s.Job = name
-			case isPod && len(pod) >= 32 && strings.Contains(path, "kubepods"):
-				s.Pod = strings.ReplaceAll(pod, "_", "-")
-			case len(last) == 64 && consistsOf(last, "0123456789abcdef"):
-				s.Container = last[:12]
-			case isLXC || previous == "lxc":
-				s.Container = lxc
-			}
-			inSlurm, previous = inSlurm || strings.Contains(name, "slurm"), name
-		}
+		columns := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		names := cgroupNames(columns[len(columns)-1])
+		s.Job = cmp.Or(s.Job, slurmJob(names))
+		s.Pod = cmp.Or(pod(names), s.Pod)
+		s.Container = cmp.Or(container(names), s.Container)
 	}
 	return s
 }
+
+// cgroupNames splits a cgroup's path. It splits at colons too, because containerd can write
+// a pod and its container as one folder, PODSLICE:cri-containerd:ID.
+func cgroupNames(path string) []string {
+	names := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == ':' })
+	for i, name := range names {
+		name = strings.TrimSuffix(name, ".scope")
+		names[i] = strings.TrimSuffix(name, ".slice")
+	}
+	return names
+}
+
+// slurmJob takes the outermost job, since a user can make any cgroup inside their own.
+func slurmJob(names []string) string {
+	inSlurm := false
+	previous := ""
+	for _, name := range names {
+		id, isJob := strings.CutPrefix(name, "job_")
+		if inSlurm && isJob && consistsOf(id, digits) {
+			return id
+		}
+		if strings.HasSuffix(previous, "slurmstepd") && IsSLUID(name) {
+			return name
+		}
+		inSlurm = inSlurm || strings.Contains(name, "slurm")
+		previous = name
+	}
+	return ""
+}
+
+func pod(names []string) (uid string) {
+	const shortestUID = 32
+	inKubernetes := false
+	for _, name := range names {
+		inKubernetes = inKubernetes || strings.Contains(name, "kubepods")
+		_, id, isPod := strings.Cut("-"+name, "-pod")
+		if inKubernetes && isPod && len(id) >= shortestUID {
+			uid = strings.ReplaceAll(id, "_", "-")
+		}
+	}
+	return uid
+}
+
+// container takes the innermost container.
+func container(names []string) (label string) {
+	previous := ""
+	for _, name := range names {
+		label = cmp.Or(containerNamed(previous, name), label)
+		previous = name
+	}
+	return label
+}
+
+func containerNamed(parent, name string) string {
+	const fullID, shortID = 64, 12
+	id := name[strings.LastIndex(name, "-")+1:]
+	switch {
+	case len(id) == fullID && consistsOf(id, digits+"abcdef"):
+		return id[:shortID]
+	case parent == "lxc", strings.HasPrefix(name, "lxc.payload."):
+		return strings.TrimPrefix(name, "lxc.payload.")
+	}
+	// Apptainer, once Singularity, names its cgroup after a PID: apptainer/PID or apptainer-PID.scope.
+	for _, engine := range []string{"apptainer", "singularity"} {
+		if consistsOf(id, digits) && (parent == engine || name == engine+"-"+id) {
+			return engine + "-" + id
+		}
+	}
+	return ""
+}
+
+const digits = "0123456789"
 
 func consistsOf(s, characters string) bool { return s != "" && strings.Trim(s, characters) == "" }
 

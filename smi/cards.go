@@ -24,9 +24,19 @@ type Card struct {
 	MemoryFault string
 	// Fault is why the card gives no readings at all. Only Index and BusID are then reliable.
 	Fault string
+	// NeedsReset means that the driver answers "GPU requires reset" in the place of a reading.
+	// Such a card may still report its memory and processes.
+	NeedsReset bool
 }
 
-const cardFields = "index,uuid,pci.bus_id,driver_version,count,mig.mode.current,memory.total,memory.used,name"
+// cardFields has the temperature only because a card that needs a reset says so in its place.
+const cardFields = "index,uuid,pci.bus_id,%scount,mig.mode.current,memory.total,memory.used,temperature.gpu,name"
+
+// The driver's words for a card that cannot work.
+const (
+	gpuIsLost     = "GPU is lost"
+	requiresReset = "GPU requires reset"
+)
 
 // Cards lists the machine's GPUs by index, including those that are lost or closed to us.
 // It is an error if none of them works.
@@ -35,35 +45,44 @@ func (c *Client) Cards(ctx context.Context) ([]Card, error) {
 	if err != nil && !isKind(err, CardLost) && !isKind(err, NoGPUs) {
 		return nil, err
 	}
-	if err != nil || len(cards) == 0 || len(cards) < count {
-		// One card that cannot be opened fails the query, and one that we may not open is
-		// left out of it. Only -L names them.
-		out, listErr := c.query(ctx, "-L")
-		good, faulty := parseList(out)
-		switch {
-		case len(good)+len(faulty) == 0 && listErr != nil:
-			return nil, listErr
-		case err != nil && len(good) > 0:
-			if cards, _, err = c.queryCards(ctx, good); err != nil {
-				return nil, err
-			}
+	if len(cards) == 0 || len(cards) < count {
+		cards, err = c.addMissingCards(ctx, cards)
+		if err != nil {
+			return nil, err
 		}
-		for _, card := range faulty {
-			if !slices.ContainsFunc(cards, func(known Card) bool { return known.Index == card.Index }) {
-				cards = append(cards, card)
-			}
-		}
-		slices.SortFunc(cards, func(a, b Card) int { return a.Index - b.Index })
 	}
 	switch {
 	case len(cards) == 0:
 		return nil, &Error{NoGPUs, "no GPUs were found"}
 	case len(Working(cards)) > 0:
 		return cards, nil
-	case strings.Contains(cards[0].Fault, "Permissions"):
+	case isKind(cards[0].Err(), NoPermission):
 		return nil, &Error{NoPermission, "no permission to use any GPU"}
 	}
 	return nil, cards[0].Err()
+}
+
+// addMissingCards completes the answer to a query. One card that cannot be opened fails the whole
+// query, and one that we may not open is left out of it. Only -L names them.
+func (c *Client) addMissingCards(ctx context.Context, cards []Card) ([]Card, error) {
+	out, err := c.query(ctx, "-L")
+	good, faulty := parseList(out)
+	if err != nil && len(good)+len(faulty) == 0 {
+		return nil, err
+	}
+	if len(cards) == 0 && len(good) > 0 {
+		cards, _, err = c.queryCards(ctx, good)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, card := range faulty {
+		if !slices.ContainsFunc(cards, func(other Card) bool { return other.Index == card.Index }) {
+			cards = append(cards, card)
+		}
+	}
+	slices.SortFunc(cards, func(a, b Card) int { return a.Index - b.Index })
+	return cards, nil
 }
 
 // Err returns the card's fault as an error, or nil if it works.
@@ -95,8 +114,17 @@ func only(cards []Card) []string {
 	return []string{"-i", strings.Join(indexes, ",")}
 }
 
+// queryCards asks for the driver's version under each name that it has had, and at last without
+// it. Driver 610 deprecates driver_version, and one unknown field fails a whole query.
 func (c *Client) queryCards(ctx context.Context, among []Card) (cards []Card, count int, err error) {
-	out, err := c.query(ctx, append([]string{"--query-gpu=" + cardFields, "--format=csv"}, only(among)...)...)
+	var out string
+	for _, versionField := range []string{"driver_version,", "kmd_version,", ""} {
+		args := []string{"--query-gpu=" + fmt.Sprintf(cardFields, versionField), "--format=csv"}
+		out, err = c.query(ctx, append(args, only(among)...)...)
+		if !isKind(err, UnknownField) {
+			break
+		}
+	}
 	if err != nil {
 		return nil, 0, err
 	}
@@ -110,29 +138,37 @@ func parseCards(out string) (cards []Card, count int, err error) {
 		return nil, 0, unreadable(out)
 	}
 	for _, row := range t.rows {
-		index, err := strconv.Atoi(t.cell(row, "index"))
-		if err != nil {
-			continue
+		if card, ok := parseCard(t, row); ok {
+			cards = append(cards, card)
+			count, _ = strconv.Atoi(t.cell(row, "count"))
 		}
-		count, _ = strconv.Atoi(t.cell(row, "count"))
-		used := t.cell(row, "memory.used")
-		card := Card{
-			Index:       index,
-			UUID:        known(t.cell(row, "uuid")),
-			BusID:       known(t.cell(row, "pci.bus_id")),
-			Name:        known(t.cell(row, "name")),
-			Driver:      known(t.cell(row, "driver_version")),
-			MIG:         t.cell(row, "mig.mode.current") == "Enabled",
-			MemoryUsed:  mebibytes(used),
-			MemoryTotal: mebibytes(t.cell(row, "memory.total")),
-			MemoryFault: faultIn(used),
-		}
-		if card.Fault = faultIn(t.cell(row, "uuid")); strings.HasPrefix(card.MemoryFault, "GPU ") {
-			card.Fault = card.MemoryFault // "GPU is lost", "GPU requires reset"
-		}
-		cards = append(cards, card)
 	}
 	return cards, count, nil
+}
+
+func parseCard(t table, row []string) (Card, bool) {
+	index, err := strconv.Atoi(t.cell(row, "index"))
+	if err != nil {
+		return Card{}, false
+	}
+	used := t.cell(row, "memory.used")
+	card := Card{
+		Index:       index,
+		UUID:        known(t.cell(row, "uuid")),
+		BusID:       known(t.cell(row, "pci.bus_id")),
+		Name:        known(t.cell(row, "name")),
+		Driver:      known(cmp.Or(t.cell(row, "driver_version"), t.cell(row, "kmd_version"))),
+		MIG:         t.cell(row, "mig.mode.current") == "Enabled",
+		MemoryUsed:  mebibytes(used),
+		MemoryTotal: mebibytes(t.cell(row, "memory.total")),
+		MemoryFault: faultIn(used),
+		Fault:       faultIn(t.cell(row, "uuid")),
+		NeedsReset:  slices.Contains(row, "["+requiresReset+"]"),
+	}
+	if card.MemoryFault == gpuIsLost || card.MemoryFault == requiresReset {
+		card.Fault = card.MemoryFault
+	}
+	return card, true
 }
 
 // parseList reads -L, in which an error stands in the place of each card that fails.
@@ -143,15 +179,25 @@ func parseList(out string) (good, faulty []Card) {
 			good = append(good, Card{Index: next})
 			next++
 		} else if strings.HasPrefix(line, "Unable to determine") {
-			where, why, _ := strings.Cut(strings.TrimSpace(line), ": ")
-			if strings.Count(where, ":") == 0 { // "for GPU1: 0000:11:00.0: Unknown Error"
-				where, why, _ = strings.Cut(why, ": ")
-			}
-			why, _, _ = strings.Cut(why, ".")
-			bus := strings.TrimPrefix(where[strings.LastIndex(where, " ")+1:], "GPU")
-			faulty = append(faulty, Card{Index: next, BusID: bus, Fault: cmp.Or(why, "Unknown Error")})
+			faulty = append(faulty, parseFaultyCard(next, line))
 			next++
 		}
 	}
 	return good, faulty
+}
+
+// parseFaultyCard reads "Unable to determine the device handle for GPU0000:11:00.0: Unknown Error".
+func parseFaultyCard(index int, line string) Card {
+	where, why, _ := strings.Cut(strings.TrimSpace(line), ": ")
+	if !strings.Contains(where, ":") { // newer drivers write "for GPU1: 0000:11:00.0: Unknown Error"
+		where, why, _ = strings.Cut(why, ": ")
+	}
+	why, _, _ = strings.Cut(why, ".")
+	lastWord := where[strings.LastIndex(where, " ")+1:]
+	return Card{
+		Index:      index,
+		BusID:      strings.TrimPrefix(lastWord, "GPU"),
+		Fault:      cmp.Or(why, "Unknown Error"),
+		NeedsReset: why == requiresReset,
+	}
 }

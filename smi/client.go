@@ -33,6 +33,7 @@ type Client struct {
 	Simulate func(ctx context.Context, args []string, stdout io.Writer) int
 
 	debugging sync.Mutex
+	warnings  warningSet
 }
 
 func (c *Client) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
@@ -54,20 +55,35 @@ func (c *Client) locate() (string, error) {
 		}
 		return path, nil
 	}
-	places := []string{"nvidia-smi", "/usr/lib/wsl/lib/nvidia-smi", "/usr/local/nvidia/bin/nvidia-smi", "/run/nvidia/driver/usr/bin/nvidia-smi", "/usr/bin/nvidia-smi"}
-	if runtime.GOOS == "windows" {
-		places = []string{
-			"nvidia-smi",
-			filepath.Join(os.Getenv("SystemRoot"), "System32", "nvidia-smi.exe"),
-			filepath.Join(os.Getenv("ProgramFiles"), "NVIDIA Corporation", "NVSMI", "nvidia-smi.exe"),
-		}
-	}
-	for _, place := range places {
+	for _, place := range usualPlaces() {
 		if path, err := exec.LookPath(place); err == nil {
 			return path, nil
 		}
 	}
 	return "", &Error{NotInstalled, "nvidia-smi was not found in PATH or the usual places"}
+}
+
+func usualPlaces() []string {
+	if runtime.GOOS == "windows" {
+		return []string{
+			"nvidia-smi",
+			filepath.Join(os.Getenv("SystemRoot"), "System32", "nvidia-smi.exe"),
+			filepath.Join(os.Getenv("ProgramFiles"), "NVIDIA Corporation", "NVSMI", "nvidia-smi.exe"),
+		}
+	}
+	return []string{
+		"nvidia-smi",
+		"/usr/lib/wsl/lib/nvidia-smi",
+		"/usr/local/nvidia/bin/nvidia-smi",
+		"/run/nvidia/driver/usr/bin/nvidia-smi",
+		"/usr/bin/nvidia-smi",
+	}
+}
+
+// answer is what one run of nvidia-smi printed, and its exit status.
+type answer struct {
+	out  string
+	code int
 }
 
 // query runs nvidia-smi to its end. With an error it still returns what was printed.
@@ -77,31 +93,14 @@ func (c *Client) query(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	type answer struct {
-		out  string
-		code int
-	}
 	answered := make(chan answer, 1)
-	go func() {
-		const most = 64 << 20
-		var out strings.Builder
-		_, _ = io.Copy(&out, io.LimitReader(child.output, most)) // a broken read shows in the exit status
-		_ = child.output.Close()
-		<-child.done
-		answered <- answer{out.String(), child.code}
-	}()
+	go func() { answered <- readAnswer(child) }()
 	deadline := time.NewTimer(c.timeout())
 	defer deadline.Stop()
 	select {
 	case a := <-answered:
 		c.debugf("nvidia-smi %s: exit %d after %v\n%s", strings.Join(args, " "), a.code, time.Since(started), a.out)
-		if complaint := diagnose(firstLine(a.out)); complaint != nil {
-			return a.out, complaint
-		}
-		if a.code != 0 {
-			return a.out, failure(a.code, a.out)
-		}
-		return a.out, nil
+		return c.accept(a)
 	case <-deadline.C:
 		c.debugf("nvidia-smi %s: no answer", strings.Join(args, " "))
 		child.stop(hungPatience)
@@ -112,12 +111,44 @@ func (c *Client) query(ctx context.Context, args ...string) (string, error) {
 	}
 }
 
-// failure explains a non-zero exit. Newer drivers name a lost card after the healthy ones' rows.
+func readAnswer(child *child) answer {
+	const longestAnswer = 64 << 20
+	var out strings.Builder
+	_, _ = io.Copy(&out, io.LimitReader(child.output, longestAnswer)) // a broken read shows in the exit status
+	_ = child.output.Close()
+	<-child.done
+	return answer{out.String(), child.code}
+}
+
+// accept decides whether an answer can be used. One that is followed by a warning can, whatever
+// the exit status: a card with a corrupt infoROM makes every call end with a warning and status 14.
+func (c *Client) accept(a answer) (string, error) {
+	if complaint := diagnose(firstLine(a.out)); complaint != nil {
+		return a.out, complaint
+	}
+	body, warnings := cutWarnings(a.out)
+	onlyWarned := a.code > 0 && len(warnings) > 0 && strings.TrimSpace(body) != "" && firstComplaint(body) == nil
+	if a.code != 0 && !onlyWarned {
+		return a.out, failure(a.code, a.out)
+	}
+	c.warnings.add(warnings)
+	return body, nil
+}
+
+// failure explains a non-zero exit.
 func failure(code int, out string) *Error {
+	if complaint := firstComplaint(out); complaint != nil {
+		return complaint
+	}
+	return exited(code, firstLine(out))
+}
+
+// firstComplaint looks at every line, since newer drivers name a lost card after the healthy ones' rows.
+func firstComplaint(out string) *Error {
 	for line := range strings.Lines(out) {
 		if complaint := diagnose(line); complaint != nil {
 			return complaint
 		}
 	}
-	return exited(code, firstLine(out))
+	return nil
 }

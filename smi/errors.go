@@ -47,7 +47,7 @@ func (e *Error) Hint() string {
 	case NoAnswer:
 		return "a busy node can be slow, so try a longer --timeout; if nvidia-smi hangs too, look for Xid errors in `dmesg`"
 	case CardLost:
-		return "look for Xid errors in `dmesg`; a lost card needs a reboot"
+		return "look for Xid errors in `dmesg`; a lost card needs a reset or a reboot"
 	case UnknownField:
 		return "`nvidia-smi --help-query-gpu` lists this driver's fields"
 	}
@@ -94,8 +94,8 @@ func diagnose(line string) *Error {
 
 func firstLine(out string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(out), "\n")
-	const most = 200
-	return strings.TrimSpace(line[:min(len(line), most)])
+	const longest = 200
+	return strings.TrimSpace(line[:min(len(line), longest)])
 }
 
 func exited(code int, said string) *Error {

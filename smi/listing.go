@@ -5,58 +5,82 @@ import (
 	"strings"
 )
 
+// linesPerProcess is the number of lines that every process has in the listing.
+const linesPerProcess = 4
+
+// listingParser reads `-q -d PIDS` a line at a time.
+type listingParser struct {
+	cards    []Card
+	sections map[string]bool // the bus ids met so far
+	gpu      int             // the card of this section, or -1
+	process  Process         // the one being read
+	step     int             // how many of its lines have been read
+	listed   []Process
+}
+
 // parseListing reads `-q -d PIDS`, the cheapest call that includes graphics processes.
 // Names are printed raw in it. Regular is false if a line is out of place, as happens when a
 // name has a newline or a driver has a layout that we have not met.
 func parseListing(out string, cards []Card) (listed []Process, regular bool) {
-	steps := [...]string{"Process ID", "Type", "Name", "Used GPU Memory"}
-	var (
-		p        Process
-		step     int
-		gpu      = -1
-		sections = map[string]bool{}
-	)
+	parser := listingParser{cards: cards, sections: map[string]bool{}, gpu: -1}
 	for line := range strings.Lines(out) {
-		if bus, ok := strings.CutPrefix(strings.TrimRight(line, "\r\n"), "GPU "); ok {
-			if sections[bus] || step != 0 {
-				return nil, false
-			}
-			sections[bus], gpu = true, indexOfBus(cards, bus)
-			continue
-		}
-		key, value, _ := strings.Cut(line, ":")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
-		switch {
-		case key == steps[step]:
-		case step != 0 || slices.Contains(steps[:], key):
+		if !parser.read(strings.TrimRight(line, "\r\n")) {
 			return nil, false
-		case key == "GPU instance ID":
-			p.Instance = known(value)
-			continue
-		case key == "Compute instance ID" && p.Instance != "":
-			p.Instance += "/" + value
-			continue
-		default:
-			continue
-		}
-		switch step++; key {
-		case "Process ID":
-			if p.PID, regular = parsePID(value); !regular {
-				return nil, false
-			}
-		case "Type":
-			p.Type = value
-		case "Name":
-			p.Name = value
-		default:
-			if p.GPU, p.Memory = gpu, mebibytes(value); gpu < 0 {
-				return nil, false
-			}
-			listed = append(listed, p)
-			p, step = Process{}, 0
 		}
 	}
-	return listed, step == 0 && len(sections) > 0
+	return parser.listed, parser.step == 0 && len(parser.sections) > 0
+}
+
+// read takes in a line, and reports whether it is in its place.
+func (l *listingParser) read(line string) bool {
+	if bus, ok := strings.CutPrefix(line, "GPU "); ok {
+		return l.startSection(bus)
+	}
+	key, value, _ := strings.Cut(line, ":")
+	key = strings.TrimSpace(key)
+	value = strings.TrimSpace(value)
+	keys := [linesPerProcess]string{"Process ID", "Type", "Name", "Used GPU Memory"}
+	switch {
+	case key == keys[l.step]:
+		return l.readProcessLine(key, value)
+	case l.step != 0 || slices.Contains(keys[:], key):
+		return false
+	case key == "GPU instance ID":
+		l.process.Instance = known(value)
+	case key == "Compute instance ID" && l.process.Instance != "":
+		l.process.Instance += "/" + value
+	}
+	return true
+}
+
+func (l *listingParser) startSection(bus string) bool {
+	if l.sections[bus] || l.step != 0 {
+		return false
+	}
+	l.sections[bus] = true
+	l.gpu = indexOfBus(l.cards, bus)
+	return true
+}
+
+func (l *listingParser) readProcessLine(key, value string) bool {
+	l.step = (l.step + 1) % linesPerProcess
+	switch key {
+	case "Process ID":
+		pid, ok := parsePID(value)
+		l.process.PID = pid
+		return ok
+	case "Type":
+		l.process.Type = value
+	case "Name":
+		l.process.Name = value
+	default:
+		l.process.GPU = l.gpu
+		l.process.Memory = mebibytes(value)
+		l.listed = append(l.listed, l.process)
+		l.process = Process{}
+		return l.gpu >= 0
+	}
+	return true
 }
 
 func indexOfBus(cards []Card, bus string) int {
@@ -74,19 +98,24 @@ func indexOfBus(cards []Card, bus string) int {
 // trust only while they are too small to hide anything.
 func doubtful(listed, compute []Process) bool {
 	const trustedGraphics = 128 << 20 // bytes on one card
-	isCompute, sizes := map[processKey]bool{}, map[Optional[int64]]bool{}
+	isCompute := map[processKey]bool{}
+	isComputeSize := map[Optional[int64]]bool{}
 	for _, p := range compute {
-		isCompute[p.key()], sizes[p.Memory] = true, true
+		isCompute[p.key()] = true
+		isComputeSize[p.Memory] = true
 	}
-	seen, graphics := map[processKey]bool{}, map[int]int64{}
+	seen := map[processKey]bool{}
+	graphicsBytes := map[int]int64{}
 	for _, p := range listed {
 		if seen[p.key()] {
 			return true
 		}
-		if seen[p.key()] = true; isCompute[p.key()] {
+		seen[p.key()] = true
+		if isCompute[p.key()] {
 			continue
 		}
-		if graphics[p.GPU] += p.Memory.Value; p.Type != "G" || sizes[p.Memory] || graphics[p.GPU] > trustedGraphics {
+		graphicsBytes[p.GPU] += p.Memory.Value
+		if p.Type != "G" || isComputeSize[p.Memory] || graphicsBytes[p.GPU] > trustedGraphics {
 			return true
 		}
 	}

@@ -3,7 +3,6 @@ package smi
 import (
 	"context"
 	"encoding/xml"
-	"strconv"
 	"strings"
 )
 
@@ -36,7 +35,8 @@ func (c *Client) report(ctx context.Context, among []Card) (*report, error) {
 func parseReport(out string) (*report, error) {
 	// Control bytes and invalid UTF-8 in a name are written raw, and XML forbids them.
 	clean := strings.Map(func(r rune) rune {
-		if r < ' ' && r != '\n' && r != '\t' && r != '\r' || r == 0xFFFE || r == 0xFFFF {
+		isControl := r < ' ' && r != '\n' && r != '\t' && r != '\r'
+		if isControl || r == 0xFFFE || r == 0xFFFF {
 			return '?'
 		}
 		return r
@@ -65,20 +65,4 @@ func (r *report) processes(cards []Card) []Process {
 		}
 	}
 	return listed
-}
-
-// Minors returns, by card index, the N of each card's /dev/nvidiaN, which need not be its index.
-// A card that has none is left out.
-func (c *Client) Minors(ctx context.Context, cards []Card) (map[int]int, error) {
-	r, err := c.report(ctx, Working(cards))
-	if err != nil {
-		return nil, err
-	}
-	minors := map[int]int{}
-	for _, gpu := range r.GPUs {
-		if minor, err := strconv.Atoi(gpu.Minor); err == nil {
-			minors[indexOfBus(cards, gpu.BusID)] = minor
-		}
-	}
-	return minors, nil
 }

@@ -39,7 +39,8 @@ func (c *Client) Snapshot(ctx context.Context) (*Snapshot, error) {
 	)
 	wait.Go(func() { cards, cardsErr = c.Cards(ctx) })
 	compute, listing, err := c.processLists(ctx, nil)
-	if wait.Wait(); cardsErr != nil {
+	wait.Wait()
+	if cardsErr != nil {
 		return nil, cardsErr
 	}
 	var among []Card
@@ -54,7 +55,8 @@ func (c *Client) Snapshot(ctx context.Context) (*Snapshot, error) {
 	}
 
 	s := &Snapshot{Cards: cards}
-	if s.Processes, s.Unlisted, err = parseCompute(compute, cards); err != nil {
+	s.Processes, s.Unlisted, err = parseCompute(compute, cards)
+	if err != nil {
 		return nil, err
 	}
 	listed, regular := parseListing(listing, cards)
@@ -106,7 +108,8 @@ func computeRow(uuid, pid, memory string, cards []Card) (p Process, fault string
 		return p, "", false
 	}
 	p = Process{GPU: cards[at].Index, Type: "C", Memory: mebibytes(memory)}
-	if p.PID, ok = parsePID(pid); !ok {
+	p.PID, ok = parsePID(pid)
+	if !ok {
 		fault = cmp.Or(strings.Trim(pid, "[]"), "N/A")
 	}
 	return p, fault, true
@@ -137,7 +140,8 @@ func (s *Snapshot) merge(listed []Process) {
 	}
 	for _, p := range s.Processes {
 		if detail, ok := details[p.key()]; ok {
-			p.Name, p.Instance = detail.Name, detail.Instance
+			p.Name = detail.Name
+			p.Instance = detail.Instance
 			if strings.Contains(detail.Type, "C") {
 				p.Type = detail.Type
 			}

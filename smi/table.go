@@ -16,19 +16,25 @@ type table struct {
 // Commas to spare stay in the last cell, which is why queries ask for names last.
 func parseTable(out, key string) (t table, ok bool) {
 	for line := range strings.Lines(out) {
-		if ok {
-			if row := splitCells(line, len(t.header)); len(row) == len(t.header) {
-				t.rows = append(t.rows, row)
-			}
+		if !ok {
+			t.header = parseHeader(line)
+			ok = slices.Contains(t.header, key)
 			continue
 		}
-		t.header = splitCells(line, -1)
-		for i, name := range t.header {
-			t.header[i], _, _ = strings.Cut(name, " [")
+		row := splitCells(line, len(t.header))
+		if len(row) == len(t.header) {
+			t.rows = append(t.rows, row)
 		}
-		ok = slices.Contains(t.header, key)
 	}
 	return t, ok
+}
+
+func parseHeader(line string) []string {
+	names := splitCells(line, -1)
+	for i, name := range names {
+		names[i], _, _ = strings.Cut(name, " [")
+	}
+	return names
 }
 
 func splitCells(line string, most int) []string {

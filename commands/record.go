@@ -3,17 +3,14 @@ package commands
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
-	"github.com/gpu-toolbox/gpu/procinfo"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
 type recordOptions struct {
@@ -23,11 +20,6 @@ type recordOptions struct {
 	fields               []string
 	force, append, quiet bool
 	pid                  int
-
-	recorder              recorder.Recorder
-	warned                []string
-	lastSample            time.Time
-	smiFailed, diskFailed bool
 }
 
 func newRecord(a *App) *cobra.Command {
@@ -72,79 +64,81 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 }
 
 func (o *recordOptions) run(ctx context.Context, command []string) error {
-	if err := cmp.Or(checkInterval(o.interval), o.prepare(command)); err != nil {
+	if err := o.check(command); err != nil {
+		return err
+	}
+	options := recorder.Options{
+		Client:   o.client,
+		Host:     o.host,
+		Discover: o.discover,
+		Warn:     func(warning string) { o.warn(warning) },
+		IfTaken:  o.ifTaken(command),
+		Fields:   o.fields,
+		Duration: o.duration,
+	}
+	now := time.Now()
+	options.Recording = o.describe(command, now)
+	var err error
+	options.Name, err = o.expandNames(options.Recording, now)
+	if err != nil {
 		return err
 	}
 	if len(command) > 0 {
-		return o.runJob(ctx, command)
+		return o.runJob(ctx, options, command)
 	}
-	return o.runAlone(ctx)
+	return o.runAlone(ctx, options)
 }
 
-// prepare checks the call and describes the recording. It creates nothing.
-func (o *recordOptions) prepare(command []string) (err error) {
+func (o *recordOptions) check(command []string) error {
 	switch {
 	case len(command) > 0 && o.pid != 0:
 		return wrongCall("--pid and a command cannot both be given")
-	case len(command) > 0 && o.output == "-":
+	case len(command) > 0 && o.output == recorder.StandardOutput:
 		return wrongCall("standard output belongs to the command, so the log cannot go there")
 	case slices.Contains(o.fields, ""):
 		return wrongCall("--fields has an empty name")
 	}
-	now := time.Now()
-	r := &o.recorder
-	r.Recording, r.Warn = recorder.Here(now), o.warnOnce
-	r.Recording.Interval, r.Recording.Demo, r.Recording.FollowsJob = o.interval, o.demo, len(command) > 0 || o.pid != 0
+	return checkInterval(o.interval)
+}
+
+func (o *recordOptions) describe(command []string, now time.Time) smilog.Recording {
+	recording := recorder.Here(now)
+	recording.Interval = o.interval
+	recording.Demo = o.demo
+	recording.FollowsJob = len(command) > 0 || o.pid != 0
 	if len(command) > 0 {
-		r.Recording.Program = filepath.Base(command[0]) // its arguments may hold secrets
+		recording.Program = recorder.Program(command)
 	}
+	return recording
+}
+
+func (o *recordOptions) ifTaken(command []string) recorder.IfTaken {
 	switch {
 	case o.force:
-		r.IfTaken = recorder.Overwrite
+		return recorder.Overwrite
 	case o.append:
-		r.IfTaken = recorder.Append
+		return recorder.Append
 	case len(command) > 0 || o.output == "": // a requeued job must still start
-		r.IfTaken = recorder.AddSuffix
+		return recorder.AddSuffix
 	}
+	return recorder.Refuse
+}
+
+// expandNames fills in the placeholders of the page's name, and returns the log's.
+func (o *recordOptions) expandNames(recording smilog.Recording, now time.Time) (string, error) {
 	const placeholders = "a name may have {gpu}, {rank}, {host}, {job} and {time}"
-	if r.Name, err = recorder.Expand(cmp.Or(o.output, recorder.DefaultName(r.Recording)), r.Recording, now); err != nil {
-		return wrongCall("%v", err).try(placeholders)
+	log, err := recorder.Expand(cmp.Or(o.output, recorder.DefaultName(recording)), recording, now)
+	if err != nil {
+		return "", wrongCall("%v", err).try(placeholders)
 	}
-	if o.html, err = recorder.Expand(o.html, r.Recording, now); err != nil {
-		return wrongCall("%v", err).try(placeholders)
+	o.html, err = recorder.Expand(o.html, recording, now)
+	switch {
+	case err != nil:
+		return "", wrongCall("%v", err).try(placeholders)
+	case recorder.PerCard(o.html):
+		return "", wrongCall("--html writes one page for all the cards, so it takes no {gpu}")
+	case o.html != "" && filepath.Clean(o.html) == filepath.Clean(log):
+		return "", wrongCall("--html and --output name the same file")
 	}
-	if strings.Contains(o.html, "{gpu}") {
-		return wrongCall("--html writes one page for all the cards, so it takes no {gpu}")
-	}
-	if o.html != "" && filepath.Clean(o.html) == filepath.Clean(r.Name) {
-		return wrongCall("--html and --output name the same file")
-	}
-	return checkPage(o.html)
-}
-
-func (o *recordOptions) followed() (procinfo.Process, error) {
-	p, err := o.host.Lookup(o.pid)
-	if err != nil || p.Exited() {
-		return p, wrongCall("there is no process %d that you can see", o.pid)
-	}
-	o.recorder.Recording.Program = p.Name
-	return p, nil
-}
-
-func unusable(err error) error {
-	if err == nil {
-		return nil
-	}
-	f := notDone("cannot write the log: %v", err)
-	if errors.Is(err, fs.ErrExist) {
-		return f.try("--append continues it, --force overwrites it")
-	}
-	return f
-}
-
-func (o *recordOptions) warnOnce(warning string) {
-	if !slices.Contains(o.warned, warning) {
-		o.warned = append(o.warned, warning)
-		o.warn(warning)
-	}
+	return log, checkPage(o.html)
 }

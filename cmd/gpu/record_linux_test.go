@@ -67,7 +67,7 @@ func TestRecordFollowsTheJobsOwnCard(t *testing.T) {
 			t.Errorf("the job printed %q, or the log has its environment", stdout)
 		}
 		wantText(t, stderr, "Not the job's own, and not counted: GPU 0", "Combined, 1 GPU", "Log: "+log)
-		wantText(t, contents(log), "timestamp, memory.used [MiB], memory.free [MiB], utilization.gpu [%], index", ", pstate\n", ", P0\n", "# program: sh\n", "# exit: 7\n")
+		wantText(t, contents(log), "timestamp, memory.used [MiB], memory.free [MiB], utilization.gpu [%], index", "gpm.nvltx [MiB/s], pstate, pcie.rx", ", P0, ", "# program: sh\n", "# exit: 7\n")
 		wantText(t, contents(page), "<svg")
 		if a := analyze(t, log); a.Combined.Utilization != 90 || a.GPUs[0].Counted || a.GPUs[1].JobMemory != held(4321) {
 			t.Errorf("%+v", a)

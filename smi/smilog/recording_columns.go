@@ -20,6 +20,16 @@ func trailingFields() [21]smi.Field {
 	}
 }
 
+// addedFields came after the first release. They follow the columns of --fields, so that no column
+// of that release has moved.
+func addedFields() []smi.Field {
+	return []smi.Field{
+		smi.SampledPCIeRX, smi.SampledPCIeTX,
+		smi.HostMainCPU, smi.HostWorkers, smi.HostWorkerCPU, smi.HostQueued, smi.HostThrottled,
+		smi.HostDiskWait, smi.HostReadRate, smi.HostFreeCores,
+	}
+}
+
 func fixedColumns() []string {
 	names := []string{"timestamp"}
 	for _, f := range leadingFields() {
@@ -33,10 +43,7 @@ func fixedColumns() []string {
 }
 
 func columnName(f smi.Field) string {
-	name := f.String()
-	if f >= smi.Engine {
-		name = "gpm." + name
-	}
+	name := f.Column()
 	if unit := f.Unit(); unit != "" {
 		name += " [" + unit + "]"
 	}
@@ -53,5 +60,10 @@ func extraColumns(header []string) (from, to int, ok bool) {
 	if len(header) < len(fixed) || !slices.Equal(header[:len(fixed)], fixed) {
 		return 0, 0, false
 	}
-	return len(fixed), len(header), true
+	from = len(fixed)
+	asked := slices.Index(header[from:], columnName(addedFields()[0]))
+	if asked < 0 {
+		return from, len(header), true
+	}
+	return from, from + asked, true
 }

@@ -3,6 +3,7 @@ package smilog
 import (
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ type Writer struct {
 	w         io.Writer
 	recording Recording
 	zone      *time.Location
+	added     []smi.Field
 	buf       []byte
 	begun     bool // the header is out
 	torn      bool // a failed write left half a line
@@ -27,6 +29,10 @@ type Writer struct {
 func NewWriter(w io.Writer, r Recording) *Writer {
 	return &Writer{w: w, recording: r, zone: r.zone()}
 }
+
+// AddHostColumns makes the log hold the host's readings and the sampled PCIe traffic too, in columns
+// after all others. It must be called before anything is written.
+func (w *Writer) AddHostColumns() { w.added = addedFields() }
 
 // Write adds a row for each sample, after the header if that is still due. It makes a single call
 // of the underlying Write, so a killed recorder leaves whole ticks.
@@ -67,6 +73,9 @@ func (w *Writer) begin() {
 	w.buf = append(w.buf, strings.Join(fixedColumns(), ", ")...)
 	for _, name := range w.recording.Extra {
 		w.appendText(name)
+	}
+	for _, f := range w.added {
+		w.appendText(columnName(f))
 	}
 	w.buf = append(w.buf, '\n')
 	w.buf = append(w.buf, w.recording.comments()...)
@@ -110,6 +119,9 @@ func (w *Writer) appendRow(s *smi.Sample) {
 			w.appendText("")
 		}
 	}
+	for _, f := range w.added {
+		w.appendReading(s, f)
+	}
 	w.buf = append(w.buf, '\n')
 }
 
@@ -125,7 +137,7 @@ func (w *Writer) appendReading(s *smi.Sample, f smi.Field) {
 		w.buf = appendMask(w.buf, uint64(v))
 	case f == smi.Power || f == smi.PowerLimit:
 		w.buf = strconv.AppendFloat(w.buf, v, 'f', 2, 64)
-	case f >= smi.Engine:
+	case f.IsCounter() || slices.Contains(w.added, f):
 		w.buf = strconv.AppendFloat(w.buf, math.Round(v*100)/100, 'f', -1, 64)
 	default:
 		w.buf = strconv.AppendInt(w.buf, int64(math.Round(v)), 10)

@@ -12,6 +12,13 @@ import (
 	"syscall"
 )
 
+// The exit statuses that a shell gives.
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+	statusSignaled  = 128 // plus the signal's number
+)
+
 // Job is a running command.
 type Job struct {
 	cmd     *exec.Cmd
@@ -43,12 +50,12 @@ func Start(argv []string) (*Job, *StartError) {
 	}
 	signal.Stop(j.signals)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return nil, &StartError{127, fmt.Errorf("%s: command not found", argv[0])}
+		return nil, &StartError{statusNotFound, fmt.Errorf("%s: command not found", argv[0])}
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return nil, &StartError{126, fmt.Errorf("%s: cannot be run: %w", argv[0], err)}
+	return nil, &StartError{statusCannotRun, fmt.Errorf("%s: cannot be run: %w", argv[0], err)}
 }
 
 func command(argv []string) *exec.Cmd {
@@ -56,7 +63,9 @@ func command(argv []string) *exec.Cmd {
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // the user put "." in PATH, and their shell honours it
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	return cmd
 }
 
@@ -66,16 +75,18 @@ func (j *Job) PID() int { return j.cmd.Process.Pid }
 // Wait passes signals on until the job ends, and returns its status as a shell would. Signals
 // that come after that are dropped, so that a second copy cannot cost the report.
 func (j *Job) Wait() int {
-	go func() {
-		for sig := range j.signals {
-			if passOn(sig) {
-				_ = j.cmd.Process.Signal(sig) // it fails only once the job has ended
-			}
-		}
-	}()
+	go j.passSignalsOn()
 	_ = j.cmd.Wait() // the state says the same
 	if status, ok := j.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
+		return statusSignaled + int(status.Signal())
 	}
 	return j.cmd.ProcessState.ExitCode()
+}
+
+func (j *Job) passSignalsOn() {
+	for sig := range j.signals {
+		if passOn(sig) {
+			_ = j.cmd.Process.Signal(sig) // it fails only once the job has ended
+		}
+	}
 }

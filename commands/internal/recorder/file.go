@@ -1,117 +1,86 @@
 package recorder
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
-	"syscall"
 )
 
-// IfTaken is what to do when a log's name exists.
-type IfTaken int
-
-// The choices.
-const (
-	Refuse IfTaken = iota
-	AddSuffix
-	Overwrite
-	Append
-)
-
-// file is a log on disk. It takes whole ticks, and keeps them whole through a full disk.
+// file is an open log. Any of its methods can block for as long as the disk does.
 type file struct {
-	*os.File
+	handle    *os.File
+	regular   bool
 	created   bool
 	overwrite bool   // put off until there is something to write, so that a failed start loses nothing
-	unwritten []byte // the rest of a tick that did not fit
+	heading   []byte // the header and the # lines after it
+	lead      []byte // what must be written before the next text
+	size      int64  // after our last write
+	truncated bool   // by someone else
 }
 
-func openFile(path string, ifTaken IfTaken) (*file, error) {
-	if path == "-" {
-		return &file{File: os.Stdout}, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return nil, err
-	}
-	extension := filepath.Ext(path)
-	for name, attempt := path, 1; ; attempt++ {
-		f, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o666)
-		if !errors.Is(err, fs.ErrExist) {
-			return &file{File: f, created: true}, err
-		}
-		info, statErr := os.Stat(name)
-		special := statErr == nil && !info.Mode().IsRegular() // /dev/null, a pipe, a folder
-		switch {
-		case special || ifTaken == Overwrite:
-			// Without O_NONBLOCK, a pipe that nobody reads would hold up the job.
-			f, err = os.OpenFile(name, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
-			return &file{File: f, overwrite: !special}, err
-		case ifTaken == Append:
-			return openToAppend(name)
-		case ifTaken == Refuse:
-			return nil, &fs.PathError{Op: "create", Path: name, Err: fs.ErrExist}
-		}
-		name = fmt.Sprintf("%s.%d%s", strings.TrimSuffix(path, extension), attempt, extension)
-	}
-}
-
-func openToAppend(path string) (*file, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND, 0)
-	if err != nil {
-		return nil, err
-	}
-	log := &file{File: f}
-	head := make([]byte, 4096)
-	n, _ := io.ReadFull(f, head)
-	if n == 0 {
-		return log, nil
-	}
-	if !bytes.HasPrefix(head, []byte("timestamp, memory.used")) || !bytes.Contains(head, []byte("\n#")) {
-		_ = f.Close()
-		return nil, fmt.Errorf("%s is not a log of gpu record, so it cannot be continued", path)
-	}
-	if size, err := f.Seek(0, io.SeekEnd); err == nil {
-		if _, err := f.ReadAt(head[:1], size-1); err == nil && head[0] != '\n' {
-			log.unwritten = []byte("\n") // it was cut off
-		}
-	}
-	return log, nil
-}
-
-// write drops a tick while an earlier one is still incomplete.
-func (f *file) write(tick []byte) error {
+// write returns how much of the text is in the file.
+func (f *file) write(text []byte) (int, error) {
 	if f.overwrite {
-		if err := os.Truncate(f.Name(), 0); err != nil {
-			return err
+		if err := os.Truncate(f.handle.Name(), 0); err != nil {
+			return 0, err
 		}
 		f.overwrite = false
 	}
-	if len(f.unwritten) > 0 {
-		n, err := f.Write(f.unwritten)
-		if f.unwritten = f.unwritten[n:]; err != nil {
-			return err
+	f.noticeTruncation()
+	if len(f.lead) > 0 {
+		n, err := f.put(f.lead)
+		f.lead = f.lead[n:]
+		if err != nil {
+			return 0, err
 		}
 	}
-	n, err := f.Write(tick)
-	f.unwritten = append(f.unwritten, tick[n:]...)
-	return err
+	return f.put(text)
 }
 
-// CheckFolder makes sure that files can be created where a name, which may have {gpu}, points.
-func CheckFolder(template string) error {
-	fixed, _, _ := strings.Cut(template, gpuPlaceholder)
-	folder := filepath.Dir(fixed + "x")
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return err
+func (f *file) put(text []byte) (int, error) {
+	n, err := f.handle.Write(text)
+	f.size += int64(n)
+	return n, err
+}
+
+// noticeTruncation has the heading written again, since the rows that follow mean nothing without it.
+func (f *file) noticeTruncation() {
+	info, err := f.handle.Stat()
+	if err != nil || !f.regular {
+		return
 	}
-	probe, err := os.CreateTemp(folder, ".gpu-*")
+	if info.Size() < f.size {
+		f.truncated = true
+		f.lead = f.heading
+		if info.Size() > 0 {
+			f.lead = append([]byte("\n"), f.heading...)
+		}
+	}
+	f.size = info.Size()
+}
+
+// missing reports whether the log's name no longer leads to the file that we write.
+func (f *file) missing() bool {
+	if !f.regular {
+		return false
+	}
+	ours, err := f.handle.Stat()
 	if err != nil {
-		return err
+		return true
 	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+	named, err := os.Stat(f.handle.Name())
+	return err != nil || !os.SameFile(ours, named)
+}
+
+func (f *file) close() error {
+	if f.handle == os.Stdout {
+		return nil
+	}
+	return f.handle.Close()
+}
+
+// discard removes the file if it was created for a recording that never began.
+func (f *file) discard() {
+	_ = f.close()
+	if f.created {
+		_ = os.Remove(f.handle.Name())
+	}
 }

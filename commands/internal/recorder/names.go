@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +15,9 @@ import (
 )
 
 const gpuPlaceholder = "{gpu}"
+
+// PerCard reports whether a name asks for a file for each card.
+func PerCard(name string) bool { return strings.Contains(name, gpuPlaceholder) }
 
 // Here describes a recording that starts now, in this process's place in a cluster.
 func Here(now time.Time) smilog.Recording {
@@ -33,6 +38,22 @@ func Here(now time.Time) smilog.Recording {
 	return r
 }
 
+// Program names a command for the log. Arguments may hold secrets, so the only one that is ever
+// taken is the script that directly follows an interpreter: train.py says more than python.
+func Program(command []string) string {
+	program := filepath.Base(command[0])
+	if len(command) < 2 || strings.HasPrefix(command[1], "-") {
+		return program
+	}
+	if !slices.Contains([]string{".py", ".jl", ".R"}, filepath.Ext(command[1])) {
+		return program
+	}
+	if info, err := os.Stat(command[1]); err != nil || !info.Mode().IsRegular() {
+		return program
+	}
+	return filepath.Base(command[1])
+}
+
 // DefaultName cannot collide: hosts differ by name, and ranks on one host by PID.
 func DefaultName(r smilog.Recording) string {
 	if r.Rank.Known {
@@ -43,22 +64,28 @@ func DefaultName(r smilog.Recording) string {
 
 // Expand fills in a name's placeholders, all but {gpu}.
 func Expand(template string, r smilog.Recording, now time.Time) (string, error) {
-	// A value must stay one part of one name.
-	part := func(value string) string {
-		value = strings.Map(func(c rune) rune {
-			if c <= ' ' || strings.ContainsRune(`/\:{}`, c) {
-				return '_'
-			}
-			return c
-		}, value)
-		return cmp.Or(strings.TrimLeft(value, "."), "local")
-	}
-	name := strings.NewReplacer(
-		"{rank}", strconv.Itoa(r.Rank.Value), "{host}", part(r.Host), "{job}", part(r.Job), "{time}", now.Format("20060102-150405"),
-	).Replace(template)
-	if _, rest, found := strings.Cut(strings.ReplaceAll(name, gpuPlaceholder, ""), "{"); found {
+	placeholders := strings.NewReplacer(
+		"{rank}", strconv.Itoa(r.Rank.Value),
+		"{host}", namePart(r.Host),
+		"{job}", namePart(r.Job),
+		"{time}", now.Format("20060102-150405"),
+	)
+	name := placeholders.Replace(template)
+	withoutGPU := strings.ReplaceAll(name, gpuPlaceholder, "")
+	if _, rest, found := strings.Cut(withoutGPU, "{"); found {
 		unknown, _, _ := strings.Cut(rest, "}")
 		return "", fmt.Errorf("there is no placeholder {%s}", unknown)
 	}
 	return name, nil
+}
+
+// namePart keeps a value from leading into another folder or from hiding the file.
+func namePart(value string) string {
+	value = strings.Map(func(c rune) rune {
+		if c <= ' ' || strings.ContainsRune(`/\:{}`, c) {
+			return '_'
+		}
+		return c
+	}, value)
+	return cmp.Or(strings.TrimLeft(value, "."), "local")
 }

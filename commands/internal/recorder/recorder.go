@@ -1,149 +1,209 @@
-// Package recorder writes live samples to logs, and summarises the same text as it goes.
+// Package recorder logs the cards while a job runs, and has the same text summarised as it goes.
 package recorder
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strconv"
-	"strings"
+	"slices"
+	"time"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/job"
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
+	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
-// Recorder is the logs of one recording. It is for one goroutine at a time.
-type Recorder struct {
+// Options say what to record, and where.
+type Options struct {
+	Client *smi.Client
+	Host   ledger.Host
+	// Discover finds the cards to record. Beside a job it is tried until it succeeds.
+	Discover func(context.Context) (Discovery, error)
+	// Warn tells the user of trouble as it happens.
+	Warn func(string)
+
 	Name      string // with {gpu}, a file for each card
 	IfTaken   IfTaken
 	Recording smilog.Recording
-	Warn      func(string)
-
-	logs    []*log
-	sampled bool
+	Fields    []string      // further --query-gpu fields
+	Duration  time.Duration // 0 for no limit
 }
 
-// log is one file and its summary. The summary is fed apart from the disk, so that the report is
-// ready when the job ends, and is whole even if the disk filled up.
-type log struct {
-	file    *file
-	gpu     smi.Optional[int] // unknown for a log of all the cards
-	writer  *smilog.Writer
-	feed    *io.PipeWriter
-	summary chan summary.Log
-	err     error // the latest failure of the disk
-}
-
-func (l *log) Write(tick []byte) (int, error) {
-	if err := l.file.write(tick); err != nil {
-		l.err = fmt.Errorf("cannot write the log: %w", err)
-	}
-	_, _ = l.feed.Write(tick) // it fails only if the summary has given up, which says why
-	return len(tick), nil
-}
-
-// PerCard reports whether each card has a log of its own.
-func (r *Recorder) PerCard() bool { return strings.Contains(r.Name, gpuPlaceholder) }
-
-// Prepare finds out whether the logs can be written, before anything is started.
-func (r *Recorder) Prepare() error {
-	if r.PerCard() {
-		return CheckFolder(r.Name)
-	}
-	return r.open(r.Name, smi.Optional[int]{})
-}
-
-func (r *Recorder) open(name string, gpu smi.Optional[int]) error {
-	f, err := openFile(name, r.IfTaken)
-	if err != nil {
-		return err
-	}
-	if f.created && f.Name() != name {
-		r.Warn(fmt.Sprintf("%s exists, so the log is %s", name, f.Name()))
-	}
-	r.logs = append(r.logs, &log{file: f, gpu: gpu})
-	return nil
-}
-
-// Begin names the cards that will be recorded.
-func (r *Recorder) Begin(cards []smi.Card) (err error) {
-	for _, card := range cards {
-		r.Recording.Driver, r.Recording.Cards = card.Driver, append(r.Recording.Cards, card.Identity())
-		if r.PerCard() {
-			err = errors.Join(err, r.open(strings.ReplaceAll(r.Name, gpuPlaceholder, strconv.Itoa(card.Index)), smi.Some(card.Index)))
-		}
-	}
-	return err
-}
-
-func (r *Recorder) writerOf(l *log) *smilog.Writer {
-	if l.writer != nil {
-		return l.writer
-	}
-	recording := r.Recording
-	for _, card := range r.Recording.Cards {
-		if card.Index == l.gpu {
-			recording.Cards = []smi.Identity{card}
-		}
-	}
-	text, feed := io.Pipe()
-	l.writer, l.feed, l.summary = smilog.NewWriter(l, recording), feed, make(chan summary.Log, 1)
-	go func() {
-		l.summary <- summary.Read(summary.Source{Name: l.file.Name(), Open: func() (io.ReadCloser, error) { return text, nil }}, smilog.Options{})
-	}()
-	return l.writer
-}
-
-// Write adds a tick. After an error it is still worth calling: the disk may have room again.
-func (r *Recorder) Write(samples []smi.Sample) (err error) {
-	r.sampled = true
-	for _, l := range r.logs {
-		own := samples
-		if l.gpu.Known {
-			own = nil
-			for i := range samples {
-				if samples[i].Index == l.gpu {
-					own = samples[i : i+1]
-				}
-			}
-		}
-		writeErr := r.writerOf(l).Write(own)
-		err = cmp.Or(err, writeErr, l.err)
-	}
-	return err
-}
-
-// Sampled reports whether there has been a tick.
-func (r *Recorder) Sampled() bool { return r.sampled }
-
-// Discard removes the files that were created for a recording that never began.
-func (r *Recorder) Discard() {
-	for _, l := range r.logs {
-		if l.file.created {
-			_ = l.file.Close()
-			_ = os.Remove(l.file.Name())
-		}
-	}
+// Discovery is what nvidia-smi has said before the recording.
+type Discovery struct {
+	Cards    []smi.Card
+	Extra    []string // the header cells of [Options.Fields]
+	Warnings []string
 }
 
 // Result is a finished recording.
 type Result struct {
-	Files []string
-	GPUs  []*summary.GPU
+	Loaded   Loaded   // empty if there was no sample
+	Files    []string // the logs that are there
+	Warnings []string // all that went to [Options.Warn]
+	Troubled bool     // nvidia-smi or the disk failed, which has been said
+	Exit     int      // the job's status
 }
 
-// End closes the logs with the job's exit status.
-func (r *Recorder) End(exit smi.Optional[int]) (result Result, err error) {
-	for _, l := range r.logs {
-		endErr := r.writerOf(l).End(exit)
-		err = cmp.Or(err, endErr, l.err, l.feed.Close())
-		if l.file.File != os.Stdout {
-			err = cmp.Or(err, l.file.Close())
+// Recorder makes one recording.
+type Recorder struct {
+	Options
+	logs  logSet
+	tree  *job.Tree
+	cards []smi.Card // nil until they are known
+
+	warnings   []string
+	smiFailed  bool
+	diskFailed bool
+	sampled    bool
+	lastSample time.Time
+}
+
+// New returns a recorder that has created nothing yet.
+func New(o Options) *Recorder {
+	r := &Recorder{Options: o, tree: job.NewTree(o.Host)}
+	r.logs = logSet{name: o.Name, ifTaken: o.IfTaken, recording: o.Recording, warn: r.warn}
+	return r
+}
+
+// Open creates the logs, as far as the cards are known.
+func (r *Recorder) Open(found Discovery) error {
+	err := r.logs.prepare()
+	if err == nil {
+		err = r.setCards(found)
+	}
+	if err != nil {
+		r.logs.discard()
+	}
+	return err
+}
+
+func (r *Recorder) setCards(found Discovery) error {
+	r.cards = found.Cards
+	for _, warning := range found.Warnings {
+		r.warn(warning)
+	}
+	return r.logs.setCards(found)
+}
+
+// RunJob starts a command and records until it ends. The only error is a [job.StartError]: once the
+// job has started, trouble is a warning.
+func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error) {
+	r.logs.note(smilog.EventStarted, "")
+	running, startErr := job.Start(command)
+	if startErr != nil {
+		r.logs.discard()
+		return Result{}, startErr
+	}
+	if root, err := r.Host.Lookup(running.PID()); err == nil {
+		r.tree.Add(root)
+	}
+
+	ctx, jobEnded := context.WithCancel(ctx)
+	status := make(chan int, 1)
+	go func() {
+		status <- running.Wait()
+		jobEnded()
+	}()
+	r.sample(ctx, r.goOnAfter)
+	exit := <-status
+
+	result, err := r.end(smi.Some(exit))
+	if err != nil {
+		r.goOnAfter(err)
+	}
+	return r.withWarnings(result), nil
+}
+
+// RunAlone records until ctx ends, the duration is up, or the followed process ends, if there is
+// one. With no job to put first, a failure of nvidia-smi or the disk ends the recording too. It is
+// returned beside what was recorded until then.
+func (r *Recorder) RunAlone(ctx context.Context, followed *procinfo.Process) (Result, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if followed != nil {
+		r.tree.Add(*followed)
+		go func() {
+			r.waitForExit(ctx, *followed)
+			stop()
+		}()
+	}
+	r.logs.note(smilog.EventStarted, "")
+	var failure error
+	r.sample(ctx, func(err error) bool {
+		failure = err
+		r.noteFailure(err)
+		return false
+	})
+	if !r.sampled {
+		r.logs.discard()
+		noSample := &smi.Error{Kind: smi.NoAnswer, Message: "the recording ended before nvidia-smi gave a sample"}
+		return Result{}, cmp.Or[error](failure, noSample)
+	}
+	result, err := r.end(smi.Optional[int]{})
+	return r.withWarnings(result), cmp.Or(failure, err)
+}
+
+func (r *Recorder) waitForExit(ctx context.Context, p procinfo.Process) {
+	for pause.For(ctx, min(r.Recording.Interval, 250*time.Millisecond)) {
+		now, err := r.Host.Lookup(p.PID)
+		if err != nil || now.Start != p.Start || now.Exited() {
+			return
 		}
-		result.Files, result.GPUs = append(result.Files, l.file.Name()), append(result.GPUs, (<-l.summary).GPUs...)
+	}
+}
+
+func (r *Recorder) end(exit smi.Optional[int]) (Result, error) {
+	r.logs.note(smilog.EventEnded, "")
+	files, err := r.logs.end(exit)
+	result := Result{Files: files, Exit: exit.Value}
+	if loaded := r.logs.loaded(); r.sampled {
+		result.Loaded = loaded
 	}
 	return result, err
+}
+
+func (r *Recorder) withWarnings(result Result) Result {
+	result.Warnings = r.warnings
+	result.Troubled = r.smiFailed || r.diskFailed
+	return result
+}
+
+// warn says a thing once, to the user and in the log.
+func (r *Recorder) warn(warning string) {
+	if slices.Contains(r.warnings, warning) {
+		return
+	}
+	r.warnings = append(r.warnings, warning)
+	r.logs.note(smilog.EventWarning, warning)
+	r.Warn(warning)
+}
+
+// goOnAfter warns once about nvidia-smi and once about the disk, however the words vary.
+func (r *Recorder) goOnAfter(err error) bool {
+	if r.firstOfItsKind(err) {
+		r.warn(fmt.Sprintf("%v; the job goes on", err))
+	}
+	return true
+}
+
+// noteFailure puts in the log what the caller will be told as an error.
+func (r *Recorder) noteFailure(err error) {
+	if r.firstOfItsKind(err) {
+		r.logs.note(smilog.EventWarning, err.Error())
+	}
+}
+
+func (r *Recorder) firstOfItsKind(err error) bool {
+	failed := &r.smiFailed
+	if _, ofDisk := errors.AsType[logError](err); ofDisk {
+		failed = &r.diskFailed
+	}
+	first := !*failed
+	*failed = true
+	return first
 }

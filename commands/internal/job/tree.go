@@ -1,0 +1,147 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/procinfo"
+)
+
+const (
+	// killPatience is how long SIGKILL gets. A process that outlasts it is stuck in the kernel.
+	killPatience = 5 * time.Second
+	pollInterval = 100 * time.Millisecond
+)
+
+// Host is the machine's processes.
+type Host interface {
+	PIDs() ([]int, error)
+	Lookup(pid int) (procinfo.Process, error)
+	Signal(procinfo.Process, syscall.Signal) error
+}
+
+// identity tells a process from a later one with the same PID.
+type identity struct {
+	pid   int
+	start uint64
+}
+
+func identify(p procinfo.Process) identity { return identity{p.PID, p.Start} }
+
+// Tree is a job's processes: its first one, and all that descend from it.
+type Tree struct {
+	host Host
+	// members holds those met so far, which stay the job's when their parent has gone.
+	members map[identity]bool
+	// adopts means that the job's orphans become our children. The others are those in elders,
+	// which we had before the job, and nvidia-smi.
+	adopts bool
+	elders map[identity]bool
+}
+
+// NewTree returns a tree without any process.
+func NewTree(host Host) *Tree {
+	return &Tree{host: host, members: map[identity]bool{}, elders: map[identity]bool{}}
+}
+
+// Add makes a process and its descendants the job's.
+func (t *Tree) Add(p procinfo.Process) { t.members[identify(p)] = true }
+
+// AdoptOrphans keeps the processes of a job that is about to start within reach when their parent
+// ends, where the system allows it.
+func (t *Tree) AdoptOrphans() {
+	for _, p := range visibleProcesses(t.host) {
+		t.elders[identify(p)] = true
+	}
+	t.adopts = becomeSubreaper()
+}
+
+// Has reports whether a process is the job's.
+func (t *Tree) Has(p procinfo.Process) bool {
+	self := os.Getpid()
+	var walked []int // stale parent ids can form a loop on Windows
+	for ancestor := p; ancestor.PID != self && !slices.Contains(walked, ancestor.PID); {
+		id := identify(ancestor)
+		adopted := t.adopts && ancestor.Parent == self && !t.elders[id]
+		if adopted || t.members[id] {
+			t.Add(p)
+			return true
+		}
+		walked = append(walked, ancestor.PID)
+		parent, err := t.host.Lookup(ancestor.Parent)
+		if err != nil || parent.Start > ancestor.Start { // a younger one only has the parent's PID
+			return false
+		}
+		ancestor = parent
+	}
+	return false
+}
+
+// Living returns the job's processes that have not exited.
+func (t *Tree) Living() []procinfo.Process {
+	return slices.DeleteFunc(visibleProcesses(t.host), func(p procinfo.Process) bool {
+		return p.Exited() || !t.Has(p)
+	})
+}
+
+// End sends SIGTERM to every process of the job, and SIGKILL to those that are there after the grace.
+// A process that starts meanwhile may be saving the job's work, so it gets the rest of the grace.
+//
+// We must have no nvidia-smi running, which would be taken for an adopted orphan.
+func (t *Tree) End(grace time.Duration) error {
+	_ = t.signal(t.Living(), syscall.SIGTERM) // SIGKILL would fail in the same way, and is reported
+	deadline := time.Now().Add(grace)
+	for len(t.Living()) > 0 && time.Now().Before(deadline) {
+		time.Sleep(pollInterval)
+	}
+
+	deadline = time.Now().Add(killPatience)
+	for {
+		left := t.Living()
+		if len(left) == 0 {
+			return nil
+		}
+		killErr := t.signal(left, syscall.SIGKILL)
+		if time.Now().After(deadline) {
+			return survivorError(left, killErr)
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+// signal goes on after a failure, and returns the last.
+func (t *Tree) signal(processes []procinfo.Process, sig syscall.Signal) (failure error) {
+	for _, p := range processes {
+		err := t.host.Signal(p, sig)
+		if err != nil && !errors.Is(err, procinfo.ErrGone) {
+			failure = err
+		}
+	}
+	return failure
+}
+
+func survivorError(left []procinfo.Process, cause error) error {
+	var pids []int
+	for _, p := range left {
+		pids = append(pids, p.PID)
+	}
+	if cause == nil {
+		return fmt.Errorf("the job's processes %v are still there after SIGKILL, and may be stuck in the driver", pids)
+	}
+	return fmt.Errorf("cannot end the job's processes %v: %w", pids, cause)
+}
+
+func visibleProcesses(host Host) []procinfo.Process {
+	pids, _ := host.PIDs() // without a list, there is nothing that could be signalled safely
+	var processes []procinfo.Process
+	for _, pid := range pids {
+		if p, err := host.Lookup(pid); err == nil {
+			processes = append(processes, p)
+		}
+	}
+	return processes
+}

@@ -57,6 +57,8 @@ enum {
 #include "mock/identity.c"
 #include "mock/mig.c"
 #include "mock/readings.c"
+#include "mock/fields.c"
+#include "mock/health.c"
 #include "mock/gpm.c"
 #include "mock/processes.c"
 #include "mock/private.c"

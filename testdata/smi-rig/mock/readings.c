@@ -99,23 +99,3 @@ int nvmlDeviceGetBAR1MemoryInfo(Line *g, u64 v[3]) {
     v[0] = v[1] = num(g, "bar1", 256) * MIB, v[2] = 0;
     return OK;
 }
-
-typedef struct {
-    u32 id, scope;
-    long long at, latency;
-    u32 type, rc;
-    u64 value;
-} Field;
-
-int nvmlDeviceGetFieldValues(Line *g, int n, Field *f) {
-    DEV("fields");
-    for (; n-- > 0; f++) {
-        /* 82 memory temperature; 185, 186 power draw; 189 to 192 power limits */
-        int draw = f->id == 185 || f->id == 186, limit = f->id >= 189 && f->id <= 192;
-        const char *key = f->id == 82 ? "mem_temp" : draw ? "power" : limit ? "power_limit" : NULL;
-        f->at = now_us(), f->latency = 0, f->type = 1;
-        f->rc = key && !f->scope ? fails(g, key) : E_UNSUPPORTED;
-        f->value = f->rc ? 0 : f->id == 82 ? num(g, key, 40) : num(g, key, draw ? 70 : 700) * 1000;
-    }
-    return OK;
-}

@@ -1,0 +1,40 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Cards returns the chosen cards as the driver describes them.
+func (l *Ledger) Cards() []smi.Card {
+	return slices.DeleteFunc(slices.Clone(l.cards), func(card smi.Card) bool {
+		return !slices.ContainsFunc(l.GPUs, func(g GPU) bool { return g.Index == card.Index })
+	})
+}
+
+// CheckHealth asks the driver about the chosen cards' faults, and gives them by index. A card that
+// is lost or needs a reset can run nothing, so it stops being free. An error means that some
+// checks were not made, and is among the warnings too.
+func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
+	health, err := l.client.Health(ctx, l.Cards())
+	if err != nil {
+		l.warnf("the cards' health could not be checked: %v", err)
+	}
+	for i := range l.GPUs {
+		g := &l.GPUs[i]
+		faults := health[g.Index].Faults
+		switch {
+		case g.Unreadable:
+			continue // its reason already quotes the driver
+		case slices.Contains(faults, smi.FaultLost):
+			g.Free = false
+			g.Reason = "it is lost"
+		case slices.Contains(faults, smi.FaultNeedsReset):
+			g.Free = false
+			g.Reason = "it needs a reset"
+		}
+	}
+	return health, err
+}

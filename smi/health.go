@@ -1,0 +1,146 @@
+package smi
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Fault is something wrong with a card that its administrator should know of.
+type Fault string
+
+// The faults, gravest first.
+const (
+	FaultLost             Fault = "lost"
+	FaultNeedsReset       Fault = "needs_reset"
+	FaultRemapFailed      Fault = "row_remap_failed"
+	FaultECC              Fault = "uncorrected_ecc"
+	FaultOverheating      Fault = "overheating"
+	FaultHardwareSlowdown Fault = "hardware_slowdown"
+)
+
+const (
+	// warmCelsius is where an idle card's report of heat is believed. Laptops report it when cool.
+	warmCelsius = 80
+	// hotCelsius is too hot for any card, whether or not it says that it is slowing down.
+	hotCelsius = 95
+	// slowdownBlink is longer than the flash of hardware slowdown that a change of clock can cause.
+	slowdownBlink = 200 * time.Millisecond
+)
+
+// Health is a card's faults, with the readings that were taken to find them.
+type Health struct {
+	Faults []Fault
+	// Readings has the utilisation, the temperature, the power and its limit, and the clock reasons.
+	Readings Sample
+}
+
+// Health checks cards, and gives the answers by index. A check that the driver or a card lacks is
+// left out. With an error it still returns what it learnt.
+func (c *Client) Health(ctx context.Context, cards []Card) (map[int]Health, error) {
+	answers := healthAnswers{}
+	for _, card := range cards {
+		answers[card.Index] = new(healthAnswer)
+	}
+	err := c.askHealth(ctx, Working(cards), answers)
+	health := make(map[int]Health, len(cards))
+	for _, card := range cards {
+		answer := answers[card.Index]
+		answer.noteError(card.Fault)
+		if card.Fault != "" && !answer.needsReset && isKind(card.Err(), CardLost) {
+			answer.lost = true // a card that has fallen off the bus often says only "Unknown Error"
+		}
+		health[card.Index] = Health{Faults: answer.faults(), Readings: answer.readings}
+	}
+	return health, err
+}
+
+// healthAnswers holds each card's answer by index.
+type healthAnswers map[int]*healthAnswer
+
+func (answers healthAnswers) note(cells []healthCell) {
+	for _, cell := range cells {
+		answers[cell.gpu].note(cell.field, cell.text)
+	}
+}
+
+// healthAnswer is what the driver said about one card.
+type healthAnswer struct {
+	readings    Sample
+	lost        bool
+	needsReset  bool
+	remapFailed bool
+	eccErrors   bool
+}
+
+func (a *healthAnswer) faults() []Fault {
+	throttling, _ := a.readings.Throttling()
+	faults := []Fault{}
+	for _, check := range []struct {
+		fault Fault
+		found bool
+	}{
+		{FaultLost, a.lost},
+		{FaultNeedsReset, a.needsReset},
+		{FaultRemapFailed, a.remapFailed},
+		{FaultECC, a.eccErrors},
+		{FaultOverheating, a.isOverheating(throttling)},
+		{FaultHardwareSlowdown, throttling.Hardware},
+	} {
+		if check.found {
+			faults = append(faults, check.fault)
+		}
+	}
+	return faults
+}
+
+func (a *healthAnswer) isOverheating(throttling Throttling) bool {
+	celsius, _ := a.readings.Get(Temperature)
+	utilization, _ := a.readings.Get(Utilization)
+	if celsius >= hotCelsius {
+		return true
+	}
+	// A busy card's memory can overheat while its core is cool, and few cards give that temperature.
+	return throttling.Heat && (throttling.Hardware || celsius >= warmCelsius || utilization > 0)
+}
+
+// mayBeBlinking reports a hardware slowdown for which the card gives no cause.
+func (a *healthAnswer) mayBeBlinking() bool {
+	reasons, _ := a.readings.Get(ClockReasons)
+	return uint64(reasons)&(ReasonSlowdown|ReasonHardwareThermal|ReasonPowerBrake) == ReasonSlowdown
+}
+
+// noteError takes the error that stands in the place of a reading.
+func (a *healthAnswer) noteError(text string) {
+	a.lost = a.lost || strings.Contains(text, "is lost")
+	a.needsReset = a.needsReset || strings.Contains(text, "requires reset")
+}
+
+// note takes one cell of a query.
+func (a *healthAnswer) note(field, cell string) {
+	a.noteError(cell)
+	first, _, _ := strings.Cut(cell, " ")
+	count, _ := strconv.Atoi(first)
+	isSet := cell == "Yes" || count > 0
+	switch field {
+	case eccField:
+		a.eccErrors = isSet
+	case remapFailedField:
+		a.remapFailed = isSet
+	case remapPendingField, retirePendingField, resetRequiredField, drainAndResetField:
+		a.needsReset = a.needsReset || isSet
+	case recoveryField:
+		action := strings.ToLower(cell)
+		a.needsReset = a.needsReset || strings.Contains(action, "reset") || strings.Contains(action, "reboot")
+	case reasonsField:
+		if mask, err := strconv.ParseUint(first, 0, 64); err == nil {
+			a.readings.Set(ClockReasons, float64(mask))
+		}
+	default:
+		reading, isReading := fieldNamed(field)
+		if value, err := strconv.ParseFloat(first, 64); isReading && err == nil {
+			a.readings.Set(reading, value)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package smi
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	reasonsField       = "clocks_throttle_reasons.active"
+	eccField           = "ecc.errors.uncorrected.volatile.total" // since the driver loaded; the aggregate is history
+	retirePendingField = "retired_pages.pending"
+	resetRequiredField = "reset_status.reset_required"
+	drainAndResetField = "reset_status.drain_and_reset_recommended"
+	recoveryField      = "gpu_recovery_action"
+	remapPendingField  = "remapped_rows.pending"
+	remapFailedField   = "remapped_rows.failure"
+)
+
+// healthFields leaves out the fields that the driver is known to lack, since each costs another call.
+func healthFields(driver string) []string {
+	fields := []string{
+		"utilization.gpu", "temperature.gpu", "power.draw", "enforced.power.limit",
+		reasonsField, eccField, retirePendingField,
+	}
+	major, _, _ := strings.Cut(driver, ".")
+	version, err := strconv.Atoi(major)
+	if err != nil || version > 470 && version < 590 {
+		fields = append(fields, resetRequiredField, drainAndResetField)
+	}
+	if err != nil || version > 555 {
+		fields = append(fields, recoveryField)
+	}
+	return fields
+}
+
+// askHealth makes two calls at once. Row remapping has a query of its own, which every driver has
+// and which also answers under MIG.
+func (c *Client) askHealth(ctx context.Context, cards []Card, answers healthAnswers) error {
+	if len(cards) == 0 {
+		return nil
+	}
+	var (
+		remaps []healthCell
+		wait   sync.WaitGroup
+	)
+	wait.Go(func() {
+		// Some builds refuse this query, which costs only its checks.
+		remaps, _ = c.queryCells(ctx, "--query-remapped-rows=gpu_bus_id", []string{remapPendingField, remapFailedField}, cards)
+	})
+	cells, err := c.queryCells(ctx, "--query-gpu=pci.bus_id", healthFields(cards[0].Driver), cards)
+	wait.Wait()
+	answers.note(cells)
+	answers.note(remaps)
+	c.confirmSlowdowns(ctx, cards, answers)
+	return err
+}
+
+// confirmSlowdowns reads the clock reasons again of the cards whose slowdown may be a blink.
+func (c *Client) confirmSlowdowns(ctx context.Context, cards []Card, answers healthAnswers) {
+	doubtful := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool {
+		return !answers[card.Index].mayBeBlinking()
+	})
+	if len(doubtful) == 0 {
+		return
+	}
+	time.Sleep(slowdownBlink)
+	cells, _ := c.queryCells(ctx, "--query-gpu=pci.bus_id", []string{reasonsField}, doubtful) // on failure the first reading stands
+	answers.note(cells)
+}
+
+type healthCell struct {
+	gpu   int
+	field string
+	text  string
+}
+
+// queryCells adds fields to a query that begins with the bus id. One field that the driver lacks
+// fails the whole query, so it is dropped and the rest are asked for again.
+func (c *Client) queryCells(ctx context.Context, query string, fields []string, cards []Card) ([]healthCell, error) {
+	args := append([]string{query + "," + strings.Join(fields, ","), "--format=csv"}, only(cards)...)
+	out, err := c.query(ctx, args...)
+	if err != nil {
+		refused := slices.IndexFunc(fields, func(field string) bool { return strings.Contains(err.Error(), strconv.Quote(field)) })
+		if !isKind(err, UnknownField) || refused < 0 || len(fields) == 1 {
+			return nil, err
+		}
+		return c.queryCells(ctx, query, slices.Delete(slices.Clone(fields), refused, refused+1), cards)
+	}
+	var cells []healthCell
+	for line := range strings.Lines(out) {
+		row := splitCells(line, -1)
+		gpu := indexOfBus(cards, row[0])
+		if gpu < 0 || len(row) != 1+len(fields) {
+			continue
+		}
+		for i, field := range fields {
+			cells = append(cells, healthCell{gpu, field, row[1+i]})
+		}
+	}
+	if len(cells) == 0 {
+		return nil, unreadable(out)
+	}
+	return cells, nil
+}

@@ -1,0 +1,147 @@
+package procinfo
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// clockTick is the unit of the times in /proc. USER_HZ is the same wherever Go runs.
+const clockTick = time.Second / 100
+
+// kernelFiles reads /proc and /sys, and counts the files, since they are what a look costs.
+type kernelFiles struct {
+	root   string // empty, except in tests
+	opened int
+}
+
+// read returns a file's text, or nothing if it cannot be read, as when its process has exited.
+// It makes three system calls where os.ReadFile makes ten.
+func (k *kernelFiles) read(path string) string {
+	k.opened++
+	fd, err := syscall.Open(k.root+path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer syscall.Close(fd)
+	var (
+		text   strings.Builder
+		buffer [4096]byte
+	)
+	for {
+		n, _ := syscall.Read(fd, buffer[:])
+		text.Write(buffer[:max(n, 0)])
+		if n < len(buffer) {
+			return text.String()
+		}
+	}
+}
+
+// numbers lists the PIDs or thread ids in a directory.
+func (k *kernelFiles) numbers(path string) []int {
+	const entriesPerFile = 8 // listing this many costs about as much as reading one file
+	dir, err := os.Open(k.root + path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	k.opened += 1 + len(names)/entriesPerFile
+	ids := make([]int, 0, len(names))
+	for _, name := range names {
+		if id, err := strconv.Atoi(name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func processDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
+
+func threadDir(pid, tid int) string { return processDir(pid) + "/task/" + strconv.Itoa(tid) }
+
+// taskStat is the stat file of a process or a thread.
+type taskStat struct {
+	name    string
+	state   byte
+	parent  int
+	cpu     time.Duration
+	kernel  time.Duration // the part of cpu that was spent in the kernel
+	reaped  time.Duration // the CPU time of the children that it has waited for
+	threads int
+	started time.Duration // since boot
+}
+
+// The states in a stat file that mean a task is not asleep.
+const (
+	stateRunnable = 'R'
+	stateDiskWait = 'D'
+)
+
+// parseTaskStat reads from the last parenthesis, since the name may hold anything.
+func parseTaskStat(text string) (taskStat, bool) {
+	// The fields' numbers in proc(5).
+	const state, ppid, utime, stime, cutime, cstime, numThreads, starttime = 3, 4, 14, 15, 16, 17, 20, 22
+
+	open := strings.IndexByte(text, '(')
+	shut := strings.LastIndexByte(text, ')')
+	if open < 0 || shut < open {
+		return taskStat{}, false
+	}
+	var fields [starttime + 1]string
+	rest := strings.TrimSpace(text[shut+1:])
+	for i := state; i <= starttime; i++ {
+		fields[i], rest, _ = strings.Cut(rest, " ")
+	}
+	if fields[state] == "" || fields[starttime] == "" {
+		return taskStat{}, false
+	}
+	return taskStat{
+		name:    strings.Clone(text[open+1 : shut]),
+		state:   fields[state][0],
+		parent:  int(wholeNumber(fields[ppid])),
+		cpu:     ticks(fields[utime]) + ticks(fields[stime]),
+		kernel:  ticks(fields[stime]),
+		reaped:  ticks(fields[cutime]) + ticks(fields[cstime]),
+		threads: int(wholeNumber(fields[numThreads])),
+		started: ticks(fields[starttime]),
+	}, true
+}
+
+// parseQueueTime reads the time spent on a run queue from a schedstat file. A kernel that keeps no
+// such statistics has no file, or prints zeros.
+func parseQueueTime(text string) (time.Duration, bool) {
+	fields := strings.Fields(text)
+	if len(fields) < 3 || fields[2] == "0" {
+		return 0, false
+	}
+	return time.Duration(wholeNumber(fields[1])), true
+}
+
+// valueOf returns the rest of the line that starts with a key, in a file such as status or cpu.stat.
+func valueOf(text, key string) string {
+	for line := range strings.Lines(text) {
+		if value, found := strings.CutPrefix(line, key); found {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// wholeNumber returns 0 for text that is no number.
+func wholeNumber(text string) int64 {
+	n, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return n
+}
+
+func ticks(text string) time.Duration { return time.Duration(wholeNumber(text)) * clockTick }
+
+// percent gives a part of a stretch of time. A counter that went backwards gives 0.
+func percent(part, whole time.Duration) float64 {
+	if part <= 0 || whole <= 0 {
+		return 0
+	}
+	return 100 * float64(part) / float64(whole)
+}

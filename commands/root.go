@@ -53,7 +53,7 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	offer(root, "color", "auto", "always", "never")
 	complete(root, "gpu", a.completeGPUs)
 
-	root.AddCommand(newUsers(a), newFree(a), newRecord(a), newAnalyze(a), newBound(a))
+	root.AddCommand(newUsers(a), newUsage(a), newFree(a), newRecord(a), newAnalyze(a), newBound(a))
 	return root
 }
 

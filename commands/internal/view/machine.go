@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -59,14 +60,8 @@ func csvText(rows [][]string) string {
 	return out.String()
 }
 
-// csvCell keeps a spreadsheet from running outside text as a formula.
-func csvCell(str string) string {
-	str = Clean(str)
-	if trimmed := strings.TrimSpace(str); trimmed != "" && strings.IndexByte("=+-@", trimmed[0]) >= 0 {
-		return "'" + str
-	}
-	return str
-}
+// csvCell is [words.Cell].
+func csvCell(str string) string { return words.Cell(str) }
 
 func csvNumber[T int | int64 | uint32 | float64](v smi.Optional[T]) string {
 	if !v.Known {

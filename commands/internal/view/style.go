@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"unicode"
 
 	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/mattn/go-runewidth"
@@ -48,19 +47,8 @@ func (s Style) glyph(fancy, ascii string) string {
 	return ascii
 }
 
-// Clean makes outside text safe to print: it can then neither move the cursor, start a line nor
-// reverse the text around it.
-func Clean(str string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\n' || r == '\t':
-			return ' '
-		case unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
-			return '?'
-		}
-		return r
-	}, strings.ToValidUTF8(str, "?"))
-}
+// Clean is [words.Clean].
+func Clean(str string) string { return words.Clean(str) }
 
 // cells measures as terminals draw. The default condition widens the chart glyphs in CJK locales.
 func cells() *runewidth.Condition { return &runewidth.Condition{StrictEmojiNeutral: true} }

@@ -54,3 +54,36 @@ func TestEachPartKeepsItsOwnJobEventsAndExit(t *testing.T) {
 		t.Errorf("read  %+v\nwrote %+v", reader.Parts(), want)
 	}
 }
+
+func TestHostColumnsFollowThoseOfFields(t *testing.T) {
+	recording := fixtureRecording()
+	recording.Extra = []string{"fan.speed [%]"}
+	tick := fixtureTick(0)[:1]
+	tick[0].Extra = []string{"30 %"}
+	for i, f := range addedFields() {
+		tick[0].Set(f, float64(i)+0.5)
+	}
+	var log strings.Builder
+	w := NewWriter(&log, recording)
+	w.AddHostColumns()
+	if err := w.Write(tick); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(log.String(), "gpm.nvltx [MiB/s], fan.speed [%], pcie.rx [MiB/s]") {
+		t.Fatalf("a released column has moved:\n%s", &log)
+	}
+
+	reader := NewReader(strings.NewReader(log.String()), Options{})
+	if !reader.Next() {
+		t.Fatal(reader.Err())
+	}
+	for i, f := range addedFields() {
+		if got := reader.Sample().Reading(f); got != smi.Some(float64(i)+0.5) {
+			t.Errorf("%v is %v", f, got)
+		}
+	}
+	read, _ := reader.Recording()
+	if !reflect.DeepEqual(reader.Sample().Extra, tick[0].Extra) || !reflect.DeepEqual(read.Extra, recording.Extra) {
+		t.Errorf("the extra cells are %q under %q", reader.Sample().Extra, read.Extra)
+	}
+}

@@ -86,3 +86,11 @@ func setJobMemory(samples []smi.Sample, cards map[int]occupants) {
 		}
 	}
 }
+
+func jobProcesses(cards map[int]occupants) map[int][]smi.Process {
+	processes := make(map[int][]smi.Process, len(cards))
+	for gpu, on := range cards {
+		processes[gpu] = on.job
+	}
+	return processes
+}

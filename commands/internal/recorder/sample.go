@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
@@ -56,7 +57,7 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 		Interval:  r.Recording.Interval,
 		Counters:  verdict.DefaultCounters(),
 		Fields:    r.Fields,
-		Processes: r.Recording.FollowsJob,
+		Processes: r.Recording.FollowsJob || hostcause.Available(r.Host),
 	})
 	defer func() {
 		cancel()
@@ -64,7 +65,9 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 		}
 	}()
 
-	holders := holders{resolver: ledger.NewResolver(ctx, r.Client, r.Host, r.cards), tree: r.tree}
+	resolver := ledger.NewResolver(ctx, r.Client, r.Host, r.cards)
+	holders := holders{resolver: resolver, tree: r.tree}
+	host := hostcause.NewSampler(r.Host, resolver)
 	for tick := range ticks {
 		if len(tick.Samples) == 0 {
 			if tick.Err != nil && !goOn(tick.Err) {
@@ -72,7 +75,16 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 			}
 			continue
 		}
-		setJobMemory(tick.Samples, holders.sort(tick.Processes))
+		if r.Recording.FollowsJob {
+			cards := holders.sort(tick.Processes)
+			setJobMemory(tick.Samples, cards)
+			if holders.jobSeen {
+				tick.Processes = jobProcesses(cards)
+			}
+		}
+		if hostcause.Available(r.Host) {
+			host.Note(tick)
+		}
 		if err := r.log(tick); err != nil && !goOn(err) {
 			return
 		}

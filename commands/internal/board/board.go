@@ -136,7 +136,7 @@ func describe(id smi.Identity, d verdict.Diagnosis) Status {
 	s := Status{
 		Index: id.Index.Value, UUID: id.UUID, Name: id.Name, Verdict: d.Verdict, Basis: d.Basis,
 		Flags: append([]verdict.Flag{}, d.Flags...), Evidence: d.Evidence(), Advice: d.Advice(),
-		Missing: append([]string{}, d.Missing()...), smActive: d.Mean[verdict.SM].Value,
+		Missing: append([]string{}, d.Missing()...), smActive: d.Mean.Get(verdict.SM).Value,
 	}
 	if d.Basis == verdict.Coarse {
 		s.Missing = []string{"GPM counters"}

@@ -94,7 +94,9 @@ func (c *loggedCard) status(id smi.Identity, fields []smi.Field) Status {
 		}
 		metrics = append(metrics, Metric{f, means.Reading(f)})
 	}
-	s := describe(id, verdict.Diagnosis{Verdict: main, Basis: basis, Flags: c.flags, Mean: verdict.Read(&means)})
+	t := verdict.Tracker{Thresholds: verdict.Defaults()}
+	t.Add(&means)
+	s := describe(id, verdict.Diagnosis{Verdict: main, Basis: basis, Flags: c.flags, Mean: t.Latest().Mean})
 	s.Metrics, s.Shares = metrics, shares
 	return s
 }

@@ -3,132 +3,160 @@ package verdict
 import "github.com/gpu-toolbox/gpu/smi"
 
 // Signal is one of the things that the rules look at.
-type Signal int
+type Signal uint8
 
-// The signals. Those before Utilization come from GPM counters.
+// The signals. Links are in MiB/s, in the busier direction.
 const (
-	Engine Signal = iota
+	Engine Signal = iota // % of the time with a kernel resident, by the counters
 	SM
 	TensorPipe
 	FP64Pipe
 	FP32Pipe
 	FP16Pipe
 	DRAM
-	PCIe   // MiB/s in the busier direction
-	NVLink // likewise
-	// anyCounter is known if the card gave any at all, even one that is never judged.
-	anyCounter
+	CPULink
+	NVLink
+	PCIe // the last signal that a counter gives, and the first that is had without
 
 	Utilization
 	MemoryController
-	PowerShare // % of the limit
-	// The last three are 100 while the clock reason holds, so that their mean is a share of time.
-	idleReason
-	powerReason
-	thermalReason
+	Watts
+	WattLimit
+	restWatts // as last seen on this card
+	Clock
+	MaxClock
+	// These are 100 while the clock reason holds, so that their mean is a share of time.
+	idleClocks
+	powerCapped
+	heatThrottled
+	hardwareThrottled
+	// anyCounter is known if the card gave any at all, even one that is never judged.
+	anyCounter
 	signalCount
 )
 
-// Readings are the signals at one moment, or their means over several.
-type Readings [signalCount]smi.Optional[float64]
-
-// DefaultCounters is everything that the rules use, and occupancy, which is shown and never judged.
-func DefaultCounters() []smi.Field {
-	return []smi.Field{
-		smi.Engine, smi.SMActive, smi.Occupancy, smi.Tensor, smi.DRAM, smi.FP64, smi.FP32, smi.FP16,
-		smi.PCIeTX, smi.PCIeRX, smi.NVLinkRX, smi.NVLinkTX,
-	}
+// Readings are the signals at one moment, or their means over several. They are kept small, since
+// every row of every log becomes one.
+type Readings struct {
+	known  uint32
+	values [signalCount]float32 // 0 where unknown
 }
 
-// zeroUnderLoad reports whether a sample's counters say that nothing ran while its utilisation
-// says that something did.
-func zeroUnderLoad(s *smi.Sample) bool {
-	const underLoad = 5 // % utilisation; counters are cut to whole numbers, so less can read as 0
-	_, hasEngine := s.Get(smi.Engine)
-	_, hasSM := s.Get(smi.SMActive)
-	if busy, _ := s.Get(smi.Utilization); busy < underLoad || !hasEngine && !hasSM {
-		return false
-	}
-	for _, f := range [...]smi.Field{smi.Engine, smi.SMActive, smi.Occupancy, smi.Tensor, smi.DRAM, smi.FP64, smi.FP32, smi.FP16} {
-		if v, _ := s.Get(f); v > 0 {
-			return false
-		}
-	}
-	r := Read(s)
-	return !r.reaches(r.busiest(PCIe, NVLink), Defaults().Link) // a copy needs no kernel
+// Get returns one signal.
+func (r *Readings) Get(s Signal) smi.Optional[float64] {
+	return smi.Optional[float64]{Value: r.value(s), Known: r.has(s)}
 }
 
-// Read takes the signals from a sample.
-func Read(s *smi.Sample) (r Readings) {
-	for signal, f := range [...]smi.Field{smi.Engine, smi.SMActive, smi.Tensor, smi.FP64, smi.FP32, smi.FP16, smi.DRAM} {
-		r[signal] = s.Reading(f)
-	}
-	r[PCIe] = larger(s.Reading(smi.PCIeRX), s.Reading(smi.PCIeTX))
-	r[NVLink] = larger(s.Reading(smi.NVLinkRX), s.Reading(smi.NVLinkTX))
-	r[anyCounter].Known = s.HasCounters()
-	if r[Engine].Value == 0 && r[SM].Value > 0 {
-		r[Engine] = smi.Optional[float64]{} // SMs cannot run without a kernel
-	}
-	r[Utilization], r[MemoryController] = s.Reading(smi.Utilization), s.Reading(smi.MemoryUtilization)
-	if limit, _ := s.Get(smi.PowerLimit); limit > 0 {
-		if watts, known := s.Get(smi.Power); known {
-			r[PowerShare] = smi.Some(100 * watts / limit)
-		}
-	}
-	if mask, known := s.Get(smi.ClockReasons); known {
-		for i, bits := range [...]uint32{smi.ReasonIdle, smi.ReasonPowerCap | smi.ReasonPowerBrake, smi.ReasonThermal | smi.ReasonHardwareThermal} {
-			r[idleReason+Signal(i)] = smi.Some(100 * float64(min(uint32(mask)&bits, 1)))
-		}
-	}
-	return r
+func (r *Readings) has(s Signal) bool      { return r.known&(1<<s) != 0 }
+func (r *Readings) value(s Signal) float64 { return float64(r.values[s]) }
+
+func (r *Readings) set(s Signal, v float64) {
+	r.known |= 1 << s
+	r.values[s] = float32(v)
 }
 
-func larger(a, b smi.Optional[float64]) smi.Optional[float64] {
-	return smi.Optional[float64]{Value: max(a.Value, b.Value), Known: a.Known || b.Known}
+func (r *Readings) forget(s Signal) {
+	r.known &^= 1 << s
+	r.values[s] = 0
 }
 
-func mean(window []Readings) (m Readings) {
-	for signal := range m {
-		sum, n := 0.0, 0.0
-		for i := range window {
-			if v := window[i][signal]; v.Known {
-				sum, n = sum+v.Value, n+1
-			}
-		}
-		if n > 0 {
-			m[signal] = smi.Some(sum / n)
-		}
+// An unknown reading is neither below a threshold nor at it.
+func (r *Readings) below(s Signal, limit float64) bool   { return r.has(s) && r.value(s) < limit }
+func (r *Readings) reaches(s Signal, limit float64) bool { return r.has(s) && r.value(s) >= limit }
+
+// Basis says whether the readings include counters.
+func (r *Readings) Basis() Basis {
+	if r.has(anyCounter) {
+		return Counters
 	}
-	return m
+	return Coarse
 }
 
-func (r *Readings) dropCounters() { clear(r[:Utilization]) }
+func (r *Readings) dropCounters() {
+	for signal := Engine; signal < PCIe; signal++ {
+		r.forget(signal)
+	}
+	r.forget(anyCounter)
+}
 
-// engineSignal is whichever tells the share of time with a kernel resident.
-func (r *Readings) engineSignal() Signal {
-	if r[Engine].Known {
+// kernelSignal is whichever tells the share of time with a kernel resident.
+func (r *Readings) kernelSignal() Signal {
+	if r.has(Engine) {
 		return Engine
 	}
 	return Utilization
 }
 
+// busyShare is the share of time with a kernel, or with a copy where copying is the work.
+func (r *Readings) busyShare(v Verdict) smi.Optional[float64] {
+	if v == Communication && r.value(Utilization) > r.value(Engine) {
+		return r.Get(Utilization)
+	}
+	return r.Get(r.kernelSignal())
+}
+
+// level tells more work from less, by the best reading that there is.
+func (r *Readings) level() float64 { return max(r.value(r.kernelSignal()), r.value(SM)) }
+
 // busiest returns the highest of the signals from first to last.
 func (r *Readings) busiest(first, last Signal) Signal {
 	top := first
-	for signal := first; signal <= last; signal++ {
-		if r[signal].Known && (!r[top].Known || r[signal].Value > r[top].Value) {
+	for signal := first + 1; signal <= last; signal++ {
+		if r.values[signal] > r.values[top] || !r.has(top) {
 			top = signal
 		}
 	}
 	return top
 }
 
-// Position places the readings on the map: DRAM across, the busiest compute pipe up.
-func (r *Readings) Position() (dram, compute float64, ok bool) {
-	pipe := r[r.busiest(TensorPipe, FP16Pipe)]
-	return r[DRAM].Value, pipe.Value, r[DRAM].Known && pipe.Known
+func (r *Readings) busiestPipe() Signal { return r.busiest(TensorPipe, FP16Pipe) }
+func (r *Readings) busiestLink() Signal { return r.busiest(CPULink, PCIe) }
+
+// Point is a place on a map, in percent.
+type Point struct{ X, Y float64 }
+
+// Position places the readings on the map of a basis. With counters it has DRAM across and the
+// busiest compute pipe up. Without, it has the memory controller across and the power share up.
+func (r *Readings) Position(basis Basis) (Point, bool) {
+	x, y := r.Get(DRAM), r.Get(r.busiestPipe())
+	if basis == Coarse {
+		x, y = r.Get(MemoryController), r.PowerShare()
+	}
+	return Point{x.Value, y.Value}, x.Known && y.Known
 }
 
-// An unknown reading is neither below a threshold nor at it.
-func (r *Readings) below(s Signal, limit float64) bool   { return r[s].Known && r[s].Value < limit }
-func (r *Readings) reaches(s Signal, limit float64) bool { return r[s].Known && r[s].Value >= limit }
+// Sum adds up readings for their mean, in which each signal counts only where it was known.
+type Sum struct {
+	totals [signalCount]float64
+	counts [signalCount]float64
+}
+
+// Add takes readings that stand for a number of samples.
+func (s *Sum) Add(r *Readings, samples int) {
+	weight := float64(samples)
+	for signal := range signalCount {
+		if r.has(signal) {
+			s.totals[signal] += weight * r.value(signal)
+			s.counts[signal] += weight
+		}
+	}
+}
+
+// Mean returns the mean of what was added.
+func (s *Sum) Mean() Readings {
+	var mean Readings
+	for signal := range signalCount {
+		if s.counts[signal] > 0 {
+			mean.set(signal, s.totals[signal]/s.counts[signal])
+		}
+	}
+	return mean
+}
+
+func meanOf(rows []Readings) Readings {
+	var sum Sum
+	for i := range rows {
+		sum.Add(&rows[i], 1)
+	}
+	return sum.Mean()
+}

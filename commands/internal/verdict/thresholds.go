@@ -6,58 +6,105 @@ import (
 	"strings"
 )
 
-// Thresholds are the limits that the rules compare with. All but Link are percentages.
+// Thresholds are the limits that a user can tune. All but Link are percentages.
 type Thresholds struct {
-	Idle    float64 // below it, engine and SMs show only housekeeping
+	Idle    float64 // below it, kernels and SMs show only housekeeping
 	Tensor  float64 // from here the tensor cores lead; also the map's compute line
 	DRAM    float64 // real kernels top out between 80 and 95, so this is already close
 	SM      float64 // below it, NVIDIA's guidance calls the card poorly used
-	Engine  float64 // below it, the card spends a telling part of its time with no kernel at all
+	Engine  float64 // with kernels for less of the time, a poorly used card is waiting for work
 	Link    float64 // MiB/s; far above the chatter of launches and monitoring
 	Pipe    float64 // a plain pipe shares its cycles with loads and stores, so it saturates lower
 	Latency float64 // with everything below it, resident warps can only be waiting
-	Stall   float64 // a second with the engine below it is a gap in the work
+	Stall   float64 // a second with kernels for less of it is a gap in the work
+	Fed     float64 // with kernels for less of the time, waiting is the limit however full they are
+
+	// The last three are efforts: power above rest, as a share of the way from rest to the limit.
+	// On an H100 effort follows SM activity. A V100 with full SMs can show as little as 43.
+	Hard  float64 // only well-filled SMs draw this much
+	Light float64 // below it, the SMs are not doing much on any card that has been measured
+	Rest  float64 // as far as an idle card with a context can be above the estimate of rest
 }
 
 // Defaults returns the starting points.
 func Defaults() Thresholds {
-	return Thresholds{Idle: 5, Tensor: 50, DRAM: 60, SM: 50, Engine: 85, Link: 1024, Pipe: 40, Latency: 30, Stall: 20}
+	return Thresholds{
+		Idle: 5, Tensor: 50, DRAM: 60, SM: 50, Engine: 85, Link: 1024, Pipe: 40, Latency: 30, Stall: 20, Fed: 75,
+		Hard: 66, Light: 33, Rest: 20,
+	}
 }
 
-// ThresholdNames lists what Set accepts, in the order of the fields.
+// The limits that are not tuned. They are percentages unless they say otherwise.
+const (
+	// On H100 and V100, memory-controller activity runs this many times DRAM activity.
+	controllerPerDRAM = 1.29
+	// Empty SMs leave the memory controller below this: a copy at 55 GiB/s read 2.
+	quietController = 10
+	// It takes many SMs to keep the memory controller this busy.
+	workingController = 30
+	// This many times the link threshold, 8 GiB/s, is a large part of what PCIe can carry.
+	heavyTraffic = 8
+	// From this SM activity NVIDIA's guidance calls a card well used.
+	wellUsed = 80
+	// A card with kernels for this much of the time has next to nothing to gain from its host.
+	wellFed = 95
+	// Kernels that leave the SMs empty for this much of the time outweigh any pipe below its threshold.
+	muchEmpty = 40
+	// One throttled second in five is noise, and the hardware reason blinks when clocks change.
+	oftenThrottled = 40
+)
+
+// MemoryController is the memory-controller activity that stands for the DRAM threshold.
+func (t *Thresholds) MemoryController() float64 { return min(t.DRAM*controllerPerDRAM, 100) }
+
+type namedThreshold struct {
+	name  string
+	value *float64
+}
+
+func (t *Thresholds) named() []namedThreshold {
+	return []namedThreshold{
+		{"idle", &t.Idle}, {"tensor", &t.Tensor}, {"dram", &t.DRAM}, {"sm", &t.SM}, {"engine", &t.Engine},
+		{"link", &t.Link}, {"pipe", &t.Pipe}, {"latency", &t.Latency}, {"stall", &t.Stall}, {"fed", &t.Fed},
+		{"hard", &t.Hard}, {"light", &t.Light}, {"rest", &t.Rest},
+	}
+}
+
+// ThresholdNames lists what Set accepts.
 func ThresholdNames() []string {
-	return []string{"idle", "tensor", "dram", "sm", "engine", "link", "pipe", "latency", "stall"}
-}
-
-func (t *Thresholds) all() [9]*float64 {
-	return [...]*float64{&t.Idle, &t.Tensor, &t.DRAM, &t.SM, &t.Engine, &t.Link, &t.Pipe, &t.Latency, &t.Stall}
+	var names []string
+	for _, threshold := range new(Thresholds).named() {
+		names = append(names, threshold.name)
+	}
+	return names
 }
 
 // Set applies one name=value.
 func (t *Thresholds) Set(setting string) error {
 	name, text, _ := strings.Cut(setting, "=")
-	for i, known := range ThresholdNames() {
-		if name != known {
+	for _, threshold := range t.named() {
+		if threshold.name != name {
 			continue
 		}
-		field, most := t.all()[i], 100.0
-		if field == &t.Link {
+		most := 100.0
+		if threshold.value == &t.Link {
 			most = 1e9
 		}
-		v, err := strconv.ParseFloat(text, 64)
-		if inRange := v >= 0 && v <= most; err != nil || !inRange {
+		value, err := strconv.ParseFloat(text, 64)
+		inRange := value >= 0 && value <= most // which NaN is not
+		if err != nil || !inRange {
 			return fmt.Errorf("threshold %s takes a number from 0 to %.0f, not %q", name, most, text)
 		}
-		*field = v
+		*threshold.value = value
 		return nil
 	}
 	return fmt.Errorf("there is no threshold %q", name)
 }
 
 // scaled moves every threshold by a factor.
-func (t Thresholds) scaled(factor float64) Thresholds {
-	for _, field := range t.all() {
-		*field *= factor
+func (t Thresholds) scaled(factor float64) *Thresholds {
+	for _, threshold := range t.named() {
+		*threshold.value *= factor
 	}
-	return t
+	return &t
 }

@@ -1,9 +1,7 @@
 package verdict
 
 import (
-	"cmp"
 	"slices"
-	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -18,142 +16,149 @@ const (
 	margin = 0.06
 	// until the rules have disagreed with it for this many seconds in a row.
 	patience = 15
+	// A row is still part of a start if the next one is this many times as busy.
+	rampFactor = 1.15
 )
 
-// Tracker follows one card, and keeps its verdict from flickering on a threshold.
+// Tracker follows one card's present state, and keeps its verdict from flickering on a threshold.
 type Tracker struct {
 	Thresholds Thresholds
 
-	trail     []Readings
-	times     []time.Time
-	window    int
-	held      Diagnosis
-	disagreed int
-	zeros     int // seconds in a row with the counters at 0 under load
-	stuck     bool
+	watch  Stopwatch
+	source source
+	stalls stallDetector
+	trail  []Readings
+	times  []float64
+
+	latest, held Diagnosis
+	disagreed    int
 }
 
-// Add takes the card's next sample. The trail has about one a second, so faster ones are passed
-// over; a sample without a time is taken to come a second after the last.
-func (t *Tracker) Add(s *smi.Sample) {
-	at := s.Time
-	if n := len(t.times); n > 0 {
-		if at.IsZero() {
-			at = t.times[n-1].Add(time.Second)
-		}
-		if step := at.Sub(t.times[n-1]); step >= 0 && step < 800*time.Millisecond {
-			return
-		}
+// Add takes the card's next sample. The trail has about one a second, so it passes over faster
+// ones, and returns false for them.
+func (t *Tracker) Add(s *smi.Sample) bool {
+	now := t.watch.Seconds(s)
+	step, due := t.source.takes(now)
+	if !due {
+		return false
 	}
-	old := 0
-	for old < len(t.times) && (len(t.times)-old >= TrailSeconds || at.Sub(t.times[old]).Abs() >= TrailSeconds*time.Second) {
-		old++
-	}
-	r := t.read(s)
-	t.trail, t.times = append(slices.Delete(t.trail, 0, old), r), append(slices.Delete(t.times, 0, old), at)
-	for t.window = 0; t.window < min(len(t.times), WindowSeconds); t.window++ {
-		if at.Sub(t.times[len(t.times)-1-t.window]) >= WindowSeconds*time.Second {
-			break
-		}
-	}
-	t.steady(t.Latest())
+	var r Readings
+	t.source.read(s, &r, &t.Thresholds)
+	t.stalls.add(&r, step, &t.Thresholds)
+
+	old := max(t.firstWithin(TrailSeconds, now), len(t.times)+1-TrailSeconds)
+	t.trail = append(slices.Delete(t.trail, 0, old), r)
+	t.times = append(slices.Delete(t.times, 0, old), now)
+	t.latest = t.diagnose(now)
+	t.hold(t.latest)
+	return true
 }
 
-// read leaves out counters that are stuck at 0, as a card without GPM can print them. Working
-// counters lag utilisation by up to two seconds, so after a pause that many zeros are true.
-func (t *Tracker) read(s *smi.Sample) Readings {
-	const lag = 2
-	if t.zeros++; !zeroUnderLoad(s) {
-		t.zeros = 0
-	}
-	t.stuck = t.zeros > lag || t.zeros > 0 && !slices.ContainsFunc(t.trail, func(r Readings) bool { return r[Engine].Value+r[SM].Value > 0 })
-	r := Read(s)
-	if t.stuck {
-		r.dropCounters()
-	}
-	return r
-}
+// Latest is what the rules say now, with no regard to what they said before.
+func (t *Tracker) Latest() Diagnosis { return t.latest }
+
+// Steady is the diagnosis to show over time.
+func (t *Tracker) Steady() Diagnosis { return t.held }
 
 // Stuck reports whether the latest counters were left out for reading 0 under load.
-func (t *Tracker) Stuck() bool { return t.stuck }
+func (t *Tracker) Stuck() bool { return t.source.stuck }
 
-func (t *Tracker) steady(d Diagnosis) {
-	holds := func(factor float64) bool {
-		return Judge(t.trail, t.window, t.Thresholds.scaled(factor)).Verdict == t.held.Verdict
+// Trail returns the recent seconds, oldest first. It is valid until the next Add.
+func (t *Tracker) Trail() []Readings { return t.trail }
+
+// firstWithin returns the position of the oldest row that is less than some seconds old.
+func (t *Tracker) firstWithin(seconds, now float64) int {
+	first := 0
+	for first < len(t.times) && now-t.times[first] >= seconds {
+		first++
 	}
-	if d.Verdict != t.held.Verdict && d.Basis == t.held.Basis && t.disagreed < patience && (holds(1-margin) || holds(1+margin)) {
+	return first
+}
+
+func (t *Tracker) diagnose(now float64) Diagnosis {
+	first := max(t.firstWithin(WindowSeconds, now), len(t.trail)-WindowSeconds)
+	window := t.trail[first:]
+	d := Diagnosis{Unsteady: t.isUnsteady(window)}
+
+	// Work that keeps starting and stopping is told by its mean. A single change is not.
+	recent := t.trail[t.firstWithin(2*WindowSeconds, now):]
+	rows := window
+	if t.changes(window) == 1 && t.changes(recent) == 1 {
+		rows = t.longerSide(window)
+	}
+	d.Mean = meanOf(rows)
+	// One row without counters is a hiccup. After two, the older ones no longer speak for now.
+	lastTwo := meanOf(window[max(0, len(window)-2):])
+	if lastTwo.Basis() == Coarse {
+		d.Mean.dropCounters()
+	}
+	d.Basis = d.Mean.Basis()
+	d.Verdict = judge(&d.Mean, &t.Thresholds)
+	if t.stalls.stalled() {
+		d.Flags = append(d.Flags, Stalled)
+	}
+	d.Flags = appendClockFlags(d.Flags, &d.Mean, d.Verdict)
+	return d
+}
+
+func (t *Tracker) isUnsteady(window []Readings) bool {
+	hasGap, hasWork := false, false
+	for i := range window {
+		r := &window[i]
+		hasGap = hasGap || r.below(r.kernelSignal(), t.Thresholds.Stall)
+		hasWork = hasWork || r.reaches(r.kernelSignal(), t.Thresholds.Engine)
+	}
+	return hasGap && hasWork
+}
+
+// changes counts the starts and stops in some rows.
+func (t *Tracker) changes(rows []Readings) int {
+	count := 0
+	for i := 1; i < len(rows); i++ {
+		if isIdle(&rows[i], &t.Thresholds) != isIdle(&rows[i-1], &t.Thresholds) {
+			count++
+		}
+	}
+	return count
+}
+
+// longerSide returns the idle or the working rows of a window with one start or stop in it. The
+// working rows next to the change cover only a part of their second, and are left out.
+func (t *Tracker) longerSide(window []Readings) []Readings {
+	starts := isIdle(&window[0], &t.Thresholds)
+	change := 1
+	for isIdle(&window[change], &t.Thresholds) == starts {
+		change++
+	}
+	var idle, working []Readings
+	if starts {
+		idle = window[:change]
+		working = window[change+1:]
+		for len(working) > 1 && rises(&working[0], &working[1]) {
+			working = working[1:]
+		}
+	} else {
+		idle = window[change:]
+		working = window[:change-1]
+	}
+	if len(working) >= len(idle) {
+		return working
+	}
+	return idle
+}
+
+func rises(from, to *Readings) bool { return to.level() > rampFactor*from.level() }
+
+func (t *Tracker) hold(d Diagnosis) {
+	holdsAt := func(factor float64) bool {
+		return judge(&d.Mean, t.Thresholds.scaled(factor)) == t.held.Verdict
+	}
+	disagrees := d.Verdict != t.held.Verdict && d.Basis == t.held.Basis
+	if disagrees && t.disagreed < patience && (holdsAt(1-margin) || holdsAt(1+margin)) {
 		d.Verdict = t.held.Verdict
 		t.disagreed++
 	} else {
 		t.disagreed = 0
 	}
 	t.held = d
-}
-
-// Latest is what the rules say now, with no regard to what they said before.
-func (t *Tracker) Latest() Diagnosis { return Judge(t.trail, t.window, t.Thresholds) }
-
-// Steady is the diagnosis to show over time.
-func (t *Tracker) Steady() Diagnosis { return t.held }
-
-// Trail returns the recent seconds, oldest first. It is valid until the next Add.
-func (t *Tracker) Trail() []Readings { return t.trail }
-
-// Tally counts samples by verdict.
-type Tally map[Verdict]int
-
-// Share is the part of a run spent under one verdict.
-type Share struct {
-	Verdict Verdict `json:"verdict"`
-	Percent float64 `json:"share_pct"`
-}
-
-// Shares lists the verdicts that occurred, the commonest first.
-func (t Tally) Shares() []Share {
-	total := 0
-	for _, n := range t {
-		total += n
-	}
-	shares := []Share{}
-	for _, v := range All() {
-		if t[v] > 0 {
-			shares = append(shares, Share{v, 100 * float64(t[v]) / float64(total)})
-		}
-	}
-	slices.SortStableFunc(shares, func(a, b Share) int { return cmp.Compare(b.Percent, a.Percent) })
-	return shares
-}
-
-// Run counts a card's samples by basis and verdict.
-type Run struct{ counters, coarse Tally }
-
-// Add counts one sample.
-func (r *Run) Add(d Diagnosis) {
-	if r.counters == nil {
-		r.counters, r.coarse = Tally{}, Tally{}
-	}
-	if d.Basis == Counters {
-		r.counters[d.Verdict]++
-	} else {
-		r.coarse[d.Verdict]++
-	}
-}
-
-// Tally returns the counts on the basis that speaks for the run. Where that is the counters, the
-// seconds in which they warmed up do not count. Counters that only ever say idle beside coarse
-// signs of work are stuck at 0, and do not speak for it.
-func (r *Run) Tally() (Tally, Basis) {
-	const warmUp = 5 // samples
-	idle, coarseWork := r.counters[Idle], -r.coarse[Idle]
-	for _, n := range r.coarse {
-		coarseWork += n
-	}
-	if len(r.counters) > 1 || len(r.counters) == 1 && (idle == 0 || coarseWork <= warmUp) {
-		return r.counters, Counters
-	}
-	all := Tally{Idle: idle}
-	for v, n := range r.coarse {
-		all[v] += n
-	}
-	return all, Coarse
 }

@@ -1,13 +1,20 @@
 // Package verdict says what a card is limited by. It judges only what was measured: a rule that
 // rests on something being low is not applied while that thing is unknown.
+//
+// A [Tracker] gives a card's present state, and a [Splitter] divides a whole run by verdict.
 package verdict
 
-import "slices"
+import (
+	"math"
+	"slices"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
 
 // Verdict is what limits a card.
 type Verdict string
 
-// The verdicts, in the order of the rules.
+// The verdicts.
 const (
 	Unknown       Verdict = "unknown"
 	Idle          Verdict = "idle"
@@ -21,12 +28,13 @@ const (
 	FP16          Verdict = "fp16"
 	Latency       Verdict = "latency"
 	Mixed         Verdict = "mixed"
+	Busy          Verdict = "busy" // working hard, on a pipe that was not measured
 )
 
+var verdicts = [...]Verdict{Unknown, Idle, Tensor, Memory, Starved, Communication, Underfilled, FP32, FP64, FP16, Latency, Mixed, Busy}
+
 // All lists the verdicts.
-func All() []Verdict {
-	return []Verdict{Unknown, Idle, Tensor, Memory, Starved, Communication, Underfilled, FP32, FP64, FP16, Latency, Mixed}
-}
+func All() []Verdict { return slices.Clone(verdicts[:]) }
 
 // Basis is the kind of readings that a verdict rests on.
 type Basis string
@@ -42,13 +50,14 @@ type Flag string
 
 // The flags.
 const (
-	Stalled  Flag = "stalled"
-	PowerCap Flag = "power_cap"
-	Thermal  Flag = "thermal"
+	Stalled          Flag = "stalled"
+	PowerCap         Flag = "power_cap"
+	Thermal          Flag = "thermal"
+	HardwareSlowdown Flag = "hardware_slowdown"
 )
 
 // AllFlags lists the flags.
-func AllFlags() []Flag { return []Flag{Stalled, PowerCap, Thermal} }
+func AllFlags() []Flag { return []Flag{Stalled, PowerCap, Thermal, HardwareSlowdown} }
 
 // Diagnosis is a verdict with the readings that decided it.
 type Diagnosis struct {
@@ -56,113 +65,70 @@ type Diagnosis struct {
 	Basis   Basis
 	Flags   []Flag
 	Mean    Readings
-	// Unsteady means that the mean is of busy and of empty seconds, and describes neither.
+	// Unsteady means that the load started or stopped within the last few seconds.
 	Unsteady bool
 }
 
-// Judge diagnoses a card from its recent seconds, oldest first. The verdict is of the mean of the
-// last few of them; stalls are looked for in all.
-func Judge(trail []Readings, last int, t Thresholds) Diagnosis {
-	window := trail[max(0, len(trail)-last):]
-	d := Diagnosis{Basis: Coarse, Mean: mean(window)}
-	// One row without counters is a hiccup. After two, the older ones no longer speak for now.
-	for _, r := range window[max(0, len(window)-2):] {
-		if r[anyCounter].Known {
-			d.Basis = Counters
-		}
-	}
-	if d.Basis == Counters {
-		d.Verdict = byCounters(&d.Mean, t)
-	} else {
-		d.Mean.dropCounters()
-		d.Verdict = byCoarse(&d.Mean, t)
-	}
+// Has reports whether a flag is raised.
+func (d *Diagnosis) Has(f Flag) bool { return slices.Contains(d.Flags, f) }
 
-	engine := d.Mean.engineSignal()
-	d.Unsteady = slices.ContainsFunc(window, func(r Readings) bool { return r.below(engine, t.Stall) }) &&
-		slices.ContainsFunc(window, func(r Readings) bool { return r.reaches(engine, t.Engine) })
-
-	const often = 40 // % of the window: one throttled second in five is noise
-	if stalls(trail, t) {
-		d.Flags = append(d.Flags, Stalled)
+// BusyShare is the percentage of time in which the card had work. It is unknown for an idle card,
+// which has no work to wait for.
+func (d *Diagnosis) BusyShare() smi.Optional[float64] {
+	if d.Verdict == Idle {
+		return smi.Optional[float64]{}
 	}
-	if d.Mean.reaches(powerReason, often) {
-		d.Flags = append(d.Flags, PowerCap)
-	}
-	if d.Mean.reaches(thermalReason, often) {
-		d.Flags = append(d.Flags, Thermal)
-	}
-	return d
+	return d.Mean.busyShare(d.Verdict)
 }
 
-func byCounters(r *Readings, t Thresholds) Verdict {
-	engine := r.engineSignal()
-	// SMs are active only while a kernel is resident, so the engine bounds them from above.
-	smBelow := func(limit float64) bool { return r.below(SM, limit) || !r[SM].Known && r.below(engine, limit) }
-	pipe, moving := r.busiest(FP64Pipe, FP16Pipe), r.reaches(r.busiest(PCIe, NVLink), t.Link)
-	switch quiet := r.below(engine, t.Idle) && smBelow(t.Idle); {
-	// Copies run on engines of their own. Plain utilisation counts them and GPM id 1 does not: an
-	// H200 copying 55 GiB/s from the host showed 99 and 0.
-	case quiet && moving:
-		return Communication
-	case quiet:
-		return Idle
-	case r.reaches(TensorPipe, t.Tensor):
-		return Tensor
-	case r.reaches(DRAM, t.DRAM):
-		return Memory
-	case smBelow(t.SM) && moving && r.reaches(Utilization, t.Engine):
-		return Communication
-	case smBelow(t.SM) && r.below(engine, t.Engine):
-		return Starved
-	case smBelow(t.SM) && !r[engine].Known:
-		return Unknown
-	case smBelow(t.SM) && moving:
-		return Communication
-	case smBelow(t.SM) && r[PCIe].Known: // many cards have no NVLink to measure
-		return Underfilled
-	case smBelow(t.SM):
-		return Unknown
-	case r.reaches(pipe, t.Pipe):
-		return [...]Verdict{FP64, FP32, FP16}[pipe-FP64Pipe]
+// MaxSpeedup is how much faster work would go if a card that is busy for a percentage of the time
+// never waited. It is a ceiling, not a forecast.
+func MaxSpeedup(busy smi.Optional[float64]) smi.Optional[float64] {
+	if !busy.Known || busy.Value < 1 {
+		return smi.Optional[float64]{}
 	}
-	for _, v := range r[SM : DRAM+1] {
-		if !v.Known {
-			return Unknown
-		}
-	}
-	if r.below(r.busiest(TensorPipe, DRAM), t.Latency) {
-		return Latency
-	}
-	return Mixed
+	speedup := 100 / min(busy.Value, 100)
+	return smi.Some(math.Round(100*speedup) / 100)
 }
 
-func byCoarse(r *Readings, t Thresholds) Verdict {
-	const hardAtWork = 70 // % of the power limit, which a card with mostly empty SMs does not draw
-	switch {
-	case r.below(Utilization, t.Idle), !r[Utilization].Known && r.reaches(idleReason, 100):
-		return Idle
-	case r.reaches(MemoryController, t.DRAM):
-		return Memory
-	case r.below(Utilization, t.SM), r.below(Utilization, t.Engine) && !r.reaches(PowerShare, hardAtWork):
-		return Starved
-	}
-	return Unknown
+// TimeSplit divides a card's time, in percent.
+type TimeSplit struct {
+	NoKernel  smi.Optional[float64] `json:"no_kernel"`
+	EmptySMs  smi.Optional[float64] `json:"empty_sms"` // a kernel is resident, but the average SM has no work
+	ActiveSMs smi.Optional[float64] `json:"active_sms"`
 }
 
-// stalls looks for busy bursts with gaps: at least 3 low seconds, and 2 drops into them.
-func stalls(trail []Readings, t Thresholds) bool {
-	lows, drops, busy := 0, 0, false
-	for i := range trail {
-		r := &trail[i]
-		switch engine := r.engineSignal(); {
-		case r.reaches(engine, max(t.SM, t.Stall)):
-			busy = true
-		case r.below(engine, t.Stall):
-			if lows++; busy {
-				drops, busy = drops+1, false
-			}
-		}
+// Split says how the card's time divides, as far as that was measured.
+func (d *Diagnosis) Split() TimeSplit {
+	kernel := d.Mean.Get(d.Mean.kernelSignal())
+	active := d.Mean.Get(SM)
+	// Under MIG the counters can pass 100, and utilisation is not sampled in step with them.
+	activeShare := math.Round(min(active.Value, 100))
+	kernelShare := max(math.Round(min(kernel.Value, 100)), activeShare)
+
+	var split TimeSplit
+	if kernel.Known {
+		split.NoKernel = smi.Some(100 - kernelShare)
 	}
-	return lows >= 3 && drops >= 2
+	if active.Known {
+		split.ActiveSMs = smi.Some(activeShare)
+	}
+	if kernel.Known && active.Known {
+		split.EmptySMs = smi.Some(kernelShare - activeShare)
+	}
+	return split
+}
+
+// appendClockFlags adds a flag for each clock reason that held often enough in a mean.
+func appendClockFlags(flags []Flag, mean *Readings, v Verdict) []Flag {
+	if mean.reaches(powerCapped, oftenThrottled) && v != Idle {
+		flags = append(flags, PowerCap)
+	}
+	if mean.reaches(heatThrottled, oftenThrottled) {
+		flags = append(flags, Thermal)
+	}
+	if mean.reaches(hardwareThrottled, oftenThrottled) {
+		flags = append(flags, HardwareSlowdown)
+	}
+	return flags
 }

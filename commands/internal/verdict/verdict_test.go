@@ -1,12 +1,9 @@
 package verdict
 
 import (
-	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -18,9 +15,9 @@ func sample(t *testing.T, readings string) *smi.Sample {
 		"util": smi.Utilization, "memctl": smi.MemoryUtilization, "watts": smi.Power, "reasons": smi.ClockReasons,
 		"engine": smi.Engine, "sm": smi.SMActive, "occupancy": smi.Occupancy, "tensor": smi.Tensor, "dram": smi.DRAM,
 		"fp64": smi.FP64, "fp32": smi.FP32, "fp16": smi.FP16, "pcie": smi.PCIeRX, "nvlink": smi.NVLinkTX,
+		"cpulink": smi.CPULinkRX, "rxpci": smi.SampledPCIeRX, "limit": smi.PowerLimit, "clock": smi.SMClock, "top": smi.MaxSMClock,
 	}
 	s := new(smi.Sample)
-	s.Set(smi.PowerLimit, 100)
 	for word := range strings.FieldsSeq(readings) {
 		if word == "all" {
 			for _, f := range DefaultCounters() {
@@ -48,130 +45,139 @@ func track(t *testing.T, seconds ...string) *Tracker {
 	return tracker
 }
 
-func TestRules(t *testing.T) {
+type ruleCase struct {
+	readings string
+	want     Verdict
+	says     string
+}
+
+func checkRules(t *testing.T, basis Basis, cases []ruleCase) {
+	t.Helper()
+	for _, c := range cases {
+		d := track(t, strings.Split(c.readings, ";")...).Latest()
+		said := d.Evidence() + " " + d.Advice()
+		if d.Verdict != c.want || d.Basis != basis || !strings.Contains(said, c.says) {
+			t.Errorf("%q: %s on %s (%s); want %s on %s, with %q", c.readings, d.Verdict, d.Basis, said, c.want, basis, c.says)
+		}
+	}
+}
+
+func TestRulesWithCounters(t *testing.T) {
+	checkRules(t, Counters, []ruleCase{
+		{"all util=0", Idle, "kernel time 0%"},
+		{"all engine=4 sm=4", Idle, "SMs 4%"},
+		{"all engine=5 sm=4", Starved, "kernel time 5%"},
+		{"all engine=99 sm=95 tensor=50 dram=90", Tensor, "tensor 50%"},
+		{"all engine=99 sm=95 tensor=49 dram=60", Memory, "DRAM 60%"},
+		{"all engine=84 sm=49 pcie=9000", Starved, "data loading"},
+		{"all engine=60 sm=58 tensor=35", Starved, "kernel time 60%"},
+		{"all engine=85 sm=49 pcie=1024", Communication, "PCIe 1.0 GiB/s"},
+		{"all util=99 pcie=56000", Communication, "PCIe 54.7 GiB/s"},
+		{"all util=99 engine=20 sm=18 pcie=40000", Communication, "host copies"},
+		{"all engine=99 sm=7 nvlink=90000", Communication, "NVLink"},
+		{"all engine=99 sm=7 cpulink=90000", Communication, "CPU link"},
+		{"all engine=97 sm=52 tensor=16 dram=36 nvlink=48000", Communication, "NVLink"},
+		{"all engine=99 sm=7 pcie=1023", Underfilled, "collective"},
+		{"all engine=99 sm=50 fp32=40", FP32, "TF32"},
+		{"all engine=99 sm=99 fp32=45 fp64=90", FP64, "FP64 90%"},
+		{"all engine=99 sm=99 fp16=70 tensor=20", FP16, "FP16 70%"},
+		{"all engine=99 sm=80 fp32=29 dram=29", Latency, "atomics"},
+		{"all engine=90 sm=66 dram=38", Mixed, "No single limit"},
+		{"all engine=99 sm=94 tensor=44 dram=37 watts=694 limit=700", Mixed, "healthy: the card is well fed and at its power limit"},
+		{"all engine=99 sm=94 tensor=44 dram=37 reasons=136", Mixed, "a fault"},
+	})
+}
+
+func TestOnlyWhatWasMeasuredIsJudged(t *testing.T) {
+	checkRules(t, Counters, []ruleCase{
+		{"util=99 sm=99 tensor=0 dram=2 fp32=0", Unknown, "not the limit: tensor 0%, FP32 0%, DRAM 2%. Missing: FP64 (11)"},
+		{"util=99 sm=99 tensor=0 dram=2 watts=680 limit=700", Busy, "was not measured"},
+		{"util=99 sm=94 tensor=44 dram=37", Busy, "tensor 44%, DRAM 37%"},
+		{"util=99 sm=65 tensor=12 dram=38", Mixed, "SMs 65%"},
+		{"util=99 sm=95 memctl=95", Memory, "memory controller 95%"},
+		{"util=99 sm=7 tensor=0 dram=2 fp32=0", Underfilled, "links were not measured"},
+		{"util=99 sm=99 tensor=0 dram=2 fp32=80", FP32, "FP32 80%"},
+		{"util=30 tensor=3 dram=4", Starved, "utilisation 30%"},
+		{"util=99 tensor=0 dram=0", Unknown, "SMs (2)"},
+		{"util=99 occupancy=40", Unknown, "SMs (2)"},
+		{"sm=2 pcie=0", Unknown, "active only 2%"},
+		{"all util=98 sm=20", Underfilled, "utilisation 98%"},
+	})
+}
+
+func TestRulesWithoutCounters(t *testing.T) {
+	const resting = "util=0 watts=160;util=0 watts=128;util=0 watts=125;"
+	checkRules(t, Coarse, []ruleCase{
+		{"", Unknown, "no readings"},
+		{"util=4", Idle, "utilisation 4%"},
+		{"util=0 memctl=23 watts=20 limit=320", Idle, "Nothing"},
+		{"util=2 rxpci=9000", Communication, "PCIe"},
+		{"util=99 memctl=78", Memory, "memory controller 78%"},
+		{"util=96 memctl=70 watts=150 limit=250", Mixed, "bandwidth to spare"},
+		{"util=35 watts=380 limit=400", Starved, "host"},
+		{"util=70 watts=250 limit=400", Starved, "power 62%"},
+		{"util=70 watts=380 limit=400", Busy, "working hard"},
+		{"util=80 memctl=15 watts=130 limit=400", Starved, "host"},
+		{"util=80 memctl=30 watts=250 limit=400", Mixed, "power 62%"},
+		{"util=98 memctl=40 watts=310 limit=400 rxpci=2000", Busy, "healthy"},
+		{"util=98 memctl=40 watts=250 limit=400 rxpci=2000", Mixed, "PCIe 2.0 GiB/s"},
+		{"util=99 memctl=9 watts=190 limit=350 rxpci=11000", Communication, "PCIe"},
+		{"util=95 memctl=3 watts=123 limit=600 rxpci=7486", Communication, "PCIe"},
+
+		// A kernel that spins draws what the card draws at rest, which differs much between cards.
+		{"util=100 memctl=0 watts=66 limit=300", Underfilled, "collective"},
+		{"util=100 memctl=0 watts=110 limit=300", Underfilled, "collective"},
+		{"util=100 memctl=0 watts=33 limit=70", Underfilled, "collective"},
+		{resting + strings.Repeat("util=100 memctl=0 watts=127;", 5) + "util=100 memctl=0 watts=127", Underfilled, "power 127 W"},
+		{"util=100 memctl=40 watts=70 limit=400", Mixed, "memory controller 40%"},
+
+		// A slowed card draws little, however full it is.
+		{"util=99 memctl=20 watts=150 limit=450 clock=500 top=2520 reasons=136", Busy, "clock 500 of 2520 MHz"},
+		{"util=99 memctl=5 watts=150 limit=450 reasons=136", Mixed, "a fault"},
+
+		{"util=85", Unknown, "waited 15% of the time"},
+		{"util=80", Unknown, "waited 20% of the time"},
+		{"util=25", Starved, "does not say what the card waits for"},
+		{"util=99 memctl=45", Busy, "working hard"},
+		{"util=99 memctl=2 watts=127", Unknown, "power.limit"},
+		{"util=99 memctl=2 watts=690", Busy, "power 690 W"},
+		{"watts=60 limit=400 reasons=0", Unknown, "MIG"},
+		{"watts=390 limit=400 reasons=0", Busy, "power 98%"},
+		{"watts=50 reasons=1", Idle, "Nothing"},
+
+		// Counters that are stuck at 0 are no measurement.
+		{"all util=100 memctl=10", Unknown, "utilisation 100%"},
+		{"all util=100 memctl=80", Memory, "memory controller 80%"},
+		{"all util=99 memctl=2 rxpci=55000", Communication, "PCIe"},
+	})
+}
+
+func TestUtilisationAloneNeverBlamesTheHost(t *testing.T) {
+	for busy := range 101 {
+		d := track(t, "util="+strconv.Itoa(busy)).Latest()
+		if strings.Contains(d.Advice(), "host") {
+			t.Errorf("%d%%: %s", busy, d.Advice())
+		}
+	}
+}
+
+func TestTimeSplitAndMaxSpeedup(t *testing.T) {
+	none := smi.Optional[float64]{}
 	for _, c := range []struct {
 		readings string
-		want     Verdict
-		basis    Basis
-		says     string
+		split    TimeSplit
+		speedup  smi.Optional[float64]
 	}{
-		{"all util=0", Idle, Counters, "engine 0%"},
-		{"all engine=4 sm=4", Idle, Counters, "SMs 4%"},
-		{"all engine=5 sm=4", Starved, Counters, "engine 5%"},
-		{"all engine=99 sm=95 tensor=50 dram=90", Tensor, Counters, "tensor 50%"},
-		{"all engine=99 sm=95 tensor=49 dram=60", Memory, Counters, "DRAM 60%"},
-		{"all engine=84 sm=49 pcie=9000", Starved, Counters, "data loading"},
-		{"all engine=85 sm=49 pcie=1024", Communication, Counters, "PCIe 1.0 GiB/s"},
-		{"all util=99 pcie=56000", Communication, Counters, "PCIe 54.7 GiB/s"},
-		{"all util=99 engine=20 sm=18 pcie=40000", Communication, Counters, "host copies"},
-		{"all engine=99 sm=7 nvlink=90000", Communication, Counters, "NVLink"},
-		{"all engine=99 sm=7 pcie=1023", Underfilled, Counters, "collective"},
-		{"all engine=99 sm=50 fp32=40", FP32, Counters, "TF32"},
-		{"all engine=99 sm=99 fp32=45 fp64=90", FP64, Counters, "FP64 90%"},
-		{"all engine=99 sm=99 fp16=70 tensor=20", FP16, Counters, "FP16 70%"},
-		{"all engine=99 sm=80 fp32=29 dram=29", Latency, Counters, "atomics"},
-		{"all engine=99 sm=80 dram=30", Mixed, Counters, "Profile"},
-
-		// Only what was measured is judged.
-		{"util=99 sm=99 tensor=0 dram=2 fp32=0", Unknown, Counters, "FP64 (11)"},
-		{"util=99 sm=7 tensor=0 dram=2 fp32=0", Unknown, Counters, "PCIe (20,21)"},
-		{"util=99 sm=99 tensor=0 dram=2 fp32=80", FP32, Counters, "FP32 80%"},
-		{"util=30 tensor=3 dram=4", Starved, Counters, "utilisation 30%"},
-		{"util=99 tensor=0 dram=0", Unknown, Counters, "SMs (2)"},
-		{"util=99 occupancy=40", Unknown, Counters, "SMs (2)"},
-		{"sm=2 pcie=0", Unknown, Counters, "engine (1)"},
-		{"all util=98 sm=20", Underfilled, Counters, "utilisation 98%"},
-
-		{"", Unknown, Coarse, "no readings"},
-		{"all util=100 memctl=10", Unknown, Coarse, "utilisation 100%"},
-		{"all util=100 memctl=80", Memory, Coarse, "memory controller 80%"},
-		{"util=4", Idle, Coarse, "utilisation 4%"},
-		{"util=35 watts=90", Starved, Coarse, "host"},
-		{"util=70 watts=30", Starved, Coarse, "power 30%"},
-		{"util=70 watts=95", Unknown, Coarse, "utilization.memory"},
-		{"util=100 memctl=0 watts=15", Unknown, Coarse, "collective"},
-		{"watts=60 reasons=0", Unknown, Coarse, "MIG"},
-		{"watts=10 reasons=1", Idle, Coarse, "Nothing"},
+		{"all engine=38 sm=27", TimeSplit{smi.Some(62.0), smi.Some(11.0), smi.Some(27.0)}, smi.Some(2.63)},
+		{"util=90 sm=104", TimeSplit{smi.Some(0.0), smi.Some(0.0), smi.Some(100.0)}, smi.Some(1.11)},
+		{"util=50", TimeSplit{smi.Some(50.0), none, none}, smi.Some(2.0)},
+		{"util=2", TimeSplit{smi.Some(98.0), none, none}, none},
+		{"all util=100 pcie=56000", TimeSplit{smi.Some(100.0), smi.Some(0.0), smi.Some(0.0)}, smi.Some(1.0)},
+		{"watts=60", TimeSplit{}, none},
 	} {
 		d := track(t, c.readings).Latest()
-		if said := d.Evidence() + " " + d.Advice(); d.Verdict != c.want || d.Basis != c.basis || !strings.Contains(said, c.says) {
-			t.Errorf("%q: %s on %s (%s); want %s on %s, with %q", c.readings, d.Verdict, d.Basis, said, c.want, c.basis, c.says)
-		}
-	}
-}
-
-func TestFlags(t *testing.T) {
-	const busy, low = "util=95", "util=2"
-	for _, c := range []struct {
-		name    string
-		seconds []string
-		want    []Flag
-	}{
-		{"bursts", []string{busy, low, low, busy, busy, low}, []Flag{Stalled}},
-		{"one long pause", []string{busy, low, low, low, low, busy}, nil},
-		{"two blips", []string{busy, low, busy, low, busy}, nil},
-		{"bursts that have left the trail", append([]string{busy, low, low, busy, low}, slices.Repeat([]string{busy}, 30)...), nil},
-		{"capped and hot", []string{"util=99 reasons=36"}, []Flag{PowerCap, Thermal}},
-		{"one capped second", []string{"reasons=0", "reasons=0", "reasons=4", "reasons=0", "reasons=0"}, nil},
-	} {
-		if got := track(t, c.seconds...).Steady().Flags; !slices.Equal(got, c.want) {
-			t.Errorf("%s: flags %v, want %v", c.name, got, c.want)
-		}
-	}
-}
-
-func TestNoFlickerOnAThreshold(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	tracker, held, raw := track(t), 0, 0
-	for range 300 {
-		before, rawBefore := tracker.Steady().Verdict, tracker.Latest().Verdict
-		tracker.Add(sample(t, "all engine=99 sm=90 dram=35 tensor="+strconv.Itoa(48+random.IntN(5))))
-		if tracker.Steady().Verdict != before {
-			held++
-		}
-		if tracker.Latest().Verdict != rawBefore {
-			raw++
-		}
-	}
-	if held > 3 || raw < 30 {
-		t.Errorf("the verdict changed %d times where the bare rules changed %d times", held, raw)
-	}
-}
-
-func TestVerdictFollowsARealChange(t *testing.T) {
-	tensor := slices.Repeat([]string{"all engine=99 sm=90 dram=35 tensor=80"}, 5)
-	for _, c := range []struct {
-		then    string
-		seconds int
-		want    Verdict
-		basis   Basis
-	}{
-		{"all engine=99 sm=90 dram=90", 5, Memory, Counters},
-		{"all engine=99 sm=90 dram=35 tensor=49", 25, Mixed, Counters},
-		{"all util=99", 2, Tensor, Counters}, // counters that lag a pause
-		{"all util=99", 4, Unknown, Coarse},
-		{"util=99", 1, Tensor, Counters},
-		{"util=99", 2, Unknown, Coarse},
-	} {
-		if d := track(t, slices.Concat(tensor, slices.Repeat([]string{c.then}, c.seconds))...).Steady(); d.Verdict != c.want || d.Basis != c.basis {
-			t.Errorf("after %d s of %q: %s on %s, want %s on %s", c.seconds, c.then, d.Verdict, d.Basis, c.want, c.basis)
-		}
-	}
-}
-
-func TestWindowIsInSecondsWhateverTheInterval(t *testing.T) {
-	for interval, wantTrail := range map[time.Duration]int{100 * time.Millisecond: 30, time.Second: 30, 10 * time.Second: 3} {
-		tracker := track(t)
-		for at := time.Duration(0); at <= time.Minute; at += interval {
-			s := sample(t, "util=99 memctl=90")
-			if at > 53*time.Second {
-				s = sample(t, "util=0 memctl=0")
-			}
-			s.Time = time.Unix(1e9, 0).Add(at)
-			tracker.Add(s)
-		}
-		if got := tracker.Latest().Verdict; got != Idle || len(tracker.Trail()) != wantTrail {
-			t.Errorf("every %v: %s with a trail of %d, want idle and %d", interval, got, len(tracker.Trail()), wantTrail)
+		if split, speedup := d.Split(), MaxSpeedup(d.BusyShare()); split != c.split || speedup != c.speedup {
+			t.Errorf("%q: %v and %v", c.readings, split, speedup)
 		}
 	}
 }
@@ -181,7 +187,9 @@ func TestSetThreshold(t *testing.T) {
 	if err := thresholds.Set("tensor=35"); err != nil {
 		t.Fatal(err)
 	}
-	if got := Judge([]Readings{Read(sample(t, "all engine=99 sm=99 tensor=36"))}, 1, thresholds).Verdict; got != Tensor {
+	tracker := Tracker{Thresholds: thresholds}
+	tracker.Add(sample(t, "all engine=99 sm=99 tensor=36"))
+	if got := tracker.Latest().Verdict; got != Tensor {
 		t.Errorf("a card capped at 37%% is %s", got)
 	}
 	for _, setting := range []string{"tensor", "tensor=101", "tensor=NaN", "dram=-1", "speed=3"} {

@@ -66,7 +66,8 @@ func (l Live) plot(s Style, wide, high int) []string {
 
 	card, placed := l.Cards[l.Selected], false
 	for i, second := range l.Trail {
-		dram, compute, ok := second.Position()
+		at, ok := second.Position("counters")
+		dram, compute := at.X, at.Y
 		if !ok {
 			continue
 		}

@@ -50,8 +50,11 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration) boo
 
 	runnable, diskWait := t.states.take()
 	u.Queued = min(t.readQueue(files, elapsed), 100-u.CPU)
-	if !t.hasQueued && before.state == stateRunnable && runnable == 100 {
-		u.Queued = 100 - u.CPU // without schedstats: it was never seen asleep
+	// Some kernels keep no schedstats, and the others count a wait only once it has ended.
+	uncounted := !t.hasQueued || u.CPU+u.Queued == 0
+	neverSeenAsleep := before.state == stateRunnable && runnable == 100
+	if uncounted && neverSeenAsleep {
+		u.Queued = 100 - u.CPU
 	}
 	u.Disk = min(diskWait, 100-u.CPU-u.Queued)
 	if active || u.CPU+u.Queued+u.Disk >= awakeShare {

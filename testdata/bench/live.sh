@@ -1,24 +1,39 @@
 #!/usr/bin/env bash
 # Usage: GPU_RIG=DIR testdata/bench/live.sh
-# Measures start-up, what wrapping a job adds, and the cost of watching and of recording 8 cards
-# for a minute, in gpu itself. Needs hyperfine and tmux.
+# Measures start-up, what wrapping a job adds, how long a one-shot `bound` takes, and the cost in gpu
+# itself of watching and of recording 8 cards for a minute. Needs hyperfine and tmux.
+# The targets are under 0.5% of a core with one process a card, and under 2% and 25 MiB with
+# 64 processes. Each process has 50 threads.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
-trap 'tmux -S "$work/tmux" kill-server 2>/dev/null || true; rm -rf "$work"' EXIT
+jobs=()
+stop_jobs() {
+	[ ${#jobs[@]} -eq 0 ] || kill "${jobs[@]}"
+	jobs=()
+}
+trap 'stop_jobs; tmux -S "$work/tmux" kill-server 2>/dev/null || true; rm -rf "$work"' EXIT
 rig=${GPU_RIG:-$work}/550
 [ -x "$rig/bin/nvidia-smi" ] || sh testdata/smi-rig/setup.sh "$rig" 550
 CGO_ENABLED=0 go build -o "$work/gpu" ./cmd/gpu
+go build -o "$work/hostload" ./testdata/hostload
 export PATH=$work:$rig/bin:$PATH SMI_RIG_SCENARIO=$work/scenario LC_ALL=C.UTF-8
 unset GPU_NVIDIA_SMI
 cd "$work"
-printf 'gpu util=99 gpm.1=99 gpm.2=90 gpm.5=70 gpm.10=30\n%.0s' {1..8} >scenario
 
-hyperfine --shell=none --warmup 5 --style basic 'gpu --version'
-hyperfine --shell=none --runs 5 --style basic 'sleep 1.5' 'gpu record --force -o x.log -- sleep 1.5'
-hyperfine --shell=none --runs 2 --style basic 'gpu bound'
+# start_jobs puts so many processes on 8 starved cards. The Go runtime adds 4 threads to the 46.
+start_jobs() {
+	printf 'gpu util=40 gpm.1=40 gpm.2=35 gpm.5=25 gpm.10=15\n%.0s' {1..8} >scenario
+	for ((i = 0; i < $1; i++)); do
+		hostload -main doze -sleepers 46 >/dev/null &
+		jobs+=($!)
+		echo "proc pid=$! gpu=$((i % 8)) mem=1000" >>scenario
+	done
+}
 
 cpu_nanoseconds() { cat /proc/"$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f", sum }'; }
+
+# cost takes a name and a PID.
 cost() {
 	sleep 5
 	local before
@@ -27,8 +42,27 @@ cost() {
 	awk -v name="$1" -v used=$(($(cpu_nanoseconds "$2") - before)) \
 		'/VmHWM/ { printf "%s: %.2f%% of a core, peak RSS %d KiB\n", name, used / 60e7, $2 }' /proc/"$2"/status
 }
-tmux -S tmux new-session -d -x 80 -y 24 'exec gpu bound --watch'
-cost "bound --watch" "$(tmux -S tmux list-panes -F '#{pane_pid}')" &
-gpu record --quiet -o y.log -- sleep 67 &
-cost record $!
-wait
+
+watch_and_record() {
+	tmux -S tmux new-session -d -x 80 -y 24 'exec gpu bound --watch'
+	cost "bound --watch, $1 processes" "$(tmux -S tmux list-panes -F '#{pane_pid}')" &
+	local watching=$!
+	gpu record --quiet --force -o y.log &
+	local recording=$!
+	cost "record, $1 processes" $recording
+	wait $watching
+	kill $recording
+	wait $recording || true
+	tmux -S tmux kill-server
+}
+
+start_jobs 0
+hyperfine --shell=none --warmup 5 --style basic 'gpu --version'
+hyperfine --shell=none --runs 5 --style basic 'sleep 1.5' 'gpu record --force -o x.log -- sleep 1.5'
+
+for processes in 8 64; do
+	start_jobs $processes
+	hyperfine --shell=none --runs 2 --style basic --command-name "gpu bound, $processes processes" 'gpu bound'
+	watch_and_record $processes
+	stop_jobs
+done

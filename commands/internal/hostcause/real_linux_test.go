@@ -1,0 +1,159 @@
+package hostcause
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpu-toolbox/gpu/procinfo"
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/testdata/rigtest"
+)
+
+// disturbed is the share of the time on the run queue from which a measurement shows the other
+// tests on this machine, and not the job.
+const disturbed = 10
+
+// realJob is a command line of hostload, and what should be said of it.
+type realJob struct {
+	name    string
+	command string
+	want    Cause
+	workers int
+}
+
+func TestRealProcesses(t *testing.T) {
+	program := rigtest.HostLoad(t)
+	onOneCore := fmt.Sprintf("taskset -c %d %s", firstAllowedCore(t), program)
+	jobs := []realJob{
+		{"worker process", program + " -processes 1 -work spin -sleepers 20", Workers, 1},
+		{"worker threads", program + " -threads 2 -work spin", Workers, 2},
+		{"short epochs", program + " -processes 1 -work spin -epoch 300ms", Workers, 1},
+		{"main thread", program + " -main spin -processes 2 -work doze", MainThread, 0},
+		{"one core", onOneCore + " -processes 3 -work spin", CPUContention, 3},
+		{"asleep", program + " -main doze -processes 2 -sleepers 20", Blocked, 0},
+	}
+	for _, job := range jobs {
+		t.Run(job.name, func(t *testing.T) {
+			if job.want == Workers && job.workers > runtime.NumCPU() {
+				t.Skip("needs a core for each worker")
+			}
+			checkAloneAndLaunched(t, program, job)
+		})
+	}
+	t.Run("storage", func(t *testing.T) {
+		job := realJob{command: program + " -processes 2 -work read -file " + fileOnDisk(t), want: Storage, workers: 2}
+		checkAloneAndLaunched(t, program, job)
+	})
+}
+
+// checkAloneAndLaunched also runs the job as the second rank of a launcher. The first rank sleeps
+// on another card, and must not take its busy sibling for a worker.
+func checkAloneAndLaunched(t *testing.T, program string, job realJob) {
+	t.Run("alone", func(t *testing.T) {
+		pid := rigtest.StartJob(t, "exec "+rigtest.Favoured+job.command).Child()
+		job.check(t, pid)
+	})
+	t.Run("launched", func(t *testing.T) {
+		ready := filepath.Join(t.TempDir(), "ready")
+		script := fmt.Sprintf("%s & until [ -e %s ]; do sleep 0.01; done; %s & wait", program, ready, rigtest.Favoured+job.command)
+		launcher := rigtest.StartJob(t, script)
+		sibling := launcher.Child()
+		rigtest.Eventually(t, func() bool { return rigtest.State(sibling) == 'S' })
+		rigtest.WriteFile(t, ready, "", 0o644)
+		findings := job.check(t, launcher.Child(), sibling)
+		if findings[1].Cause != Blocked && findings[1].Evidence.Queued < disturbed {
+			t.Errorf("the sleeping rank is %q: %s", findings[1].Cause, findings[1].Sentence)
+		}
+	})
+}
+
+// check puts each PID on a card of its own, and measures until the first has the job's cause.
+func (job realJob) check(t *testing.T, pids ...int) []Finding {
+	t.Helper()
+	const attempts = 3
+	sampler := &Sampler{resolver: everyIDLocal{}, meter: procinfo.NewMeter()}
+	var findings []Finding
+	for range attempts {
+		findings = measure(t, sampler, pids)
+		t.Log(findings[0].Sentence)
+		if findings[0].Cause == job.want && findings[0].Evidence.Workers == job.workers {
+			return findings
+		}
+	}
+	if e := findings[0].Evidence; job.want != CPUContention && e.waitForCPU() >= disturbed {
+		t.Skipf("the machine is too busy: the job waited for a core %.0f%% of the time", e.waitForCPU())
+	}
+	t.Fatalf("want %s with %d workers, got %q from %+v", job.want, job.workers, findings[0].Cause, *findings[0].Evidence)
+	return nil
+}
+
+// measure judges the next look of the meter, as if each card were busy 40% of the time.
+func measure(t *testing.T, sampler *Sampler, pids []int) []Finding {
+	t.Helper()
+	processes := map[int][]smi.Process{}
+	for gpu, pid := range pids {
+		processes[gpu] = []smi.Process{{GPU: gpu, PID: pid}}
+	}
+	sampler.Note(tickOf(time.Now(), processes))
+	time.Sleep(900 * time.Millisecond) // the time that is measured
+	tick := tickOf(time.Now(), processes)
+	sampler.Note(tick)
+
+	findings := make([]Finding, len(pids))
+	for gpu := range pids {
+		findings[gpu] = judgeSamples(40, tick.Samples[gpu])
+		if findings[gpu].Evidence == nil {
+			t.Fatalf("PID %d was not measured", pids[gpu])
+		}
+	}
+	return findings
+}
+
+func firstAllowedCore(t *testing.T) int {
+	t.Helper()
+	if _, err := exec.LookPath("taskset"); err != nil {
+		t.Skip("needs taskset")
+	}
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		t.Fatal(err)
+	}
+	core := 0
+	for !allowed.IsSet(core) {
+		core++
+	}
+	return core
+}
+
+// fileOnDisk skips the test where reading a temporary file cannot be made to wait for a disk.
+func fileOnDisk(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "data")
+	data := make([]byte, 32<<20)
+	_, _ = rand.Read(data) // it never fails
+	if err := os.WriteFile(path, data, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	var disk unix.Statfs_t
+	if err := unix.Statfs(path, &disk); err != nil || disk.Type == unix.TMPFS_MAGIC {
+		t.Skip("the temporary directory is in memory")
+	}
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECT, 0)
+	if err != nil {
+		t.Skipf("the temporary directory does not allow O_DIRECT: %v", err)
+	}
+	defer syscall.Close(fd)
+	if err := syscall.Fsync(fd); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

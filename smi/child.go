@@ -41,7 +41,8 @@ func (c *Client) start(args []string, stream bool) (*child, error) {
 	}
 	defer w.Close()
 	cmd := exec.Command(path, args...)
-	cmd.Stdout, cmd.Stderr = w, w
+	cmd.Stdout = w
+	cmd.Stderr = w
 	// UTC has no daylight saving, and dmon stops at 16 cards unless told otherwise.
 	cmd.Env = append(os.Environ(), "TZ=UTC", "NVSMI_SHOW_ALL_DEVICES=1")
 	cmd.SysProcAttr = childAttributes(stream)
@@ -58,7 +59,8 @@ func (c *Client) start(args []string, stream bool) (*child, error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // the exit code says the same
 			ch.code = cmd.ProcessState.ExitCode()
 			close(ch.done)

@@ -19,46 +19,10 @@ func (c *Client) stream(ctx context.Context, args []string, silence time.Duratio
 	if err != nil {
 		return err
 	}
-	// The reader may be stuck in a read when we give up on it, so it is fenced off, not joined.
-	var (
-		fence     sync.Mutex
-		abandoned bool
-		lastRow   = time.Now()
-	)
-	defer func() {
-		fence.Lock()
-		defer fence.Unlock()
-		abandoned = true
-	}()
+	rows := &rowHandler{handle: handle, lastRow: time.Now()}
+	defer rows.abandon()
 	ended := make(chan error, 1)
-	go func() {
-		var said string
-		lines := bufio.NewScanner(child.output)
-		lines.Split(wholeLines)
-		for lines.Scan() {
-			if c.Debug != nil {
-				c.debugf("| %s", lines.Text())
-			}
-			fence.Lock()
-			isRow := !abandoned && handle(lines.Bytes())
-			if isRow {
-				lastRow, said = time.Now(), ""
-			}
-			fence.Unlock()
-			if isRow {
-				continue
-			}
-			// A card lost in mid-stream is no reason to give up the others' rows.
-			if complaint := diagnose(lines.Text()); complaint != nil && complaint.Kind != CardLost {
-				ended <- complaint
-				return
-			}
-			said = cmp.Or(firstLine(lines.Text()), said)
-		}
-		_ = child.output.Close()
-		<-child.done
-		ended <- failure(child.code, said)
-	}()
+	go func() { ended <- c.readStream(child, rows) }()
 
 	var check <-chan time.Time
 	if silence > 0 {
@@ -75,9 +39,7 @@ func (c *Client) stream(ctx context.Context, args []string, silence time.Duratio
 		case <-check:
 			// If it was we who were suspended, rows are waiting: let the reader get to them.
 			time.Sleep(10 * time.Millisecond)
-			fence.Lock()
-			left := silence - time.Since(lastRow)
-			fence.Unlock()
+			left := silence - rows.sinceLastRow()
 			if left <= 0 {
 				child.stop(hungPatience)
 				return &Error{NoAnswer, fmt.Sprintf("nvidia-smi did not answer for %v", silence)}
@@ -85,6 +47,61 @@ func (c *Client) stream(ctx context.Context, args []string, silence time.Duratio
 			check = time.After(left)
 		}
 	}
+}
+
+// readStream returns why the stream ended.
+func (c *Client) readStream(child *child, rows *rowHandler) error {
+	var lastWords string
+	lines := bufio.NewScanner(child.output)
+	lines.Split(wholeLines)
+	for lines.Scan() {
+		if c.Debug != nil {
+			c.debugf("| %s", lines.Text())
+		}
+		if rows.take(lines.Bytes()) {
+			lastWords = ""
+			continue
+		}
+		// A card lost in mid-stream is no reason to give up the others' rows.
+		if complaint := diagnose(lines.Text()); complaint != nil && complaint.Kind != CardLost {
+			return complaint
+		}
+		lastWords = cmp.Or(firstLine(lines.Text()), lastWords)
+	}
+	_ = child.output.Close()
+	<-child.done
+	return failure(child.code, lastWords)
+}
+
+// rowHandler guards a stream's handler. The reading goroutine may be stuck in a read when we give
+// up on it, so it cannot be waited for. Instead, the handler is never called after abandon.
+type rowHandler struct {
+	mu        sync.Mutex
+	handle    func(line []byte) bool
+	abandoned bool
+	lastRow   time.Time
+}
+
+func (h *rowHandler) take(line []byte) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.abandoned || !h.handle(line) {
+		return false
+	}
+	h.lastRow = time.Now()
+	return true
+}
+
+func (h *rowHandler) abandon() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.abandoned = true
+}
+
+func (h *rowHandler) sinceLastRow() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Since(h.lastRow)
 }
 
 // wholeLines drops a last line that has no end: nvidia-smi writes cell by cell and can stop in

@@ -13,8 +13,11 @@ import (
 type WatchOptions struct {
 	Cards    []Card
 	Interval time.Duration
-	// Counters are the GPM counters to add to the samples of cards that have them.
+	// Counters are the GPM counters to add to the samples of cards that have them. Asking for
+	// any also brings [SampledPCIeRX] and [SampledPCIeTX], which cards without counters have too.
 	Counters []Field
+	// SpareIDs gives the GPM id for each of the [SpareCounters] among the counters.
+	SpareIDs map[Field]int
 	// Fields are further --query-gpu fields, whose cells go to [Sample.Extra].
 	Fields []string
 	// Processes asks for [Tick.Processes].
@@ -38,7 +41,7 @@ type Tick struct {
 
 const (
 	watchFields = "timestamp,index,uuid,memory.used,memory.free,memory.total,utilization.gpu,utilization.memory," +
-		"power.draw,enforced.power.limit,temperature.gpu,temperature.memory,clocks.sm,clocks_throttle_reasons.active"
+		"power.draw,enforced.power.limit,temperature.gpu,temperature.memory,clocks.sm,clocks_throttle_reasons.active,clocks.max.sm"
 	firstBackOff = time.Second
 	lastBackOff  = 30 * time.Second
 )
@@ -48,7 +51,7 @@ type watcher struct {
 	client *Client
 	WatchOptions
 	ticks     chan Tick
-	counters  counterFeed
+	dmon      dmonFeed
 	processes processFeed
 }
 
@@ -57,10 +60,11 @@ type watcher struct {
 func (c *Client) Watch(ctx context.Context, o WatchOptions) <-chan Tick {
 	w := &watcher{client: c, WatchOptions: o, ticks: make(chan Tick, 1)}
 	var streams sync.WaitGroup
-	streams.Go(func() { w.keepRunning(ctx, w.streamReadings, func(err error) { w.send(ctx, Tick{Err: err}) }) })
+	sendFailure := func(err error) { w.send(ctx, Tick{Err: err}) }
+	streams.Go(func() { w.keepRunning(ctx, w.streamReadings, sendFailure) })
 	if len(o.Counters) > 0 {
-		w.counters.restart()
-		streams.Go(func() { w.keepRunning(ctx, w.streamCounters, w.counters.fail) })
+		w.dmon.restart(true)
+		streams.Go(func() { w.keepRunning(ctx, w.streamDmon, w.dmon.fail) })
 	}
 	if o.Processes {
 		streams.Go(func() { w.keepRunning(ctx, w.streamProcesses, w.processes.fail) })
@@ -84,14 +88,16 @@ func (w *watcher) send(ctx context.Context, t Tick) {
 
 // keepRunning restarts a stream with back-off, for as long as a restart could help.
 func (w *watcher) keepRunning(ctx context.Context, run func(context.Context, []Card) error, failed func(error)) {
-	cards, pause := w.Cards, firstBackOff
+	cards := w.Cards
+	pause := firstBackOff
 	for {
 		started := time.Now()
 		err := run(ctx, cards)
 		if ctx.Err() != nil {
 			return
 		}
-		if failed(err); isKind(err, Unsupported) || isKind(err, UnknownField) {
+		failed(err)
+		if isKind(err, Unsupported) || isKind(err, UnknownField) {
 			return
 		}
 		if time.Since(started) > 2*lastBackOff {
@@ -102,7 +108,8 @@ func (w *watcher) keepRunning(ctx context.Context, run func(context.Context, []C
 			return
 		case <-time.After(pause):
 		}
-		if pause = min(2*pause, lastBackOff); isKind(err, CardLost) {
+		pause = min(2*pause, lastBackOff)
+		if isKind(err, CardLost) {
 			cards = w.survivors(ctx, cards)
 		}
 	}
@@ -133,8 +140,7 @@ func (w *watcher) streamReadings(ctx context.Context, cards []Card) error {
 		w.send(ctx, w.assemble(round))
 		round = make([]Sample, 0, len(cards))
 	}
-	query := "--query-gpu=" + strings.Join(append([]string{watchFields}, w.Fields...), ",")
-	return w.client.stream(ctx, slices.Concat([]string{query}, only(cards), loop(w.Interval)), w.Interval+w.client.timeout(), func(line []byte) bool {
+	take := func(line []byte) bool {
 		if decoder == nil {
 			decoder = w.readingsDecoder(string(line))
 			return false
@@ -147,11 +153,15 @@ func (w *watcher) streamReadings(ctx context.Context, cards []Card) error {
 		if len(round) > 0 && s.Index.Value <= round[len(round)-1].Index.Value {
 			flush() // a card was missing from the last round
 		}
-		if round = append(round, s); len(round) == len(cards) {
+		round = append(round, s)
+		if len(round) == len(cards) {
 			flush()
 		}
 		return true
-	})
+	}
+	query := "--query-gpu=" + strings.Join(append([]string{watchFields}, w.Fields...), ",")
+	args := slices.Concat([]string{query}, only(cards), loop(w.Interval))
+	return w.client.stream(ctx, args, w.Interval+w.client.timeout(), take)
 }
 
 // readingsDecoder returns nil for a line that is not the header.
@@ -169,7 +179,7 @@ func (w *watcher) readingsDecoder(line string) *Decoder {
 
 func (w *watcher) assemble(round []Sample) Tick {
 	t := Tick{Samples: round}
-	t.WarmingUp, t.Err = w.counters.addTo(round)
+	t.WarmingUp, t.Err = w.dmon.addTo(round)
 	if w.Processes {
 		t.Processes = w.processes.current(w.Cards, w.processInterval())
 	}
@@ -180,7 +190,7 @@ func (w *watcher) assemble(round []Sample) Tick {
 			t.Err = card.Err()
 		}
 		if at >= 0 {
-			round[at].UUID, round[at].BusID, round[at].Name = card.UUID, card.BusID, card.Name
+			round[at].Identity = card.Identity()
 		}
 	}
 	return t

@@ -251,3 +251,35 @@ func TestWatchGivesUpOnAnUnknownField(t *testing.T) {
 		t.Error("the stream was started again")
 	}
 }
+
+func TestWatchGivesPCIeTrafficWithoutCounters(t *testing.T) {
+	t.Parallel()
+	rigtest.Each(t, func(t *testing.T, version string) {
+		client, _ := onRig(t, version, "gpu gpm=0 pcie_rx=9000000 max_clock=1410\ngpu dmon=0")
+		ticks := watchAll(t.Context(), t, client, smi.WatchOptions{Interval: brisk, Counters: []smi.Field{smi.DRAM}})
+		tick := tickWhere(t, ticks, reads(0, smi.SampledPCIeRX, 9000))
+		if !reads(0, smi.MaxSMClock, 1410)(tick) || tick.Err != nil {
+			t.Errorf("the top clock is %v, with the error %v", tick.Samples[0].Reading(smi.MaxSMClock), tick.Err)
+		}
+	})
+}
+
+func TestWatchLendsAFieldToAnIDWithoutOne(t *testing.T) {
+	t.Parallel()
+	spare := smi.SpareCounters()[0]
+	client := &smi.Client{Simulate: func(ctx context.Context, args []string, stdout io.Writer) int {
+		if slices.Contains(args, "10,332") {
+			fmt.Fprint(stdout, "# gpu pwr dram newone\n0 70 - -\n0 70 30 41\n")
+		}
+		for args[0] != "dmon" && ctx.Err() == nil {
+			fmt.Fprint(stdout, streamHeader, streamRow(time.Now().UTC(), 10))
+			time.Sleep(brisk)
+		}
+		<-ctx.Done()
+		return 0
+	}}
+	ticks := client.Watch(t.Context(), smi.WatchOptions{
+		Cards: []smi.Card{{}}, Interval: brisk, Counters: []smi.Field{smi.DRAM, spare}, SpareIDs: map[smi.Field]int{spare: 332},
+	})
+	tickWhere(t, ticks, reads(0, spare, 41))
+}

@@ -49,7 +49,7 @@ func TestTheWalkShowsEveryVerdictAndAStall(t *testing.T) {
 		stalled = stalled || slices.Contains(tracker.Steady().Flags, verdict.Stalled)
 	}
 	for _, v := range verdict.All() {
-		if seconds[v] < 3 && v != verdict.Unknown { // which the card without counters shows
+		if seconds[v] < 3 && v != verdict.Unknown && v != verdict.Busy { // which need readings to be missing
 			t.Errorf("%s is shown for %d s", v, seconds[v])
 		}
 	}
@@ -65,6 +65,7 @@ func (m *Machine) scenario() string {
 		l := m.loadAt(gpu, 0)
 		fmt.Fprintf(&text, "gpu name=%q uuid=%s mem=%d reserved=%d used=%d util=%v mem_util=%v power=%.2f power_limit=%v temp=%d mem_temp=%d reasons=%d",
 			card.name, uuid(gpu), card.total, card.reserved, card.leftover, l.engine, l.dram, l.power*card.powerLimit, card.powerLimit, temperature(l), temperature(l)+6, l.reasons)
+		fmt.Fprintf(&text, " pcie_rx=%.0f pcie_tx=%.0f", 1000*l.counter(smi.PCIeRX), 1000*l.counter(smi.PCIeTX))
 		if l.noCounters {
 			text.WriteString(" gpm=0")
 		}

@@ -40,7 +40,7 @@ func workload(name string) load {
 	case "mixed":
 		return load{95, 78, 35, 33, 43, 0, 14, 3, 150, 0, 0.68, 0, false}
 	case "coarse":
-		return load{engine: 94, dram: 41, power: 0.7, noCounters: true}
+		return load{engine: 99, dram: 47, pcie: 240, power: 0.88, noCounters: true}
 	}
 	return load{power: 0.1, reasons: smi.ReasonIdle}
 }
@@ -75,7 +75,8 @@ func (m *Machine) loadAt(gpu, second int) load {
 		*percent = math.Floor(min(wobble(*percent, gpu, second, i), 100))
 	}
 	l.sm = min(l.sm, l.engine)
-	l.pcie, l.nvlink = math.Floor(wobble(l.pcie, gpu, second, 10)), math.Floor(wobble(l.nvlink, gpu, second, 11))
+	l.pcie = math.Floor(wobble(l.pcie, gpu, second, 10))
+	l.nvlink = math.Floor(wobble(l.nvlink, gpu, second, 11))
 	l.power = min(wobble(l.power, gpu, second, 12), 1)
 	return l
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // call is one command line of nvidia-smi.
@@ -37,7 +36,7 @@ func (m *Machine) NvidiaSMI(ctx context.Context, args []string, out io.Writer) i
 	case verb == "--query-compute-apps":
 		c.queryProcesses()
 	case verb == "dmon":
-		c.dmon()
+		return c.dmon()
 	case verb == "-q" && slices.Contains(args, "-x"):
 		c.report()
 	case verb == "-q":
@@ -128,6 +127,8 @@ func (c call) cell(field string, gpu int, l load) (header, value string) {
 		return measured(fmt.Sprintf("%.2f", card.powerLimit), "W")
 	case "clocks.sm":
 		return "clocks.current.sm [MHz]", "1980 MHz"
+	case "clocks.max.sm":
+		return measured("1980", "MHz")
 	case "clocks_throttle_reasons.active":
 		return "clocks_event_reasons.active", fmt.Sprintf("0x%016X", l.reasons)
 	}
@@ -205,33 +206,4 @@ func (c call) report() {
 		fmt.Fprint(c.out, "</processes>\n</gpu>\n")
 	})
 	fmt.Fprintln(c.out, "</nvidia_smi_log>")
-}
-
-func (c call) dmon() {
-	var counters []smi.Field
-	names, units := "# gpu    pwr  gtemp  mtemp ", "# Idx      W      C      C "
-	for text := range strings.SplitSeq(c.option("--gpm-metrics"), ",") {
-		id, _ := strconv.Atoi(text)
-		if f, ok := smi.Counter(id); ok {
-			counters = append(counters, f)
-			names, units = names+fmt.Sprintf("%10s ", f), units+fmt.Sprintf("%10s ", "GPM:"+f.Unit())
-		}
-	}
-	rows := 0
-	c.repeat(time.Second, func(gpu, round int) {
-		if rows%44 == 0 {
-			fmt.Fprintf(c.out, "%s\n%s\n", names, units)
-		}
-		rows++
-		l := c.loadNow(gpu)
-		row := fmt.Sprintf("%5d %6d %6d %6d ", gpu, int(l.power*c.cards[gpu].powerLimit), temperature(l), temperature(l)+6)
-		for _, f := range counters {
-			if round == 0 || l.noCounters {
-				row += fmt.Sprintf("%10s ", "-")
-			} else {
-				row += fmt.Sprintf("%10.0f ", l.counter(f))
-			}
-		}
-		fmt.Fprintln(c.out, row)
-	})
 }

@@ -3,8 +3,10 @@ package usage
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
@@ -52,7 +54,7 @@ func (d *decoder) decode(line string) (Row, error) {
 		User:            d.text(userColumn),
 		UID:             d.id(uidColumn, math.MaxUint32),
 		Program:         d.text(programColumn),
-		Memory:          d.figure(memoryColumn, mostMiB),
+		Memory:          d.whole(memoryColumn, mostMiB),
 		Utilization:     d.figure(utilizationColumn, mostPercent),
 	}
 	return row, d.err
@@ -73,27 +75,43 @@ func (d *decoder) refuse(c column) {
 
 func (d *decoder) text(c column) string { return words.FromCell(d.cell(c)) }
 
+// figure reads a number that may have decimals, after a point or a comma.
 func (d *decoder) figure(c column, most float64) Figure {
 	cell := d.cell(c)
 	if cell == "" {
 		return Figure{}
 	}
-	value, err := strconv.ParseFloat(cell, 64)
+	value, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
 	if err != nil {
-		return d.resavedFigure(c, most)
+		d.refuse(c)
 	}
 	return d.within(c, value, most)
 }
 
-// resavedFigure reads a decimal comma. With three digits after it, the comma may as well group
-// thousands, so that is refused.
-func (d *decoder) resavedFigure(c column, most float64) Figure {
-	whole, fraction, _ := strings.Cut(d.cell(c), ",")
-	value, err := strconv.ParseFloat(whole+"."+fraction, 64)
-	if err != nil || len(fraction) == 3 {
-		d.refuse(c)
+// whole reads a column that is written without decimals. So a mark before three digits groups
+// thousands, while 41207.0 is how pandas writes such a column if it has empty cells.
+func (d *decoder) whole(c column, most float64) Figure {
+	cell := d.cell(c)
+	if cell == "" {
+		return Figure{}
 	}
-	return d.within(c, value, most)
+	value, err := strconv.Atoi(cell)
+	if err != nil && groupedDigits().MatchString(cell) {
+		value, err = strconv.Atoi(strings.Map(keepDigit, cell))
+	}
+	if err != nil {
+		return d.figure(c, most)
+	}
+	return d.within(c, float64(value), most)
+}
+
+var groupedDigits = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{1,3}([,.'\p{Zs}]\d{3})+$`) })
+
+func keepDigit(r rune) rune {
+	if r < '0' || r > '9' {
+		return -1
+	}
+	return r
 }
 
 func (d *decoder) within(c column, value, most float64) Figure {
@@ -103,9 +121,8 @@ func (d *decoder) within(c column, value, most float64) Figure {
 	return smi.Some(value)
 }
 
-// id takes 41207.0 too, as pandas writes a column of whole numbers that has empty cells.
 func (d *decoder) id(c column, most float64) smi.Optional[int] {
-	f := d.figure(c, most)
+	f := d.whole(c, most)
 	if f.Value != math.Trunc(f.Value) {
 		d.refuse(c)
 	}

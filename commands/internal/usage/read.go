@@ -2,6 +2,7 @@ package usage
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -51,6 +52,7 @@ func (f *fileReader) read(file io.Reader, yield func([]Row) bool) error {
 	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, longestLine)
+	lines.Split(scanLines)
 	var sample []Row
 	for lines.Scan() {
 		row, ok, err := f.readLine(lines.Text())
@@ -85,6 +87,15 @@ func openText(file io.Reader) (io.Reader, error) {
 		}
 	}
 	return transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), nil
+}
+
+// scanLines also ends a line at a lone CR, as Excel's "CSV (Macintosh)" does.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if first, _, found := bytes.Cut(line, []byte{'\r'}); found {
+		return len(first) + 1, first, nil
+	}
+	return advance, line, err
 }
 
 func sameSample(a, b *Row) bool {
@@ -143,7 +154,7 @@ func (f *fileReader) conclude(readErr error) error {
 	case f.rows == 0 && f.damaged > 0:
 		return &readError{
 			message: "no row can be read, starting with " + f.firstDamage,
-			hint:    "times are written as 2026-03-02T10:00:00Z, and numbers without units or grouped digits",
+			hint:    "times are written as 2026-03-02T10:00:00Z, and numbers without units",
 		}
 	}
 	return nil

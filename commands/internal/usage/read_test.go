@@ -26,6 +26,8 @@ func TestResavedLogsGiveTheSameReport(t *testing.T) {
 		"UTF-16":          utf16,
 		"gzip":            zipped.String(),
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
+		"grouped digits":  strings.NewReplacer("30000", `"30,000"`, "10000", "10.000", "41207", "41 207", "5150", "5150.0").Replace(clean),
 		"tabs":            strings.ReplaceAll(clean, ",", "\t"),
 		"decimal commas":  strings.NewReplacer(",", ";", "60.5", "60,5").Replace(clean),
 		"title and case":  "Lab usage\n\n" + strings.Replace(clean, Header, strings.ToUpper(Header), 1) + ",,,\n",

@@ -141,8 +141,8 @@ func (h *hostTally) isLogging(at time.Time) bool {
 }
 
 func (h *hostTally) identities() (cards []smi.Identity) {
-	for _, card := range h.cards {
-		cards = append(cards, card.Identity)
+	for _, index := range slices.Sorted(maps.Keys(h.cards)) {
+		cards = append(cards, h.cards[index].Identity)
 	}
 	return cards
 }

@@ -2,17 +2,17 @@ package usage
 
 import "slices"
 
-// activity is what a holder did during a sample.
-type activity int
+// state is what a holder did during a sample.
+type state int
 
 const (
-	unjudged activity = iota
+	unjudged state = iota
 	idle
 	working
 )
 
-// activity takes a holder without a figure of its own as idle only if its whole card was.
-func (r *Row) activity() activity {
+// state takes a holder without a figure of its own as idle only if its whole card was.
+func (r *Row) state() state {
 	switch {
 	case r.Utilization.Value > 0:
 		return working
@@ -41,7 +41,7 @@ func divide(holders []Row, shares []share) []share {
 		shares = append(shares, share{time: weight})
 		memory += weight
 		knownWork += holders[i].Utilization.Value
-		if holders[i].activity() == unjudged {
+		if holders[i].state() == unjudged {
 			unjudgedMemory += weight
 		}
 	}
@@ -51,7 +51,7 @@ func divide(holders []Row, shares []share) []share {
 	var work float64
 	for i := range holders {
 		shares[i].energy = holders[i].Utilization.Value
-		if holders[i].activity() == unjudged {
+		if holders[i].state() == unjudged {
 			shares[i].energy = otherWork * shares[i].time / unjudgedMemory
 		}
 		work += shares[i].energy

@@ -165,14 +165,14 @@ func countFree(card *cardTally, row *Row, stretches []stretch) {
 
 func (t *tally) countHolder(host *hostTally, card *cardTally, row *Row, part share, stretches []stretch) {
 	var idleSince time.Time
-	if row.activity() == idle {
+	if row.state() == idle {
 		idleSince = host.spells.extend(row)
 	}
 	for _, s := range stretches {
 		seconds := s.to.Sub(s.from).Seconds()
 		use := totals{held: seconds * part.time}
 		use.meter(row.CardPower, seconds, part)
-		switch row.activity() {
+		switch row.state() {
 		case idle:
 			from, to, _ := t.options.clip(idleSince, s.to)
 			use.idle = use.held

@@ -6,7 +6,7 @@ import "slices"
 const youngest = 5 * clockTick
 
 // loadBetween works out what a process, the first of the family, did between two looks.
-func loadBetween(before, after look, family []*meteredProcess, groups []cgroup) Load {
+func loadBetween(before, after look, family []*meteredProcess) Load {
 	root := family[0]
 	elapsed := after.at - before.at
 	load := Load{Threads: root.threadUsages(), ReadRate: -1, FreeCores: -1}
@@ -31,7 +31,7 @@ func loadBetween(before, after look, family []*meteredProcess, groups []cgroup) 
 	if len(allowed) > 0 && len(after.idle) > 0 {
 		load.FreeCores = idleCores(before.idle, after.idle, allowed, elapsed)
 	}
-	for _, group := range groups {
+	for _, group := range root.cgroups {
 		earlier, quota := before.quotas[group], after.quotas[group]
 		if earlier.cores > 0 && quota.cores > 0 {
 			load.Throttled = max(load.Throttled, quota.throttledSince(earlier, elapsed))

@@ -11,10 +11,13 @@ const (
 	// shortestLook is a little under a second, so that ticks of a second each get a look. Over
 	// less, the kernel's clock ticks of 10 ms would be too coarse.
 	shortestLook = 800 * time.Millisecond
-	// filesPerSecond bounds the cost: looks are spaced out so that they open no more than this.
-	filesPerSecond = 400
-	// filesInHand pays for the first looks, which read every thread.
-	filesInHand = 20_000
+	// Looks are spaced out to open no more files a second than this allows. A file costs about
+	// 25 µs, so that is 0.2% of a core for 8 processes, and 1% at the most.
+	baseFiles       = 40
+	filesPerProcess = 5
+	mostFiles       = 400
+	// promptLooks come without delay whatever they cost, so that a first answer is quick.
+	promptLooks = 6
 	// mostGlances at a thread's state between two looks, and the files that they may open in all.
 	mostGlances = 8
 	glanceFiles = 128
@@ -27,10 +30,11 @@ type Meter struct {
 	sinceBoot func() time.Duration
 	glance    func(threads []*meteredThread, times int)
 
-	parents    map[int]int // of every process that we can see
-	last       look
-	loads      map[int]Load
-	filesToUse float64
+	tree  processTree
+	last  look
+	loads map[int]Load
+	looks int
+	due   time.Duration // of the next look
 }
 
 // look is what the meter read at one time.
@@ -45,9 +49,8 @@ type look struct {
 // NewMeter returns a meter that has not looked yet.
 func NewMeter() *Meter {
 	return &Meter{
-		sinceBoot:  sinceBoot,
-		filesToUse: filesInHand,
-		glance:     func(threads []*meteredThread, times int) { go glance(kernelFiles{}, threads, times) },
+		sinceBoot: sinceBoot,
+		glance:    func(threads []*meteredThread, times int) { go glance(kernelFiles{}, threads, times) },
 	}
 }
 
@@ -62,12 +65,12 @@ func sinceBoot() time.Duration {
 func (m *Meter) Measure(pids []int) map[int]Load {
 	if len(pids) == 0 {
 		m.last = look{}
+		m.loads = nil
+		m.looks = 0
 		return nil
 	}
 	now := m.sinceBoot()
-	elapsed := now - m.last.at
-	filesToUse := min(m.filesToUse+filesPerSecond*elapsed.Seconds(), filesInHand)
-	if elapsed < shortestLook || filesToUse < 0 {
+	if now < m.due {
 		return m.loads
 	}
 
@@ -75,26 +78,37 @@ func (m *Meter) Measure(pids []int) map[int]Load {
 	current := m.look(pids, now)
 	m.loads = map[int]Load{}
 	for pid, family := range current.families {
-		groups := m.readQuotas(current, pid)
+		m.readQuotas(current, family[0])
 		if m.last.families[pid] != nil && m.last.processes[pid] == family[0] {
-			m.loads[pid] = loadBetween(m.last, current, family, groups)
+			m.loads[pid] = loadBetween(m.last, current, family)
 		}
 	}
 	m.last = current
 	m.startGlances()
-	m.filesToUse = filesToUse - float64(m.files.opened)
+	m.looks++
+	m.due = now + m.pause()
 	return m.loads
 }
 
+// pause is how long it takes to pay for the latest look.
+func (m *Meter) pause() time.Duration {
+	if m.looks < promptLooks {
+		return shortestLook
+	}
+	filesPerSecond := min(baseFiles+filesPerProcess*len(m.last.processes), mostFiles)
+	return max(shortestLook, time.Second*time.Duration(m.files.opened)/time.Duration(filesPerSecond))
+}
+
 func (m *Meter) look(pids []int, now time.Duration) look {
+	machine := m.files.read("/proc/stat")
+	m.tree.update(&m.files, valueOf(machine, "processes "))
 	current := look{
 		at:        now,
 		processes: map[int]*meteredProcess{},
 		families:  map[int][]*meteredProcess{},
-		idle:      parseIdleTimes(m.files.read("/proc/stat")),
+		idle:      parseIdleTimes(machine),
 		quotas:    map[cgroup]quotaStat{},
 	}
-	children := m.children()
 	for _, pid := range pids {
 		for waiting := []int{pid}; len(waiting) > 0; waiting = waiting[1:] {
 			next := waiting[0]
@@ -104,28 +118,11 @@ func (m *Meter) look(pids []int, now time.Duration) look {
 			if p := m.readProcess(next, now); p != nil {
 				current.processes[next] = p
 				current.families[pid] = append(current.families[pid], p)
-				waiting = append(waiting, children[next]...)
+				waiting = append(waiting, m.tree.children[next]...)
 			}
 		}
 	}
 	return current
-}
-
-// children lists every process by its parent. Only processes that are new have to be read.
-func (m *Meter) children() map[int][]int {
-	parents := make(map[int]int, len(m.parents))
-	children := map[int][]int{}
-	for _, pid := range m.files.numbers("/proc") {
-		parent, known := m.parents[pid]
-		if !known {
-			stat, _ := parseTaskStat(m.files.read(processDir(pid) + "/stat"))
-			parent = stat.parent
-		}
-		parents[pid] = parent
-		children[parent] = append(children[parent], pid)
-	}
-	m.parents = parents
-	return children
 }
 
 // readProcess returns nil for a process that has gone.
@@ -134,7 +131,7 @@ func (m *Meter) readProcess(pid int, now time.Duration) *meteredProcess {
 	if !exists {
 		return nil
 	}
-	m.parents[pid] = stat.parent
+	m.tree.parents[pid] = stat.parent
 	p := m.last.processes[pid]
 	if p == nil || p.stat.started != stat.started {
 		p = newMeteredProcess(pid, stat, m.last.at, now)
@@ -143,15 +140,18 @@ func (m *Meter) readProcess(pid int, now time.Duration) *meteredProcess {
 	return p
 }
 
-// readQuotas adds a process's cgroups to a look, and returns them.
-func (m *Meter) readQuotas(current look, pid int) []cgroup {
-	groups := parseCPUCgroup(m.files.read(processDir(pid) + "/cgroup")).withAncestors()
-	for _, group := range groups {
+// readQuotas adds a process's cgroups to a look. Those without a quota are passed over until the
+// process is next scanned.
+func (m *Meter) readQuotas(current look, p *meteredProcess) {
+	if p.scannedAt == current.at {
+		p.cgroups = parseCPUCgroup(m.files.read(processDir(p.pid) + "/cgroup")).withAncestors()
+	}
+	for _, group := range p.cgroups {
 		if _, done := current.quotas[group]; !done {
 			current.quotas[group] = group.read(&m.files)
 		}
 	}
-	return groups
+	p.cgroups = slices.DeleteFunc(p.cgroups, func(g cgroup) bool { return current.quotas[g].cores == 0 })
 }
 
 func (m *Meter) startGlances() {
@@ -165,4 +165,29 @@ func (m *Meter) startGlances() {
 	times := min(mostGlances, glanceFiles/len(suspects))
 	m.files.opened += times * len(suspects)
 	m.glance(suspects, times)
+}
+
+// processTree knows the parent of every process that we can see.
+type processTree struct {
+	forks    string // the machine's count of them when the tree was made
+	parents  map[int]int
+	children map[int][]int
+}
+
+// update reads only the processes that are new, and nothing if the machine has not forked.
+func (t *processTree) update(files *kernelFiles, forks string) {
+	if forks == t.forks && wholeNumber(forks) > 0 {
+		return
+	}
+	known := t.parents
+	*t = processTree{forks: forks, parents: make(map[int]int, len(known)), children: map[int][]int{}}
+	for _, pid := range files.numbers("/proc") {
+		parent, met := known[pid]
+		if !met {
+			stat, _ := parseTaskStat(files.read(processDir(pid) + "/stat"))
+			parent = stat.parent
+		}
+		t.parents[pid] = parent
+		t.children[parent] = append(t.children[parent], pid)
+	}
 }

@@ -228,16 +228,31 @@ func TestMeterFindsFreeCoresAndQuotas(t *testing.T) {
 	}
 }
 
-func TestMeterKeepsToItsBudget(t *testing.T) {
+func TestMeterLooksLessOftenWhenLooksCostMore(t *testing.T) {
 	k := newFakeKernel(t)
-	k.process(fakeTask{id: 10})
-	k.look(10)
-	k.process(fakeTask{id: 10, cpu: 50})
-	k.look(10)
+	threads := make([]fakeTask, 60)
+	for i := range threads {
+		threads[i] = fakeTask{id: 10 + i, state: "R"}
+	}
+	k.process(threads...)
+	for second := range promptLooks {
+		k.look(10)
+		if k.meter.last.at != k.now {
+			t.Fatalf("there was no look in second %d", second)
+		}
+	}
 
-	k.meter.filesToUse = -2.5 * filesPerSecond
-	k.process(fakeTask{id: 10, cpu: 350})
-	for second, want := range []float64{50, 50, 100} {
-		wantNear(t, fmt.Sprint("CPU in second ", second), k.look(10)[10].Threads[0].CPU, want)
+	const seconds = 60
+	opened := 0
+	for range seconds {
+		if _, measured := k.look(10)[10]; !measured {
+			t.Fatal("there is no load between looks")
+		}
+		if k.meter.last.at == k.now {
+			opened += k.meter.files.opened
+		}
+	}
+	if opened == 0 || opened > seconds*(baseFiles+filesPerProcess) {
+		t.Errorf("it opened %d files in %d seconds", opened, seconds)
 	}
 }

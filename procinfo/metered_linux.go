@@ -2,6 +2,7 @@ package procinfo
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -21,7 +22,9 @@ type meteredProcess struct {
 	stat       taskStat
 	readAt     time.Duration // 0 before the first look
 	scannedAt  time.Duration
+	scanDue    time.Duration
 	threads    map[int]*meteredThread
+	cgroups    []cgroup // those with a CPU quota
 	affinity   []coreRange
 	readBytes  int64
 	ioReadable bool // another user's is not
@@ -65,7 +68,7 @@ func (p *meteredProcess) read(files *kernelFiles, stat taskStat, now time.Durati
 
 	p.unexplained = p.usage.CPU
 	p.readAwakeThreads(files, now)
-	if p.scannedAt == 0 || p.unexplained >= unexplainedShare || now-p.scannedAt >= rescanAfter {
+	if p.unexplained >= unexplainedShare || now >= p.scanDue {
 		p.scanThreads(files, now)
 		p.affinity = parseAffinity(files.read(processDir(p.pid) + "/status"))
 	}
@@ -120,6 +123,7 @@ func (p *meteredProcess) scanThreads(files *kernelFiles, now time.Duration) {
 	}
 	p.threads = living
 	p.scannedAt = now
+	p.scanDue = now + rescanAfter + rand.N(rescanAfter) // not all processes at once
 
 	unexplained := max(p.unexplained, 0)
 	if wokenCPU > unexplained {

@@ -25,10 +25,12 @@ func NewRoot(a *App) *cobra.Command {
 		Short: "Answers for people who share NVIDIA machines",
 		Long: `gpu drives nvidia-smi to tell you who holds the memory, whether you can have
 your card back, what your job did, and what a busy GPU is really limited by.
+Without a command it shows what is on each card, as gpu status does.
 
 Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 3 nvidia-smi is missing, failed or did not answer.`,
-		Example: `  gpu users                       who holds the memory
+		Example: `  gpu                             what is on each card, and which are free
+  gpu users --idle                who holds memory without working
   gpu free --kill 0               end my processes on GPU 0
   gpu record -- python train.py   run a job and report on it
   gpu analyze logs/*.log          report on saved nvidia-smi logs
@@ -53,7 +55,8 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	offer(root, "color", "auto", "always", "never")
 	complete(root, "gpu", a.completeGPUs)
 
-	root.AddCommand(newUsers(a), newUsage(a), newFree(a), newRecord(a), newAnalyze(a), newBound(a))
+	makeStatusTheDefault(a, root)
+	root.AddCommand(newStatus(a), newUsers(a), newUsage(a), newFree(a), newRecord(a), newAnalyze(a), newBound(a))
 	return root
 }
 

@@ -1,40 +1,45 @@
 package commands
 
 import (
-	"cmp"
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
-	"github.com/gpu-toolbox/gpu/commands/internal/pause"
-	"github.com/gpu-toolbox/gpu/commands/internal/screen"
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 )
 
 type usersOptions struct {
 	*App
-	users                      []string
-	uids                       []uint32
-	sortBy                     string
-	processes, children, watch bool
-	interval                   time.Duration
+	users     []string
+	query     occupancy.Query
+	processes bool
+	idle      bool
+	duration  time.Duration
+	log       string
+	watch     bool
+	interval  time.Duration
+	// given reports whether a flag was on the command line.
+	given func(flag string) bool
 }
 
 func newUsers(a *App) *cobra.Command {
 	o := &usersOptions{App: a}
 	cmd := &cobra.Command{
 		Use:   "users",
-		Short: "Show who holds how much GPU and host memory",
+		Short: "Show who holds how much memory, and who holds it without working",
 		Long: `Show each user's GPU memory over all cards, and the host memory of the same
 processes. Memory whose owner cannot be learnt stays in the total, in a row
-that says why.`,
+that says why. With --idle, watch for a few seconds and list the processes
+that hold memory and do no work.`,
 		Example: `  gpu users
+  gpu users --idle
   gpu users --processes --user alice
   gpu users --children --sort host
+  gpu users --log ~/gpu-usage.csv
   gpu users --format prometheus`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -43,49 +48,36 @@ that says why.`,
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.processes, "processes", "p", false, "list each user's processes")
 	flags.StringArrayVarP(&o.users, "user", "u", nil, "only this user, by `name` or UID")
-	flags.StringVar(&o.sortBy, "sort", "gpu", "sort by `column`: gpu, host, processes or user")
-	flags.BoolVar(&o.children, "children", false, "add child processes to host memory")
+	flags.StringVar(&o.query.Order, "sort", occupancy.Orders()[0], "sort by `column`: gpu, host, processes or user")
+	flags.BoolVar(&o.query.Children, "children", false, "add child processes to host memory")
+	flags.BoolVar(&o.idle, "idle", false, "list the processes that hold memory and do no work")
+	flags.DurationVar(&o.duration, "duration", activity.DefaultDuration, "how long to look for work")
+	flags.StringVar(&o.log, "log", "", "append a sample to this usage log `file`, for gpu usage")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "keep the answer up to date")
-	flags.DurationVar(&o.interval, "interval", 2*time.Second, "time between updates under --watch")
+	flags.DurationVar(&o.interval, "interval", 2*time.Second, "time between updates under --watch; 1m with --log")
+	o.given = flags.Changed
 	complete(cmd, "user", a.completeUsers)
-	offer(cmd, "sort", "gpu", "host", "processes", "user")
+	offer(cmd, "sort", occupancy.Orders()...)
 	return cmd
 }
 
-func (o *usersOptions) run(ctx context.Context, _ []string) (err error) {
-	o.uids, err = o.userIDs(o.users)
-	if err = cmp.Or(err, oneOf("sort", o.sortBy, "gpu", "host", "processes", "user"), o.checkWatch(o.watch), checkInterval(o.interval)); err != nil {
+func (o *usersOptions) check() error {
+	if err := oneOf("sort", o.query.Order, occupancy.Orders()...); err != nil {
 		return err
 	}
-	report, err := o.read(ctx)
-	if err != nil {
+	if err := o.checkWatch(o.watch); err != nil {
 		return err
 	}
-	if !o.watch {
-		o.warn(report.Warnings...)
-		return o.print(report, false)
+	if err := o.checkLog(); err != nil {
+		return err
 	}
-	ctx, stop := untilInterrupted(ctx)
-	defer stop()
-	if out, ok := o.fullScreen(); ok {
-		return screen.Run(ctx, out, func(ctx context.Context, changed func(func())) screen.Model { return o.follow(ctx, report, changed) })
+	switch {
+	case o.given("duration") && !o.idle && o.log == "":
+		return wrongCall("--duration is for --idle and --log").try("gpu users --idle --duration " + o.duration.String())
+	case o.duration < time.Second:
+		return wrongCall("--duration must be 1s or more, since one reading of 0%% proves nothing")
 	}
-	for first := true; ; first = false {
-		if err == nil {
-			o.warn(report.Warnings...)
-			if err := o.printNext(report, first); err != nil {
-				return err
-			}
-		} else {
-			o.warn(err.Error())
-		}
-		if !pause.For(ctx, o.interval) {
-			return nil
-		}
-		if report, err = o.read(ctx); ctx.Err() != nil {
-			return nil
-		}
-	}
+	return checkInterval(o.interval)
 }
 
 func (a *App) checkWatch(watch bool) error {
@@ -102,71 +94,54 @@ func checkInterval(interval time.Duration) error {
 	return nil
 }
 
-func (o *usersOptions) read(ctx context.Context) (view.Users, error) {
+func (o *usersOptions) run(ctx context.Context, _ []string) error {
+	if err := o.check(); err != nil {
+		return err
+	}
+	if o.log != "" {
+		return o.runLog(ctx)
+	}
+	uids, err := o.userIDs(o.users)
+	if err != nil {
+		return err
+	}
+	o.query.UIDs = uids
+	if _, isTerminal := terminal(o.stderr); isTerminal && o.idle {
+		o.remarkf("watching for %v", o.duration)
+	}
+	first := o.read(ctx)
+	if first.err != nil {
+		return first.err
+	}
+	if o.watch {
+		return refresh(ctx, o.App, polled(first, o.interval, o.read), &reportScreen{style: o.style(o.stdout)})
+	}
+	o.warn(first.warnings...)
+	return o.print(first.report, false)
+}
+
+func (o *usersOptions) read(ctx context.Context) reading {
+	observation, err := o.observe(ctx)
+	if err != nil {
+		return reading{err: err}
+	}
+	users := occupancy.ByUser(observation, o.hostname(), o.query)
+	report := view.Users{
+		Document:      view.NewDocument(o.demo, observation.Warnings),
+		Users:         users,
+		Query:         o.query,
+		ListProcesses: o.processes,
+	}
+	return reading{report: report, warnings: report.Warnings}
+}
+
+func (o *usersOptions) observe(ctx context.Context) (*activity.Observation, error) {
+	if o.idle {
+		return activity.Observe(ctx, o.client, o.host, chooser(o.gpus), o.duration)
+	}
 	l, err := ledger.Read(ctx, o.client, o.host, chooser(o.gpus))
 	if err != nil {
-		return view.Users{}, err
+		return nil, err
 	}
-	users, processes := l.Users(o.children), l.Processes
-	if len(o.uids) > 0 {
-		users = slices.DeleteFunc(users, func(u ledger.User) bool { return !u.UID.Known || !slices.Contains(o.uids, u.UID.Value) })
-		processes = slices.DeleteFunc(processes, func(e ledger.Entry) bool { return !e.UID.Known || !slices.Contains(o.uids, e.UID.Value) })
-	}
-	slices.SortStableFunc(users, func(a, b ledger.User) int {
-		switch o.sortBy {
-		case "host":
-			return cmp.Compare(b.HostMemory.Value, a.HostMemory.Value)
-		case "processes":
-			return b.Count - a.Count
-		case "user":
-			return cmp.Compare(a.Name, b.Name)
-		}
-		return 0
-	})
-	return view.Users{
-		Document: view.NewDocument(o.demo, l.Warnings),
-		Users:    users, GPUs: l.GPUs, Processes: view.List(processes),
-		ListProcesses: o.processes, Filtered: len(o.uids) > 0, Children: o.children,
-	}, nil
-}
-
-// usersScreen shows the latest report, and says how old it is.
-type usersScreen struct {
-	style  view.Style
-	report view.Users
-	read   time.Time
-	err    error
-}
-
-func (o *usersOptions) follow(ctx context.Context, first view.Users, changed func(func())) screen.Model {
-	s := &usersScreen{style: o.style(o.stdout), report: first, read: time.Now()}
-	go func() {
-		for pause.For(ctx, o.interval) {
-			report, err := o.read(ctx)
-			changed(func() {
-				if s.err = err; err == nil {
-					s.report, s.read = report, time.Now()
-				}
-			})
-		}
-	}()
-	return s
-}
-
-func (s *usersScreen) Press(screen.Key) {}
-
-func (s *usersScreen) Frame(width, _ int) []string {
-	s.style.Width = width
-	title := "gpu users at " + s.read.Format(time.TimeOnly) + "   q quits"
-	if s.report.Demo {
-		title += "   DEMO: a simulated machine"
-	}
-	lines := []string{title}
-	if s.err != nil {
-		lines = append(lines, "STALE: "+view.Clean(s.err.Error()))
-	}
-	for _, warning := range s.report.Warnings {
-		lines = append(lines, "warning: "+view.Clean(warning))
-	}
-	return append(lines, strings.Split("\n"+s.report.Table(s.style), "\n")...)
+	return activity.Unwatched(l), nil
 }

@@ -47,8 +47,8 @@ func (c *Client) Health(ctx context.Context, cards []Card) (map[int]Health, erro
 	health := make(map[int]Health, len(cards))
 	for _, card := range cards {
 		answer := answers[card.Index]
-		answer.noteError(card.Fault)
-		if card.Fault != "" && !answer.needsReset && isKind(card.Err(), CardLost) {
+		answer.needsReset = answer.needsReset || card.NeedsReset
+		if !card.NeedsReset && isKind(card.Err(), CardLost) {
 			answer.lost = true // a card that has fallen off the bus often says only "Unknown Error"
 		}
 		health[card.Index] = Health{Faults: answer.faults(), Readings: answer.readings}
@@ -111,15 +111,10 @@ func (a *healthAnswer) mayBeBlinking() bool {
 	return uint64(reasons)&(ReasonSlowdown|ReasonHardwareThermal|ReasonPowerBrake) == ReasonSlowdown
 }
 
-// noteError takes the error that stands in the place of a reading.
-func (a *healthAnswer) noteError(text string) {
-	a.lost = a.lost || strings.Contains(text, "is lost")
-	a.needsReset = a.needsReset || strings.Contains(text, "requires reset")
-}
-
 // note takes one cell of a query.
 func (a *healthAnswer) note(field, cell string) {
-	a.noteError(cell)
+	a.lost = a.lost || faultIn(cell) == gpuIsLost
+	a.needsReset = a.needsReset || faultIn(cell) == requiresReset
 	first, _, _ := strings.Cut(cell, " ")
 	count, _ := strconv.Atoi(first)
 	isSet := cell == "Yes" || count > 0

@@ -66,6 +66,7 @@ func (m *Machine) scenario() string {
 		fmt.Fprintf(&text, "gpu name=%q uuid=%s mem=%d reserved=%d used=%d util=%v mem_util=%v power=%.2f power_limit=%v temp=%d mem_temp=%d reasons=%d",
 			card.name, uuid(gpu), card.total, card.reserved, card.leftover, l.engine, l.dram, l.power*card.powerLimit, card.powerLimit, temperature(l), temperature(l)+6, l.reasons)
 		fmt.Fprintf(&text, " pcie_rx=%.0f pcie_tx=%.0f", 1000*l.counter(smi.PCIeRX), 1000*l.counter(smi.PCIeTX))
+		fmt.Fprintf(&text, " ecc_uncorrected=%d remap_failed=0 reset_required=0 drain_and_reset=0", card.eccErrors)
 		if l.noCounters {
 			text.WriteString(" gpm=0")
 		}
@@ -73,7 +74,11 @@ func (m *Machine) scenario() string {
 	}
 	for _, p := range m.processes {
 		if p.gpuMiB > 0 {
-			fmt.Fprintf(&text, "proc ghost=1 pid=%d gpu=%d mem=%d type=%s name=%s\n", p.pid, p.gpu, p.gpuMiB, p.kind, p.name)
+			fmt.Fprintf(&text, "proc ghost=1 pid=%d gpu=%d mem=%d type=%s name=%s", p.pid, p.gpu, p.gpuMiB, p.kind, p.name)
+			if l := m.loadAt(p.gpu, 0); p.isWorking() {
+				fmt.Fprintf(&text, " sm=%v mem_util=%v", l.engine, l.dram)
+			}
+			text.WriteString("\n")
 		}
 	}
 	return text.String()
@@ -103,8 +108,12 @@ func calls(t *testing.T) [][]string {
 	if _, err := client.Headers(t.Context(), snapshot.Cards[0], []string{"pstate"}); err != nil {
 		t.Fatal(err)
 	}
+	if _, err := client.Health(t.Context(), snapshot.Cards); err != nil {
+		t.Fatal(err)
+	}
+	go client.WatchProcesses(t.Context(), snapshot.Cards, func(smi.ProcessActivity) {}) //nolint:errcheck // it ends with the test
 	client.Watch(t.Context(), smi.WatchOptions{Cards: snapshot.Cards, Interval: time.Second, Counters: verdict.DefaultCounters(), Processes: true})
-	const queries, streams = 5, 3
+	const queries, streams = 7, 4
 	rigtest.Eventually(t, func() bool {
 		mu.Lock()
 		defer mu.Unlock()
@@ -137,14 +146,14 @@ func (w *firstLines) Write(p []byte) (int, error) {
 func TestStandInMatchesTheRealBinary(t *testing.T) {
 	rig := rigtest.New(t, "550", New().scenario())
 	// Times, and readings that the mock rounds or races on, are compared by their place and width.
-	times := regexp.MustCompile(`\d{4}/\d\d/\d\d [\d:.]{12}|\w{3} \w{3} +\d+ [\d:]{8} \d{4}`)
+	times := regexp.MustCompile(`\d{4}/\d\d/\d\d [\d:.]{12}|\w{3} \w{3} +\d+ [\d:]{8} \d{4}|\d\d:\d\d:\d\d`)
 	counters := regexp.MustCompile(`(?m) {9}[0-] `)
 	for _, args := range calls(t) {
 		output := func(run func(ctx context.Context, out io.Writer)) string {
 			ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 			defer stop()
 			out := &firstLines{lines: 1e6, stop: stop}
-			if slices.Contains(args, "-lms") || args[0] == "dmon" {
+			if slices.Contains(args, "-lms") || args[0] == "dmon" || args[0] == "pmon" {
 				out.lines = 8
 			}
 			run(ctx, out)

@@ -29,6 +29,7 @@ type card struct {
 	name            string
 	total, reserved int // MiB
 	leftover        int // MiB that an unlisted process holds
+	eccErrors       int // uncorrected
 	powerLimit      float64
 	load            func(second int) load
 }
@@ -67,6 +68,7 @@ func New() *Machine {
 		h100(steady("idle")),
 	}}
 	m.cards[1].leftover = 23552
+	m.cards[5].eccErrors = 2
 	m.processes = []process{
 		{1, 0, root, "systemd", "/sbin/init", 900 * time.Hour, 14, "", -1, 0, ""},
 		{ownPID, 1, you, "gpu", "gpu", 0, 9, "", -1, 0, ""},

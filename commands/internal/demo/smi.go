@@ -35,6 +35,10 @@ func (m *Machine) NvidiaSMI(ctx context.Context, args []string, out io.Writer) i
 		return c.queryGPUs(strings.Split(fields, ","))
 	case verb == "--query-compute-apps":
 		c.queryProcesses()
+	case verb == "--query-remapped-rows":
+		c.remappedRows()
+	case verb == "pmon":
+		c.pmon()
 	case verb == "dmon":
 		return c.dmon()
 	case verb == "-q" && slices.Contains(args, "-x"):
@@ -107,6 +111,12 @@ func (c call) cell(field string, gpu int, l load) (header, value string) {
 		return plain("Disabled")
 	case "pstate":
 		return plain("P0")
+	case "ecc.errors.uncorrected.volatile.total":
+		return plain(strconv.Itoa(card.eccErrors))
+	case "retired_pages.pending":
+		return plain("[N/A]")
+	case "reset_status.reset_required", "reset_status.drain_and_reset_recommended":
+		return plain("No")
 	case "temperature.gpu":
 		return plain(strconv.Itoa(temperature(l)))
 	case "temperature.memory":

@@ -15,7 +15,7 @@ func (l *Ledger) Cards() []smi.Card {
 }
 
 // CheckHealth asks the driver about the chosen cards' faults, and gives them by index. A card that
-// is lost or needs a reset can run nothing, so it stops being free. An error means that some
+// is lost or needs a reset is no place to start a job, so it stops being free. An error means that some
 // checks were not made, and is among the warnings too.
 func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
 	health, err := l.client.Health(ctx, l.Cards())
@@ -37,4 +37,17 @@ func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
 		}
 	}
 	return health, err
+}
+
+// OfBroken is the ledger of cards of which none can be read, and which [Read] therefore refuses.
+func OfBroken(client *smi.Client, host Host, cards []smi.Card) *Ledger {
+	l := &Ledger{Self: host.Self(), host: host, client: client, cards: cards}
+	for _, card := range cards {
+		l.warnf("%v", card.Err())
+		l.GPUs = append(l.GPUs, GPU{
+			Index: card.Index, UUID: card.UUID, Name: card.Name,
+			Unreadable: true, Reason: "it cannot be read: " + card.Fault,
+		})
+	}
+	return l
 }

@@ -19,10 +19,11 @@ type User struct {
 	GPUMemory  smi.Optional[int64]  `json:"gpu_memory_bytes"`
 	HostMemory smi.Optional[int64]  `json:"host_memory_bytes"`
 	HostBasis  string               `json:"host_memory_basis,omitempty"` // rss, pss or pss+rss
-	Workers    int                  `json:"child_count,omitempty"`
-
-	Processes []Entry `json:"-"`
+	Children   int                  `json:"child_count,omitempty"`
 }
+
+// Owns reports whether a process is in this user's total.
+func (u User) Owns(e Entry) bool { return u.UID == e.UID && u.Standing == e.Standing }
 
 // Add returns the sum of the known sizes, which is unknown only if both are.
 func Add(a, b smi.Optional[int64]) smi.Optional[int64] {
@@ -33,28 +34,27 @@ func Add(a, b smi.Optional[int64]) smi.Optional[int64] {
 // processes' descendants, by PSS where that is readable so that shared pages count once.
 func (l *Ledger) Users(children bool) []User {
 	users := []User{}
-	counted := map[int]bool{}
+	counted := map[int]bool{} // PIDs, since a process on four cards is one process
 	for _, e := range l.Processes {
-		at := slices.IndexFunc(users, func(u User) bool { return u.UID == e.UID && u.Standing == e.Standing })
+		at := slices.IndexFunc(users, func(u User) bool { return u.Owns(e) })
 		if at < 0 {
-			at, users = len(users), append(users, User{Name: e.Name(), UID: e.UID, Standing: e.Standing})
+			at = len(users)
+			users = append(users, User{Name: e.Name(), UID: e.UID, Standing: e.Standing})
 		}
 		u := &users[at]
-		u.Processes = append(u.Processes, e)
 		u.GPUMemory = Add(u.GPUMemory, e.Memory)
 		if !slices.Contains(u.GPUs, e.GPU) {
 			u.GPUs = append(u.GPUs, e.GPU)
 		}
-		if counted[e.PID] {
-			continue
+		if !counted[e.PID] {
+			counted[e.PID] = true
+			u.Count++
+			l.addHostMemory(u, e.Owner, children)
 		}
-		counted[e.PID] = true
-		u.Count++
-		l.addHostMemory(u, e.Owner, children)
 	}
-	for i := range users {
-		if children {
-			l.addWorkers(&users[i], counted)
+	if children {
+		for i := range users {
+			l.addChildren(&users[i], counted)
 		}
 	}
 	slices.SortFunc(users, func(a, b User) int {
@@ -63,22 +63,24 @@ func (l *Ledger) Users(children bool) []User {
 	return users
 }
 
-func (l *Ledger) addWorkers(u *User, counted map[int]bool) {
-	var workers []procinfo.Process
-	for _, e := range u.Processes {
-		if e.Standing != Local {
+// addChildren adds the descendants of a user's processes that are the user's own and on no card.
+func (l *Ledger) addChildren(u *User, counted map[int]bool) {
+	isListed := func(p procinfo.Process) bool { return l.Listed(p.PID) }
+	var children []procinfo.Process
+	for _, e := range l.Processes {
+		if !u.Owns(e) || e.Standing != Local {
 			continue
 		}
-		for _, p := range l.Table().Descendants(e.PID, func(p procinfo.Process) bool { return l.Listed(p.PID) }) {
+		for _, p := range l.Table().Descendants(e.PID, isListed) {
 			if !counted[p.PID] && p.UID == u.UID.Value {
 				counted[p.PID] = true
-				workers = append(workers, p)
+				children = append(children, p)
 			}
 		}
 	}
-	for _, worker := range l.Owners(workers) {
-		u.Workers++
-		l.addHostMemory(u, worker, true)
+	for _, child := range l.Owners(children) {
+		u.Children++
+		l.addHostMemory(u, child, true)
 	}
 }
 
@@ -86,14 +88,17 @@ func (l *Ledger) addHostMemory(u *User, o Owner, preferPSS bool) {
 	if !o.HostMemory.Known {
 		return
 	}
-	bytes, basis := o.HostMemory.Value, "rss"
+	bytes := o.HostMemory.Value
+	basis := "rss"
 	if preferPSS {
 		if pss, ok := l.host.PSS(o.Process); ok {
-			bytes, basis = pss, "pss"
+			bytes = pss
+			basis = "pss"
 		}
 	}
 	if u.HostBasis != "" && u.HostBasis != basis {
 		basis = "pss+rss"
 	}
-	u.HostMemory, u.HostBasis = Add(u.HostMemory, smi.Some(bytes)), basis
+	u.HostMemory = Add(u.HostMemory, smi.Some(bytes))
+	u.HostBasis = basis
 }

@@ -1,13 +1,14 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -15,175 +16,134 @@ import (
 // Users is the report of `gpu users`.
 type Users struct {
 	Document
-	Users     []ledger.User  `json:"users"`
-	GPUs      []ledger.GPU   `json:"gpus"`
-	Processes []ledger.Entry `json:"processes"`
+	occupancy.Users
 
-	ListProcesses bool `json:"-"`
-	Filtered      bool `json:"-"` // to some users, so the cards' other memory is beside the point
-	Children      bool `json:"-"`
+	Query         occupancy.Query `json:"-"`
+	ListProcesses bool            `json:"-"`
 }
 
-// Table draws a row for each user, and the total.
+const (
+	shareBarWidth = 12
+	gpuListWidth  = 15
+)
+
+// Table draws a row for each user and the total, or else the idle processes if they were looked for.
 func (r Users) Table(s Style) string {
-	var capacity, used, unattributed smi.Optional[int64]
-	var unexplained []int
-	measured := 0
-	for _, g := range r.GPUs {
-		if g.Used.Known {
-			capacity, used = ledger.Add(capacity, g.Total), ledger.Add(used, g.Used)
-			measured++
-		}
-		if g.Unexplained() && !r.Filtered {
-			unattributed, unexplained = ledger.Add(unattributed, g.Unattributed), append(unexplained, g.Index)
-		}
+	if r.Watched > 0 {
+		return r.idleTable(s)
 	}
-	total := ledger.User{GPUMemory: unattributed}
-	for _, u := range r.Users {
-		total.Count += u.Count
-		total.GPUMemory, total.HostMemory = ledger.Add(total.GPUMemory, u.GPUMemory), ledger.Add(total.HostMemory, u.HostMemory)
+	if len(r.Users.Users) == 0 && r.Unattributed == nil {
+		return r.nobody() + "\n" + r.machineLine(s)
 	}
-	footer := s.paint(faint, fmt.Sprintf("%s of %s in use on %s", size(used), size(capacity), words.Count(measured, "GPU"))) + "\n"
-	if !used.Known {
-		footer = ""
+	lines := r.userLines(s)
+	if r.ListProcesses {
+		lines = r.withProcesses(s, lines)
 	}
-	if len(r.Users) == 0 && !unattributed.Known {
-		return r.nobody() + "\n" + footer
+	out := strings.Join(lines, "\n") + "\n" + r.machineLine(s)
+	for _, note := range r.notes() {
+		out += s.paragraph("", note)
 	}
+	return out
+}
 
-	share := func(bytes smi.Optional[int64]) string {
-		if !bytes.Known || total.GPUMemory.Value == 0 {
-			return unknown
-		}
-		part := float64(bytes.Value) / float64(total.GPUMemory.Value)
-		return fmt.Sprintf("%s %3.0f%%", s.bar(accent, part, 12), 100*part)
-	}
+// userLines has the heading, a line for each user, and then the other rows.
+func (r Users) userLines(s Style) []string {
 	g := s.grid("USER", ">GPU MEM", "SHARE", ">HOST MEM", ">PROCS", "GPUS")
-	for _, u := range r.Users {
-		g.add(u.Name, size(u.GPUMemory), share(u.GPUMemory), size(u.HostMemory), strconv.Itoa(u.Count), s.fit(words.Ranges(u.GPUs), 15))
+	for _, u := range r.Users.Users {
+		gpus := s.fit(words.Ranges(u.GPUs), gpuListWidth)
+		g.add(u.Name, size(u.GPUMemory), shareBar(s, u.Share), size(u.HostMemory), strconv.Itoa(u.Count), gpus)
 	}
-	if unattributed.Known {
-		g.add("(unattributed)", size(unattributed), share(unattributed), unknown, unknown, s.fit(words.Ranges(unexplained), 15))
+	if u := r.Unattributed; u != nil {
+		gpus := s.fit(words.Ranges(u.GPUs), gpuListWidth)
+		g.add(unattributedLabel, size(u.Memory), shareBar(s, u.Share), unknown, unknown, gpus)
 	}
-	g.add("total", size(total.GPUMemory), "", size(total.HostMemory), strconv.Itoa(total.Count), "")
-
-	var out strings.Builder
+	g.add("total", size(r.Total.GPUMemory), "", size(r.Total.HostMemory), strconv.Itoa(r.Total.Count), "")
 	lines := g.squeeze(0).lines()
-	lines[len(lines)-1] = s.paint(strong, lines[len(lines)-1])
-	for i, line := range lines {
-		out.WriteString(line + "\n")
-		if r.ListProcesses && i >= 1 && i <= len(r.Users) {
-			out.WriteString(userProcesses(s, r.Users[i-1].Processes))
+	last := len(lines) - 1
+	lines[last] = s.paint(strong, lines[last])
+	return lines
+}
+
+const unattributedLabel = "(unattributed)"
+
+func shareBar(s Style, percent smi.Optional[float64]) string {
+	if !percent.Known {
+		return unknown
+	}
+	return fmt.Sprintf("%s %3.0f%%", s.bar(accent, percent.Value/100, shareBarWidth), percent.Value)
+}
+
+// withProcesses puts each user's processes under the user's line, and their heading under the table's.
+func (r Users) withProcesses(s Style, userLines []string) []string {
+	var processes []activity.Process
+	for _, u := range r.Users.Users {
+		processes = append(processes, u.Processes...)
+	}
+	rows := indentedProcesses(s, processes)
+	lines := []string{userLines[0], rows[0]}
+	rows = rows[1:]
+	for i, u := range r.Users.Users {
+		lines = append(lines, userLines[1+i])
+		for _, row := range rows[:len(u.Processes)] {
+			lines = append(lines, s.paint(faint, row))
 		}
+		rows = rows[len(u.Processes):]
 	}
-	out.WriteString(footer)
-	for _, note := range r.notes(unattributed.Known) {
-		out.WriteString(s.paragraph("", note))
+	return append(lines, userLines[1+len(r.Users.Users):]...)
+}
+
+// indentedProcesses has the heading and then a line for each process.
+func indentedProcesses(s Style, processes []activity.Process) []string {
+	g := s.grid("", ">PID", ">GPU", ">GPU MEM", ">AGE", "COMMAND")
+	for _, p := range processes {
+		g.add("", strconv.Itoa(p.PID), strconv.Itoa(p.GPU), size(p.Memory), duration(p.Age), describe(p.Entry))
 	}
-	return out.String()
+	return g.squeeze(5).lines()
+}
+
+func (r Users) machineLine(s Style) string {
+	m := r.Machine
+	if !m.Used.Known {
+		return ""
+	}
+	line := fmt.Sprintf("%s of %s in use on %s", size(m.Used), size(m.Capacity), words.Count(m.Count, "GPU"))
+	return s.paint(faint, line) + "\n"
+}
+
+func (r Users) hasUnreadableCard() bool {
+	return slices.ContainsFunc(r.GPUs, func(g ledger.GPU) bool { return g.Unreadable })
 }
 
 func (r Users) nobody() string {
 	switch {
-	case slices.ContainsFunc(r.GPUs, func(g ledger.GPU) bool { return g.Unreadable }):
+	case r.hasUnreadableCard():
 		return "No process is listed, but not every GPU could be read."
-	case r.Filtered:
+	case len(r.Query.UIDs) > 0:
 		return "No process of theirs is listed."
 	}
 	return "Nobody is using the GPUs."
 }
 
-func (r Users) notes(unattributed bool) (notes []string) {
-	if r.Children {
-		note := "Host memory includes child processes, with shared pages counted once (PSS)."
-		if slices.ContainsFunc(r.Users, func(u ledger.User) bool { return strings.Contains(u.HostBasis, "rss") }) {
-			note = "Host memory includes child processes. Where PSS is unreadable it is RSS, which counts shared pages again."
-		}
-		notes = append(notes, note)
+func (r Users) notes() (notes []string) {
+	usesRSS := slices.ContainsFunc(r.Users.Users, func(u occupancy.User) bool { return strings.Contains(u.HostBasis, "rss") })
+	switch {
+	case r.Query.Children && usesRSS:
+		notes = append(notes, "Host memory includes child processes. Where PSS is unreadable it is RSS, which counts shared pages again.")
+	case r.Query.Children:
+		notes = append(notes, "Host memory includes child processes, with shared pages counted once (PSS).")
 	}
-	if unattributed || slices.ContainsFunc(r.Users, func(u ledger.User) bool { return !u.UID.Known }) {
-		notes = append(notes, "Some memory has no known owner: `gpu free` looks for its holders.")
+	hasNoOwner := slices.ContainsFunc(r.Users.Users, func(u occupancy.User) bool { return !u.UID.Known })
+	if hasNoOwner || r.Unattributed != nil {
+		notes = append(notes, unownedNote)
 	}
 	return notes
 }
 
-func userProcesses(s Style, entries []ledger.Entry) string {
-	var out strings.Builder
-	for _, e := range entries {
-		start := fmt.Sprintf("  %7d  GPU %-2d %9s %7s  ", e.PID, e.GPU, size(e.Memory), duration(e.Age))
-		out.WriteString(s.paint(faint, start+s.fit(describe(e), s.Width-len(start))) + "\n")
-	}
-	return out.String()
-}
+const unownedNote = "Some memory has no known owner: `gpu free` looks for its holders."
 
-// describe puts the labels before the command, which is the part that gets cut short.
-func describe(e ledger.Entry) string {
-	var labels []string
-	for _, label := range [][2]string{{"job", e.Job}, {"pod", e.Pod[:min(8, len(e.Pod))]}, {"container", e.Container}, {"MIG", e.Instance}} {
-		if label[1] != "" {
-			labels = append(labels, label[0]+" "+label[1])
-		}
-	}
-	if strings.Contains(e.Type, "M") {
-		labels = append(labels, "MPS")
-	}
-	if e.Type == "G" {
-		labels = append(labels, "graphics")
-	}
-	if len(labels) == 0 {
-		return cmp.Or(e.Command, unknown)
-	}
-	return "[" + strings.Join(labels, ", ") + "] " + e.Command
-}
-
-// CSV has a row for each user, or for each process if they were asked for.
-func (r Users) CSV() string {
-	if r.ListProcesses {
-		return processCSV(r.Processes)
-	}
-	rows := [][]string{{"user", "uid", "gpus", "process_count", "gpu_memory_bytes", "host_memory_bytes"}}
-	for _, u := range r.Users {
-		gpus := strings.Trim(fmt.Sprint(u.GPUs), "[]")
-		rows = append(rows, []string{csvCell(u.Name), csvNumber(u.UID), gpus, strconv.Itoa(u.Count), csvNumber(u.GPUMemory), csvNumber(u.HostMemory)})
-	}
-	return csvText(rows)
-}
-
-func processCSV(entries []ledger.Entry) string {
-	rows := [][]string{{"gpu", "pid", "user", "uid", "type", "gpu_memory_bytes", "host_memory_bytes", "age_s", "slurm_job", "command"}}
-	for _, e := range entries {
-		rows = append(rows, []string{
-			strconv.Itoa(e.GPU), strconv.Itoa(e.PID), csvCell(e.Name()), csvNumber(e.UID), csvCell(e.Type),
-			csvNumber(e.Memory), csvNumber(e.HostMemory), csvNumber(e.Age), e.Job, csvCell(e.Command),
-		})
-	}
-	return csvText(rows)
-}
-
-// Prometheus gives memory by user and card.
-func (r Users) Prometheus() string {
-	var m metrics
-	for _, u := range r.Users {
-		for _, gpu := range u.GPUs {
-			var bytes smi.Optional[int64]
-			count := 0.0
-			for _, e := range u.Processes {
-				if e.GPU == gpu {
-					bytes, count = ledger.Add(bytes, e.Memory), count+1
-				}
-			}
-			labels := []string{"user", u.Name, "gpu", strconv.Itoa(gpu)}
-			m.gauge("gpu_user_memory_bytes", "GPU memory held by a user's processes on a card.", asFloat(bytes), labels...)
-			m.gauge("gpu_user_processes", "Number of a user's processes on a card.", smi.Some(count), labels...)
-		}
-		m.gauge("gpu_user_host_memory_bytes", "Host memory of a user's GPU processes.", asFloat(u.HostMemory), "user", u.Name)
-	}
-	for _, g := range r.GPUs {
-		labels := []string{"gpu", strconv.Itoa(g.Index), "uuid", g.UUID}
-		m.gauge("gpu_readable", "Whether the card and its process list could be read.", asFlag(!g.Unreadable), labels...)
-		m.gauge("gpu_memory_used_bytes", "Memory in use on a card.", asFloat(g.Used), labels...)
-		m.gauge("gpu_memory_capacity_bytes", "Total memory of a card.", asFloat(g.Total), labels...)
-		m.gauge("gpu_memory_unattributed_bytes", "Memory in use that no listed process holds.", asFloat(g.Unattributed), labels...)
-	}
-	return m.String()
+// Frame draws the report under --watch.
+func (r Users) Frame(s Style, height int, w Watching) []string {
+	title := titleLine(s, "gpu users", r.Origin, r.Demo)
+	body := strings.Split(strings.TrimSuffix(r.Table(s), "\n"), "\n")
+	return w.frame(s, height, title, r.Warnings, append([]string{""}, body...))
 }

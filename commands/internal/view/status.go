@@ -1,0 +1,146 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Status is the report of `gpu status`.
+type Status struct {
+	Document
+	occupancy.Status
+
+	ListProcesses bool `json:"-"`
+}
+
+// Table draws a line for each card, and then says which are free.
+func (r Status) Table(s Style) string {
+	table := newCardTable(s, r.GPUs, holdersRoom)
+	lines := []string{r.headline(s), table.heading("USERS")}
+	for i, card := range r.GPUs {
+		lines = append(lines, table.line(i, func(room int) string { return holdersText(s, card, room) }))
+	}
+	lines = append(lines, r.freeLine(s))
+	if hint := r.hint(); hint != "" {
+		lines = append(lines, s.paint(faint, s.fit(hint, s.Width)))
+	}
+	out := strings.Join(lines, "\n") + "\n"
+	if r.ListProcesses && len(r.Processes) > 0 {
+		out += "\n" + r.processTable(s)
+	}
+	return out
+}
+
+// headline names the machine and counts its cards by state.
+func (r Status) headline(s Style) string {
+	const hostWidth = 24
+	left := s.paint(strong, s.fit(r.Host, hostWidth)) + gutter + r.counts(s)
+	clock := r.Time.Format(time.TimeOnly)
+	if r.Driver == "" {
+		return spread(s, left, clock)
+	}
+	return spread(s, left, "driver "+Clean(r.Driver)+gutter+clock, clock)
+}
+
+// spread ends a line at the right margin with the first of the endings that fits.
+func spread(s Style, left string, endings ...string) string {
+	const farthest = 120 // beyond it the eye loses the connection
+	margin := min(s.Width, farthest)
+	for _, ending := range endings {
+		if width(left+gutter+ending) <= margin {
+			return pad(left, margin-width(ending)) + s.paint(faint, ending)
+		}
+	}
+	return left
+}
+
+func (r Status) counts(s Style) string {
+	var parts []string
+	for _, state := range []occupancy.State{occupancy.Free, occupancy.InUse, occupancy.Faulty, occupancy.Unknown} {
+		if n := len(r.Having(state)); n > 0 {
+			parts = append(parts, s.paint(stateColor(state), fmt.Sprint(n, " ", strings.ReplaceAll(string(state), "_", " "))))
+		}
+	}
+	return words.Count(len(r.GPUs), "GPU") + ": " + strings.Join(parts, ", ")
+}
+
+func (r Status) freeLine(s Style) string {
+	free := r.Having(occupancy.Free)
+	switch {
+	case len(free) > 0:
+		return s.paint(good, s.fit("Free: GPU "+words.Ranges(free), s.Width))
+	case len(r.Having(occupancy.Unknown)) > 0:
+		return "No GPU is known to be free."
+	}
+	return "No GPU is free."
+}
+
+// hint names the command that answers the question which the table is most likely to raise.
+func (r Status) hint() string {
+	var quiet, unowned []int
+	for _, card := range r.GPUs {
+		if len(card.Holders) > 0 && card.Utilization == smi.Some(0.0) {
+			quiet = append(quiet, card.Index)
+		}
+		if card.Unexplained() {
+			unowned = append(unowned, card.Index)
+		}
+	}
+	isWatched := slices.ContainsFunc(r.GPUs, func(card occupancy.Card) bool { return len(card.History) > 0 })
+	switch {
+	case len(quiet) > 0 && !isWatched:
+		return "Held, and at 0% just now: GPU " + words.Ranges(quiet) + ". `gpu users --idle` finds who is idle."
+	case len(unowned) > 0:
+		return "Memory with no listed process: GPU " + words.Ranges(unowned) + ". `gpu free` looks for its holders."
+	}
+	return ""
+}
+
+func (r Status) processTable(s Style) string {
+	g := s.grid(">GPU", ">PID", "USER", ">GPU MEM", ">AGE", "COMMAND")
+	for _, p := range r.Processes {
+		g.add(strconv.Itoa(p.GPU), strconv.Itoa(p.PID), s.fit(p.Name(), holderNameWidth), size(p.Memory), duration(p.Age), describe(p.Entry))
+	}
+	return g.squeeze(5).String()
+}
+
+// CSV has a row for each card, or for each process if they were asked for.
+func (r Status) CSV() string {
+	if r.ListProcesses {
+		return activityCSV(r.Processes)
+	}
+	rows := [][]string{{
+		"time", "host", "gpu", "uuid", "name", "state", "faults", "memory_used_bytes", "memory_total_bytes",
+		"utilization_pct", "temperature_c", "power_w", "users",
+	}}
+	for _, card := range r.GPUs {
+		var faults []string
+		for _, fault := range card.Faults {
+			faults = append(faults, string(fault))
+		}
+		rows = append(rows, []string{
+			r.Time.Format(time.RFC3339), csvCell(r.Host), strconv.Itoa(card.Index), csvCell(card.UUID), csvCell(card.Name),
+			string(card.State), strings.Join(faults, " "), csvNumber(card.Used), csvNumber(card.Total),
+			csvNumber(card.Utilization), csvNumber(card.Temperature), csvNumber(card.Power), csvCell(strings.Join(card.Users, ";")),
+		})
+	}
+	return csvText(rows)
+}
+
+// Complaint names the faulty cards and their faults. It is empty if there are none.
+func (r Status) Complaint() string {
+	var parts []string
+	for _, card := range r.GPUs {
+		if len(card.Faults) > 0 {
+			parts = append(parts, fmt.Sprintf("GPU %d: %s", card.Index, faultsText(card)))
+		}
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,114 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+const (
+	holderNameWidth = 17 // "(other namespace)"
+	// leastCommand is the shortest piece of a command that still names its script.
+	leastCommand = 16
+)
+
+// holdersRoom is the width that the holders ask for: two of them at 80 columns, and most of what
+// a wider terminal adds.
+func holdersRoom(screenWidth int) int { return max(14, 22+(screenWidth-80)*2/3) }
+
+// holderColor sets your own memory apart, and neighbours from each other.
+func holderColor(holder occupancy.Holder, position int) text.Color {
+	switch {
+	case holder.IsSelf:
+		return special
+	case position%2 == 1:
+		return text.FgBlue
+	}
+	return accent
+}
+
+// holdersText says who is on a card with how much, or else why nobody is named.
+func holdersText(s Style, card occupancy.Card, room int) string {
+	switch {
+	case card.State == occupancy.Free:
+		return s.paint(good, "free")
+	case card.State == occupancy.Faulty && len(card.Holders) == 0 && !card.Unexplained():
+		return ""
+	case len(card.Holders) == 0 && card.Unreadable:
+		return s.paint(caution, "cannot be read")
+	case len(card.Holders) == 0 && !card.Unexplained():
+		return s.paint(caution, "in use")
+	}
+	parts := holderParts(s, card, holderNameWidth)
+	if spare := room - width(strings.Join(parts, gutter)); spare > leastCommand*len(card.Holders) {
+		addCommands(s, card.Holders, parts, spare)
+		return strings.Join(parts, gutter)
+	}
+	return fitHolders(s, card, room)
+}
+
+// holderParts has a part for each holder, and one for memory that has none.
+func holderParts(s Style, card occupancy.Card, nameWidth int) (parts []string) {
+	for i, holder := range card.Holders {
+		part := s.paint(holderColor(holder, i), s.fit(holder.Name, nameWidth))
+		if holder.Memory.Known {
+			part += " " + briefSize(holder.Memory)
+		}
+		if holder.IdleFor > 0 {
+			part += " " + idleFor(s, holder.IdleFor)
+		}
+		parts = append(parts, part)
+	}
+	if card.Unexplained() {
+		parts = append(parts, s.paint(caution, s.fit(unattributedLabel, nameWidth))+" "+briefSize(card.Unattributed))
+	}
+	return parts
+}
+
+// addCommands shares the spare width among the holders' commands.
+func addCommands(s Style, holders []occupancy.Holder, parts []string, spare int) {
+	for i, holder := range holders {
+		command := s.fit(words.Command(holder.Command), spare/(len(holders)-i)-1)
+		if command != "" {
+			parts[i] += " " + s.paint(faint, command)
+			spare -= 1 + width(command)
+		}
+	}
+}
+
+// fitHolders names the largest holders that fit, and counts the rest.
+func fitHolders(s Style, card occupancy.Card, room int) string {
+	join := func(parts []string, shown int) string {
+		line := strings.Join(parts[:shown], gutter)
+		if shown < len(parts) {
+			line += s.paint(faint, fmt.Sprintf(" +%d", len(parts)-shown))
+		}
+		return line
+	}
+	parts := holderParts(s, card, holderNameWidth)
+	for shown := len(parts); shown > 0; shown-- {
+		if line := join(parts, shown); width(line) <= room {
+			return line
+		}
+	}
+	const leastName = 3
+	for nameWidth := holderNameWidth; nameWidth >= leastName; nameWidth-- {
+		if line := join(holderParts(s, card, nameWidth), 1); width(line) <= room {
+			return line
+		}
+	}
+	return s.paint(faint, fmt.Sprintf("+%d", len(parts)))
+}
+
+// briefSize writes 38G or 512M.
+func briefSize(bytes smi.Optional[int64]) string {
+	if bytes.Value < 1000<<20 {
+		return fmt.Sprintf("%dM", bytes.Value>>20)
+	}
+	return gibibytes(bytes) + "G"
+}

@@ -1,0 +1,157 @@
+package view
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+const (
+	verdictWidth = len("communication")
+	holderIndent = "   "
+)
+
+// historyRoom is the width that the history and the verdict ask for.
+func historyRoom(screenWidth int) int { return max(verdictWidth, 25+(screenWidth-80)*2/3) }
+
+// Frame draws the screen of `gpu --watch`. Each card's processes have a line each if the screen is
+// tall enough for that, and otherwise its holders share one.
+func (r Status) Frame(s Style, height int, w Watching) []string {
+	title := titleLine(s, "gpu", r.Origin, r.Demo)
+	room := w.room(height, r.Warnings)
+	layouts := []liveLayout{{processes: true, spacious: true}, {processes: true}, {}}
+	if r.ListProcesses {
+		layouts = layouts[:2]
+	}
+	var body []string
+	for _, layout := range layouts {
+		body = r.liveBody(s, layout)
+		if len(body) <= room {
+			break
+		}
+	}
+	return w.frame(s, height, title, r.Warnings, body)
+}
+
+type liveLayout struct {
+	processes bool // a line for each process
+	spacious  bool // an empty line before each card
+}
+
+func (r Status) liveBody(s Style, layout liveLayout) []string {
+	const longestHistory = 60
+	table := newCardTable(s, r.GPUs, historyRoom)
+	points := min(max(table.room()-verdictWidth-len(gutter), 0), longestHistory)
+	lines := []string{r.counts(s), "", table.heading(historyHeading(points) + "VERDICT")}
+	columns := r.measureProcesses(s)
+	for i, card := range r.GPUs {
+		if layout.spacious && i > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, table.line(i, func(room int) string { return historyAndVerdict(s, card, points, room) }))
+		switch {
+		case layout.processes:
+			lines = append(lines, r.processLines(s, card, columns)...)
+		case len(card.Holders) > 0 || card.Unexplained():
+			lines = append(lines, holderIndent+holdersText(s, card, s.Width-len(holderIndent)))
+		}
+	}
+	lines = append(lines, "", r.freeLine(s))
+	if slices.ContainsFunc(r.GPUs, func(card occupancy.Card) bool { return card.Basis == verdict.Coarse && !card.Free }) {
+		lines = append(lines, s.paint(faint, s.fit("* judged by utilisation and power alone", s.Width)))
+	}
+	return lines
+}
+
+func historyHeading(points int) string {
+	if points == 0 {
+		return ""
+	}
+	heading := "LAST " + words.Duration((time.Duration(points) * occupancy.HistoryStep).Seconds())
+	if len(heading) > points {
+		heading = ""
+	}
+	return pad(heading, points) + gutter
+}
+
+// historyAndVerdict gives up the oldest history first when faults have taken some of the room.
+func historyAndVerdict(s Style, card occupancy.Card, points, room int) string {
+	conclusion := verdictText(s, card)
+	points = min(points, room-verdictWidth-len(gutter))
+	switch {
+	case points > 0:
+		return historyLine(s, card.History, points) + gutter + conclusion
+	case width(conclusion) <= room:
+		return conclusion
+	}
+	return ""
+}
+
+func verdictText(s Style, card occupancy.Card) string {
+	switch {
+	case card.State == occupancy.Free:
+		return s.paint(good, "free")
+	case card.State == occupancy.Unknown:
+		return s.paint(caution, "unreadable")
+	case card.Verdict == "" || card.Unreadable:
+		return ""
+	}
+	name := s.paint(verdictColor(card.Verdict), string(card.Verdict))
+	if card.Basis == verdict.Coarse {
+		name += s.paint(faint, "*")
+	}
+	return name
+}
+
+// historyLine has the newest point at the right, and is blank where there was no reading.
+func historyLine(s Style, history []smi.Optional[float64], points int) string {
+	levels := []rune(s.glyph("▁▂▃▄▅▆▇", "_.:-=+#"))
+	history = history[max(0, len(history)-points):]
+	line := []rune(strings.Repeat(" ", points))
+	for i, percent := range history {
+		if percent.Known {
+			level := math.Ceil(min(max(percent.Value, 0), 100) / 100 * float64(len(levels)-1))
+			line[points-len(history)+i] = levels[int(level)]
+		}
+	}
+	return s.paint(good, string(line))
+}
+
+// processColumns are the widths that keep the processes of all cards in line.
+type processColumns struct{ name, pid int }
+
+func (r Status) measureProcesses(s Style) (c processColumns) {
+	for _, p := range r.Processes {
+		c.name = max(c.name, width(s.fit(p.Name(), holderNameWidth)))
+		c.pid = max(c.pid, len(fmt.Sprint(p.PID)))
+	}
+	return c
+}
+
+func (r Status) processLines(s Style, card occupancy.Card, columns processColumns) (lines []string) {
+	const workWidth = len("idle 59m59s")
+	for _, p := range r.Processes {
+		if p.GPU != card.Index || p.Background && !r.ListProcesses {
+			continue
+		}
+		color := faint
+		if at := slices.Index(card.Users, p.Name()); at >= 0 {
+			color = holderColor(card.Holders[at], at)
+		}
+		line := holderIndent + pad(s.paint(color, s.fit(p.Name(), holderNameWidth)), columns.name)
+		line += fmt.Sprintf(" %9s  %s ", size(p.Memory), pad(work(s, p), workWidth))
+		detail := fmt.Sprintf("%*d  %s", columns.pid, p.PID, describe(p.Entry))
+		lines = append(lines, line+s.paint(faint, s.fit(detail, s.Width-width(line))))
+	}
+	if card.Unexplained() {
+		lines = append(lines, holderIndent+s.paint(caution, size(card.Unattributed)+" that no listed process holds"))
+	}
+	return lines
+}

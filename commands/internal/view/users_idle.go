@@ -1,0 +1,124 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+)
+
+// idleTable gives the answer, then the idle processes by user, then what could not be judged.
+func (r Users) idleTable(s Style) string {
+	if len(r.Processes) == 0 && r.Unattributed == nil {
+		return r.nobody() + "\n"
+	}
+	doubts := r.doubts()
+	out := s.paint(strong, strings.TrimSuffix(s.paragraph("", r.idleAnswer(len(doubts) > 0)), "\n")) + "\n"
+	if rows := r.idleRows(s); len(rows.rows) > 0 {
+		out += "\n" + rows.String()
+	}
+	if len(doubts) > 0 {
+		out += "\n"
+	}
+	for _, doubt := range doubts {
+		out += s.paragraph("", doubt)
+	}
+	return out
+}
+
+func (r Users) idleAnswer(hasDoubts bool) string {
+	watched := words.Duration(r.Watched)
+	count := words.Count(r.Total.IdleCount.Value, "process")
+	switch {
+	case r.Total.IdleCount.Value == 0 && hasDoubts:
+		return "No process was found idle in " + watched + ", but not everything could be judged."
+	case r.Total.IdleCount.Value == 0:
+		return "No process is idle: every job did some work in " + watched + "."
+	case !r.Total.IdleMemory.Known:
+		return count + " held GPU memory and did no work in " + watched + "."
+	}
+	return count + " held " + size(r.Total.IdleMemory) + " and did no work in " + watched + "."
+}
+
+// idleRows lists each user's idle processes, or all of them if that was asked for.
+func (r Users) idleRows(s Style) *grid {
+	const nameWidth = 17
+	users := slices.Clone(r.Users.Users)
+	if r.Query.Order == occupancy.Orders()[0] {
+		slices.SortStableFunc(users, func(a, b occupancy.User) int { return cmp.Compare(b.IdleMemory.Value, a.IdleMemory.Value) })
+	}
+	g := s.grid("USER", ">IDLE MEM", ">PID", ">GPU", ">GPU MEM", ">WORK", ">AGE", "COMMAND")
+	for _, u := range users {
+		name := s.fit(u.Name, nameWidth)
+		idleMemory := size(u.IdleMemory)
+		for _, p := range r.listed(u.Processes) {
+			g.add(name, idleMemory, strconv.Itoa(p.PID), strconv.Itoa(p.GPU), size(p.Memory), work(s, p), duration(p.Age), describe(p.Entry))
+			name = ""
+			idleMemory = ""
+		}
+	}
+	return g.squeeze(7)
+}
+
+// listed keeps only the idle processes, unless all were asked for.
+func (r Users) listed(processes []activity.Process) []activity.Process {
+	return slices.DeleteFunc(slices.Clone(processes), func(p activity.Process) bool { return !p.Idle.Value && !r.ListProcesses })
+}
+
+// work says what a process did, without rounding slight work down to none.
+func work(s Style, p activity.Process) string {
+	switch {
+	case p.IdleFor > 0:
+		return idleFor(s, p.IdleFor)
+	case p.Idle.Value:
+		return s.paint(caution, "idle")
+	case p.Utilization.Value > 0 && p.Utilization.Value < 1:
+		return "<1%"
+	}
+	return number(p.Utilization, "%.0f%%")
+}
+
+func idleFor(s Style, seconds float64) string {
+	return s.paint(caution, "idle "+words.Duration(seconds))
+}
+
+// doubts has a sentence for each reason that processes could not be judged, and other reservations.
+func (r Users) doubts() (sentences []string) {
+	var reasons []string
+	for _, p := range r.Processes {
+		if p.Doubt != "" && !slices.Contains(reasons, p.Doubt) {
+			reasons = append(reasons, p.Doubt)
+		}
+		if len(p.WorksOn) > 0 {
+			sentences = append(sentences, fmt.Sprintf("PID %d is idle on GPU %d only: it is working on GPU %s.", p.PID, p.GPU, words.Ranges(p.WorksOn)))
+		}
+	}
+	for _, reason := range reasons {
+		sentences = append(sentences, r.cannotTell(reason))
+	}
+	if u := r.Unattributed; u != nil {
+		sentences = append(sentences, fmt.Sprintf("%s on GPU %s has no listed process: `gpu free` looks for its holders.", size(u.Memory), words.Ranges(u.GPUs)))
+	}
+	if r.hasUnreadableCard() {
+		sentences = append(sentences, "Not every GPU could be read.")
+	}
+	return sentences
+}
+
+func (r Users) cannotTell(reason string) string {
+	var gpus, pids []int
+	for _, p := range r.Processes {
+		if p.Doubt == reason {
+			gpus = append(gpus, p.GPU)
+			pids = append(pids, p.PID)
+		}
+	}
+	slices.Sort(pids)
+	count := words.Count(len(slices.Compact(pids)), "process")
+	return fmt.Sprintf("Cannot tell for %s on GPU %s: %s.", count, words.Ranges(slices.Compact(gpus)), reason)
+}

@@ -1,0 +1,91 @@
+package view
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// CSV has the rows that the table has: one for each user, or for each process that is listed.
+func (r Users) CSV() string {
+	if r.ListProcesses || r.Watched > 0 {
+		return activityCSV(r.listed(r.Processes))
+	}
+	rows := [][]string{{"user", "uid", "gpus", "process_count", "gpu_memory_bytes", "host_memory_bytes"}}
+	for _, u := range r.Users.Users {
+		rows = append(rows, []string{
+			csvCell(u.Name), csvNumber(u.UID), spaced(u.GPUs), strconv.Itoa(u.Count), csvNumber(u.GPUMemory), csvNumber(u.HostMemory),
+		})
+	}
+	if u := r.Unattributed; u != nil {
+		rows = append(rows, []string{unattributedLabel, "", spaced(u.GPUs), "", csvNumber(u.Memory), ""})
+	}
+	return csvText(rows)
+}
+
+func spaced(numbers []int) string {
+	parts := make([]string, len(numbers))
+	for i, n := range numbers {
+		parts[i] = strconv.Itoa(n)
+	}
+	return strings.Join(parts, " ")
+}
+
+// Prometheus gives memory by user and card.
+func (r Users) Prometheus() string {
+	var m metrics
+	for _, u := range mergeByLabel(r.Users.Users) {
+		for _, holding := range u.ByGPU {
+			labels := []string{"user", u.Name, "gpu", strconv.Itoa(holding.GPU)}
+			m.gauge("gpu_user_memory_bytes", "GPU memory held by a user's processes on a card.", asFloat(holding.Memory), labels...)
+			m.gauge("gpu_user_processes", "Number of a user's processes on a card.", smi.Some(float64(holding.Count)), labels...)
+		}
+		m.gauge("gpu_user_host_memory_bytes", "Host memory of a user's GPU processes.", asFloat(u.HostMemory), "user", u.Name)
+		m.gauge("gpu_user_idle_memory_bytes", "GPU memory held by a user's processes that did no work.", asFloat(u.IdleMemory), "user", u.Name)
+	}
+	for _, g := range r.GPUs {
+		index := strconv.Itoa(g.Index)
+		labels := []string{"gpu", index, "uuid", g.UUID}
+		m.gauge("gpu_readable", "Whether the card and its process list could be read.", asFlag(!g.Unreadable), labels...)
+		// A lost card may not give its UUID, and a series with other labels is another series.
+		m.gauge("gpu_up", "The same as gpu_readable, with a label that a lost card keeps.", asFlag(!g.Unreadable), "gpu", index)
+		m.gauge("gpu_memory_used_bytes", "Memory in use on a card.", asFloat(g.Used), labels...)
+		m.gauge("gpu_memory_capacity_bytes", "Total memory of a card.", asFloat(g.Total), labels...)
+		m.gauge("gpu_memory_unattributed_bytes", "Memory in use that no listed process holds.", asFloat(g.Unattributed), labels...)
+	}
+	return m.String()
+}
+
+// mergeByLabel adds up the users whose names make the same label, since Prometheus silently drops
+// the second of two series that are labelled alike.
+func mergeByLabel(users []occupancy.User) (merged []occupancy.User) {
+	for _, u := range users {
+		label := Clean(u.Name)
+		at := slices.IndexFunc(merged, func(other occupancy.User) bool { return other.Name == label })
+		if at < 0 {
+			at = len(merged)
+			merged = append(merged, occupancy.User{User: ledger.User{Name: label}})
+		}
+		sum := &merged[at]
+		sum.HostMemory = ledger.Add(sum.HostMemory, u.HostMemory)
+		sum.IdleMemory = ledger.Add(sum.IdleMemory, u.IdleMemory)
+		for _, holding := range u.ByGPU {
+			sum.ByGPU = addHolding(sum.ByGPU, holding)
+		}
+	}
+	return merged
+}
+
+func addHolding(holdings []occupancy.Holding, more occupancy.Holding) []occupancy.Holding {
+	at := slices.IndexFunc(holdings, func(h occupancy.Holding) bool { return h.GPU == more.GPU })
+	if at < 0 {
+		return append(holdings, more)
+	}
+	holdings[at].Count += more.Count
+	holdings[at].Memory = ledger.Add(holdings[at].Memory, more.Memory)
+	return holdings
+}

@@ -1,0 +1,76 @@
+package view
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// describe puts the labels before the command, which is the part that gets cut short.
+func describe(e ledger.Entry) string {
+	const podPrefix = 8 // characters of a pod's UID
+	var labels []string
+	if e.Job != "" {
+		labels = append(labels, "job "+e.Job)
+	}
+	if e.Pod != "" {
+		labels = append(labels, "pod "+e.Pod[:min(podPrefix, len(e.Pod))])
+	}
+	if e.Container != "" {
+		labels = append(labels, "container "+e.Container)
+	}
+	if e.Instance != "" {
+		labels = append(labels, "MIG "+e.Instance)
+	}
+	if strings.Contains(e.Type, "M") {
+		labels = append(labels, "MPS")
+	}
+	if e.Type == "G" {
+		labels = append(labels, "graphics")
+	}
+	command := words.Command(e.Command)
+	if len(labels) == 0 {
+		return cmp.Or(command, unknown)
+	}
+	return "[" + strings.Join(labels, ", ") + "] " + command
+}
+
+func entryHeader() []string {
+	return []string{"gpu", "pid", "user", "uid", "type", "gpu_memory_bytes", "host_memory_bytes", "age_s", "slurm_job", "command"}
+}
+
+func entryRow(e ledger.Entry) []string {
+	return []string{
+		strconv.Itoa(e.GPU), strconv.Itoa(e.PID), csvCell(e.Name()), csvNumber(e.UID), csvCell(e.Type),
+		csvNumber(e.Memory), csvNumber(e.HostMemory), csvNumber(e.Age), e.Job, csvCell(e.Command),
+	}
+}
+
+func processCSV(entries []ledger.Entry) string {
+	rows := [][]string{entryHeader()}
+	for _, e := range entries {
+		rows = append(rows, entryRow(e))
+	}
+	return csvText(rows)
+}
+
+// activityCSV is [processCSV] with each process's work.
+func activityCSV(processes []activity.Process) string {
+	rows := [][]string{append(entryHeader(), "utilization_pct", "idle")}
+	for _, p := range processes {
+		rows = append(rows, append(entryRow(p.Entry), csvNumber(p.Utilization), csvTruth(p.Idle)))
+	}
+	return csvText(rows)
+}
+
+func csvTruth(v smi.Optional[bool]) string {
+	if !v.Known {
+		return ""
+	}
+	return strconv.FormatBool(v.Value)
+}

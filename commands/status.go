@@ -1,0 +1,133 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+type statusOptions struct {
+	*App
+	processes bool
+	check     bool
+	watch     bool
+	interval  time.Duration
+}
+
+func newStatus(a *App) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show what is on each card, and which are free",
+		Long: `Show a line for each card: its memory, utilisation, temperature and power, who
+is on it, and any fault. Then say which cards are free. Bare gpu does the same.`,
+		Example: `  gpu
+  gpu --processes
+  gpu --watch
+  gpu status --check`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.RunE = a.action(bindStatusFlags(a, cmd).run)
+	return cmd
+}
+
+// makeStatusTheDefault lets bare gpu stand for gpu status. Where there is no nvidia-smi and no flag
+// asks for anything, it prints the help, since logs can still be read there.
+func makeStatusTheDefault(a *App, root *cobra.Command) {
+	run := a.action(bindStatusFlags(a, root).run)
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		failure, ok := errors.AsType[*smi.Error](err)
+		if ok && failure.Kind == smi.NotInstalled && !asksForStatus(cmd) {
+			return cmd.Help()
+		}
+		return err
+	}
+}
+
+// asksForStatus reports a flag whose user, who may be a script, would be misled by exit status 0.
+func asksForStatus(cmd *cobra.Command) bool {
+	for _, flag := range []string{"processes", "check", "watch", "json", "format", "gpu"} {
+		if cmd.Flags().Changed(flag) {
+			return true
+		}
+	}
+	return false
+}
+
+func bindStatusFlags(a *App, cmd *cobra.Command) *statusOptions {
+	o := &statusOptions{App: a}
+	flags := cmd.Flags()
+	flags.BoolVarP(&o.processes, "processes", "p", false, "list the processes too")
+	flags.BoolVar(&o.check, "check", false, "exit 1 if a card has a fault")
+	flags.BoolVarP(&o.watch, "watch", "w", false, "keep it up to date, with history, verdicts and idle times")
+	flags.DurationVar(&o.interval, "interval", time.Second, "time between updates under --watch")
+	return o
+}
+
+func (o *statusOptions) run(ctx context.Context, _ []string) error {
+	if o.check && o.watch {
+		return wrongCall("--check does not go with --watch").try("run the check from a timer")
+	}
+	if err := checkInterval(o.interval); err != nil {
+		return err
+	}
+	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: o.chooseEvenBroken}
+	survey, err := source.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	if o.watch {
+		return refresh(ctx, o.App, o.feed(source, survey), &reportScreen{style: o.style(o.stdout)})
+	}
+	report := o.report(source.Status(survey), survey.Ledger.Warnings)
+	o.warn(report.Warnings...)
+	if err := o.print(report, false); err != nil || !o.check {
+		return err
+	}
+	if complaint := report.Complaint(); complaint != "" {
+		return notDone("%s", complaint)
+	}
+	return survey.HealthErr // a check that could not be made has not passed
+}
+
+func (o *statusOptions) report(status occupancy.Status, warnings []string) view.Status {
+	return view.Status{Document: view.NewDocument(o.demo, warnings), Status: status, ListProcesses: o.processes}
+}
+
+func (o *statusOptions) feed(source occupancy.Source, first occupancy.Survey) feed[reading] {
+	return func(ctx context.Context, send func(reading) bool) error {
+		source.Watch(ctx, first, o.interval, func(u occupancy.Update) bool {
+			return send(reading{report: o.report(u.Status, u.Warnings), warnings: u.Warnings, err: u.Err})
+		})
+		return nil
+	}
+}
+
+// chooseEvenBroken picks the named cards, whether or not any of them works.
+func (o *statusOptions) chooseEvenBroken(cards []smi.Card) (chosen []smi.Card, err error) {
+	identities := make([]smi.Identity, len(cards))
+	for i, card := range cards {
+		identities[i] = card.Identity()
+		if named(o.gpus, identities[i]) {
+			chosen = append(chosen, card)
+		}
+	}
+	return chosen, checkNamed(o.gpus, identities, "this machine has")
+}
+
+// hostname is empty if the system does not say.
+func (a *App) hostname() string {
+	if a.demo {
+		return "demo"
+	}
+	name, _ := os.Hostname()
+	return name
+}

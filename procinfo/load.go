@@ -17,7 +17,7 @@ type Load struct {
 	Children []Usage // its descendants, except other measured processes and their descendants
 	// Departed is the percentage of a core that threads and descendants used before they exited.
 	Departed float64
-	// Throttled is the percentage of the time for which a cgroup's CPU quota stopped the process.
+	// Throttled is at most how long, as a percentage, a cgroup's CPU quota stopped the process.
 	Throttled float64
 	// FreeCores counts the idle cores within the affinity and the quota. It is negative if unknown.
 	FreeCores float64

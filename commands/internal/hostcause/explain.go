@@ -42,10 +42,10 @@ func (e *Evidence) describe(cause Cause) string {
 }
 
 func (e *Evidence) describeContention() string {
-	if e.Throttled >= leastQueued {
+	if e.overQuota() {
 		return fmt.Sprintf("Its job has used up its CPU quota, and is stopped %.0f%% of the time.", e.Throttled)
 	}
-	return fmt.Sprintf("Its threads wait for a core %.0f%% of the time%s.", e.waitForCPU(), e.andFreeCores())
+	return fmt.Sprintf("Its threads wait for a core %.0f%% of the time%s.", e.Queued, e.andFreeCores())
 }
 
 func (e *Evidence) describeSleep() string {
@@ -57,8 +57,8 @@ func (e *Evidence) describeSleep() string {
 
 func (e *Evidence) describeMixed() string {
 	text := fmt.Sprintf("The evidence is mixed: its main thread uses %.0f%% of a core, and %s.", e.MainCPU, e.otherWorkers())
-	if e.waitForCPU() >= mentioned {
-		text += fmt.Sprintf(" The job waits for a core %.0f%% of the time.", e.waitForCPU())
+	if e.Queued >= mentioned {
+		text += fmt.Sprintf(" The job waits for a core %.0f%% of the time.", e.Queued)
 	}
 	if e.DiskWait >= mentioned || e.ReadRate.Value >= asleepReadRate<<20 {
 		text += fmt.Sprintf(" It waits for storage %.0f%% of the time%s.", e.DiskWait, e.reading())
@@ -66,7 +66,8 @@ func (e *Evidence) describeMixed() string {
 	return text
 }
 
-func (e *Evidence) waitForCPU() float64 { return max(e.Queued, e.Throttled) }
+// overQuota reports whether the quota, rather than other threads, causes most of the queueing.
+func (e *Evidence) overQuota() bool { return e.Throttled > e.Queued/2 }
 
 func (e *Evidence) workersUse() string {
 	if e.Workers == 1 {
@@ -138,7 +139,7 @@ func (e *Evidence) adviseWorkers() string {
 }
 
 func (e *Evidence) adviseContention() string {
-	if e.Throttled >= leastQueued {
+	if e.overQuota() {
 		return "Raise the CPU limit of the container or job, or run fewer workers and threads (OMP_NUM_THREADS)."
 	}
 	return "Ask for more CPUs, check that the job is not bound to too few cores (taskset -cp PID), " +

@@ -56,10 +56,12 @@ func (j *job) update(load procinfo.Load, now time.Time) {
 	workers := j.busiestPeers(append(candidates, load.Children...))
 	pool := total(workers)
 
-	r := readings{mainCPU: min(main.CPU, 100), workers: float64(len(workers)), workerCPU: pool.CPU, throttled: load.Throttled}
+	r := readings{mainCPU: min(main.CPU, 100), workers: float64(len(workers)), workerCPU: pool.CPU}
 	// A worker process with several threads can wait for more than all of the time.
 	poolThreads := max(r.workers, demand(pool)/100, 1)
 	r.queued = min(max(main.Queued, pool.Queued/poolThreads), 100)
+	// The kernel counts a throttled thread as queued. What the cgroup lost beyond that was others' loss.
+	r.throttled = min(load.Throttled, r.queued)
 	r.diskWait = min(max(main.Disk, pool.Disk/poolThreads), 100)
 	if load.Departed > max(demand(pool), leastPool) {
 		// The workers live too briefly to be met. It took at least this many to use that much.

@@ -110,9 +110,9 @@ func (r readings) cause(waiting float64) Cause {
 	mainPegged := r.mainPegged(waiting)
 	workersBusy := r.workersBusy()
 	switch {
-	case contended && (!onStorage || r.waitForCPU() >= dominates*r.diskWait):
+	case contended && (!onStorage || r.queued >= dominates*r.diskWait):
 		return CPUContention
-	case contended && r.diskWait < dominates*r.waitForCPU():
+	case contended && r.diskWait < dominates*r.queued:
 		return ""
 	case onStorage && !mainPegged && !workersBusy:
 		return Storage
@@ -128,17 +128,9 @@ func (r readings) cause(waiting float64) Cause {
 	return ""
 }
 
-// waitForCPU does not add the two up, since most kernels count throttled time as queued too.
-func (r readings) waitForCPU() float64 {
-	if r.mainCPU+r.workerCPU+r.queued < asleepShare {
-		return r.queued // others used up the quota, and these processes did not ask for any
-	}
-	return max(r.queued, r.throttled)
-}
-
 func (r readings) contended(waiting float64) bool {
-	neverSleeps := max(r.mainCPU, r.eachWorkerCPU())+r.waitForCPU() >= workersAwake
-	return r.waitForCPU() >= leastQueued && (neverSleeps || r.waitForCPU() >= explains*waiting)
+	neverSleeps := max(r.mainCPU, r.eachWorkerCPU())+r.queued >= workersAwake
+	return r.queued >= leastQueued && (neverSleeps || r.queued >= explains*waiting)
 }
 
 func (r readings) onStorage(waiting float64) bool {

@@ -17,8 +17,8 @@ type readings struct {
 	workers   float64
 	workerCPU float64
 	queued    float64 // by the main thread or the mean worker, whichever waits more
-	throttled float64
-	diskWait  float64 // likewise
+	throttled float64 // the part of queued that a CPU quota causes
+	diskWait  float64 // chosen like queued
 	readRate  smi.Optional[float64]
 	freeCores smi.Optional[float64]
 }

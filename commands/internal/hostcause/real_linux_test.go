@@ -89,8 +89,8 @@ func (job realJob) check(t *testing.T, pids ...int) []Finding {
 			return findings
 		}
 	}
-	if e := findings[0].Evidence; job.want != CPUContention && e.waitForCPU() >= disturbed {
-		t.Skipf("the machine is too busy: the job waited for a core %.0f%% of the time", e.waitForCPU())
+	if e := findings[0].Evidence; job.want != CPUContention && e.Queued >= disturbed {
+		t.Skipf("the machine is too busy: the job waited for a core %.0f%% of the time", e.Queued)
 	}
 	t.Fatalf("want %s with %d workers, got %q from %+v", job.want, job.workers, findings[0].Cause, *findings[0].Evidence)
 	return nil

@@ -81,9 +81,9 @@ func TestKindsOfJob(t *testing.T) {
 	const mixed = ""
 	shortLived := loadOf(usages{using(5)}, nil)
 	shortLived.Departed = 385
-	overQuota := loadOf(usages{using(3)}, times(4, using(25)))
+	overQuota := loadOf(usages{using(3)}, times(4, procinfo.Usage{CPU: 25, Queued: 75}))
 	overQuota.Throttled = 74
-	neighbourOverQuota := loadOf(usages{using(0)}, nil)
+	neighbourOverQuota := loadOf(usages{using(12)}, nil)
 	neighbourOverQuota.Throttled = 74
 	asynchronous := loadOf(usages{using(4)}, nil)
 	asynchronous.ReadRate = 500 << 20

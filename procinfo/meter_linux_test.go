@@ -185,6 +185,17 @@ func TestMeterSeesAThreadThatNeverGetsACore(t *testing.T) {
 	wantNear(t, "queueing", k.look(10)[10].Threads[0].Queued, 100)
 }
 
+func TestMeterTellsShortReadsThatItNeverCatches(t *testing.T) {
+	k := newFakeKernel(t)
+	var load Load
+	for second := range 2 {
+		k.process(fakeTask{id: 10, state: "R", cpu: 45 * second})
+		k.write("/proc/10/io", "read_bytes: %d\n", second<<20)
+		load = k.look(10)[10]
+	}
+	wantNear(t, "the disk wait", load.Threads[0].Disk, 55)
+}
+
 func TestMeterFindsFreeCoresAndQuotas(t *testing.T) {
 	v1 := func(k *fakeKernel, used, throttled, periods int) {
 		k.write("/proc/10/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n0::/\n")

@@ -65,6 +65,7 @@ func (p *meteredProcess) read(files *kernelFiles, stat taskStat, now time.Durati
 		Kernel: percent(stat.kernel-p.stat.kernel, elapsed),
 	}
 	p.stat = stat
+	p.readStorage(files)
 
 	p.unexplained = p.usage.CPU
 	p.readAwakeThreads(files, now)
@@ -77,8 +78,7 @@ func (p *meteredProcess) read(files *kernelFiles, stat taskStat, now time.Durati
 		p.usage.Queued += t.Queued
 		p.usage.Disk += t.Disk
 	}
-	p.readStorage(files)
-	if p.growth.readBytes > 0 || p.usage.Disk > 0 {
+	if p.reads() || p.usage.Disk > 0 {
 		p.diskUntil = now + awakeFor
 	}
 }
@@ -91,7 +91,7 @@ func (p *meteredProcess) readAwakeThreads(files *kernelFiles, now time.Duration)
 		if t.awakeUntil < now {
 			continue
 		}
-		if t.read(files, now, now-p.readAt) {
+		if t.read(files, now, now-p.readAt, p.reads()) {
 			p.unexplained -= t.usage.CPU
 		} else {
 			delete(p.threads, id)
@@ -113,7 +113,7 @@ func (p *meteredProcess) scanThreads(files *kernelFiles, now time.Duration) {
 			t = p.newThread(id, now)
 		}
 		if t.readAt < now {
-			if !t.read(files, now, now-p.readAt) {
+			if !t.read(files, now, now-p.readAt, p.reads()) {
 				continue
 			}
 			woken = append(woken, t)
@@ -151,6 +151,8 @@ func (p *meteredProcess) readStorage(files *kernelFiles) {
 	p.growth.readBytes = max(wholeNumber(total)-p.readBytes, 0)
 	p.readBytes += p.growth.readBytes
 }
+
+func (p *meteredProcess) reads() bool { return p.measured && p.growth.readBytes > 0 }
 
 // threadUsages lists the threads that the latest look read, with the first thread first.
 func (p *meteredProcess) threadUsages() []Usage {

@@ -23,12 +23,15 @@ type meteredThread struct {
 	queued     time.Duration
 	hasQueued  bool // queued is as of readAt
 	usage      Usage
-	states     stateTally
+
+	states       stateTally
+	seenAsleep   bool
+	lastDiskPart float64
 }
 
 // read brings the thread up to date and reports whether it still exists. Its usage is what it has
 // used since it was last read, as a share of the given time.
-func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration) bool {
+func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration, processReads bool) bool {
 	stat, exists := parseTaskStat(files.read(t.dir + "/stat"))
 	if !exists {
 		return false
@@ -37,6 +40,7 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration) boo
 	t.stat = stat
 	t.readAt = now
 	t.states.add(stat.state)
+	seen := t.states.take()
 
 	u := Usage{ID: t.id, Name: stat.name}
 	u.CPU = min(percent(stat.cpu-before.cpu, elapsed), 100)
@@ -48,15 +52,14 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration) boo
 		return true
 	}
 
-	runnable, diskWait := t.states.take()
 	u.Queued = min(t.readQueue(files, elapsed), 100-u.CPU)
 	// Some kernels keep no schedstats, and the others count a wait only once it has ended.
 	uncounted := !t.hasQueued || u.CPU+u.Queued == 0
-	neverSeenAsleep := before.state == stateRunnable && runnable == 100
+	neverSeenAsleep := before.state == stateRunnable && seen.asleep == 0
 	if uncounted && neverSeenAsleep {
 		u.Queued = 100 - u.CPU
 	}
-	u.Disk = min(diskWait, 100-u.CPU-u.Queued)
+	u.Disk = t.diskPart(seen, processReads) * (100 - u.CPU - u.Queued)
 	if active || u.CPU+u.Queued+u.Disk >= awakeShare {
 		t.awakeUntil = now + awakeFor
 	}
@@ -74,33 +77,51 @@ func (t *meteredThread) readQueue(files *kernelFiles, elapsed time.Duration) flo
 	return percent(t.queued-before, elapsed)
 }
 
-// stateTally counts the states in which a thread was seen. Most kernels are run without delay
-// accounting, so this is the only measure of the time in uninterruptible waits.
+// diskPart estimates which part of the thread's sleep is uninterruptible. Sightings of it running
+// are ignored: its time asleep is known exactly, and they are biased, since a short read ends
+// while we take the core to look.
+func (t *meteredThread) diskPart(seen sightings, processReads bool) float64 {
+	switch {
+	case seen.asleep > 0:
+		t.lastDiskPart = float64(seen.diskWait) / float64(seen.asleep)
+		t.seenAsleep = true
+	case !t.seenAsleep && processReads:
+		return 1
+	}
+	return t.lastDiskPart
+}
+
+// sightings counts how often a thread was seen not to be runnable.
+type sightings struct {
+	asleep   int
+	diskWait int // of those, in an uninterruptible wait
+}
+
+// stateTally gathers sightings between two looks. Most kernels are run without delay accounting,
+// so they are the only way to tell uninterruptible waits from other sleep.
 type stateTally struct {
-	mu                       sync.Mutex
-	seen, runnable, diskWait float64
+	mu   sync.Mutex
+	seen sightings
 }
 
 func (s *stateTally) add(state byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.seen++
-	switch state {
-	case stateRunnable:
-		s.runnable++
-	case stateDiskWait:
-		s.diskWait++
+	if state != stateRunnable {
+		s.seen.asleep++
+	}
+	if state == stateDiskWait {
+		s.seen.diskWait++
 	}
 }
 
-// take returns the percentages since it was last called.
-func (s *stateTally) take() (runnable, diskWait float64) {
+// take returns the sightings since it was last called.
+func (s *stateTally) take() sightings {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	runnable = 100 * s.runnable / s.seen
-	diskWait = 100 * s.diskWait / s.seen
-	s.seen, s.runnable, s.diskWait = 0, 0, 0
-	return runnable, diskWait
+	seen := s.seen
+	s.seen = sightings{}
+	return seen
 }
 
 // glance notes the states of some threads several times over the coming second, and then ends.

@@ -1,20 +1,23 @@
 package commands
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/board"
+	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
+
+const metricsHint = "`nvidia-smi dmon -h` lists the ids"
 
 type boundOptions struct {
 	*App
@@ -24,20 +27,23 @@ type boundOptions struct {
 	duration   time.Duration
 	speed      float64
 	reading    smilog.Options
-	board      board.Board
+	judging    cardstatus.Options
 }
 
 func newBound(a *App) *cobra.Command {
 	o := &boundOptions{App: a}
 	cmd := &cobra.Command{
-		Use:   "bound [LOG...]",
+		Use:   "bound [GPU...|LOG...]",
 		Short: "Say what each GPU is really limited by",
-		Long: `Sample for a few seconds, and give each card's verdict, the readings behind it
-and what to try. Cards from Hopper on have GPM counters; the others get an
-answer marked coarse.
+		Long: `Sample for a few seconds, and say what limits each card, why it waits if it
+does, and what to try. Cards from Hopper on have counters that name the unit at
+its limit. The others are judged by utilisation, memory activity, power and
+PCIe traffic, and their answer is marked coarse.
 
-Given a saved dmon or gpu record log, show its share of time under each verdict.`,
+Given a saved log, show its share of time under each verdict. A number means
+that card, unless a file has that name.`,
 		Example: `  gpu bound
+  gpu bound 3
   gpu bound --watch
   gpu bound --watch --demo
   gpu bound -i 0 --threshold tensor=35
@@ -47,7 +53,7 @@ Given a saved dmon or gpu record log, show its share of time under each verdict.
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.watch, "watch", "w", false, "draw the live map, or replay a log on it")
 	flags.IntSliceVar(&o.metrics, "metrics", nil, "GPM `ids` (default 1,2,3,5,10,11,12,13,20,21,60,61)")
-	flags.IntVar(&o.board.History, "history", 300, "`samples` in the avg/max figures")
+	flags.IntVar(&o.judging.History, "history", 300, "`samples` in the avg/max figures")
 	flags.StringSliceVar(&o.thresholds, "threshold", nil, "tune a rule, as `name=value`")
 	flags.DurationVar(&o.duration, "duration", 6*time.Second, "how long to sample without --watch")
 	flags.Float64Var(&o.speed, "speed", 1, "`samples` a second in a replay")
@@ -57,103 +63,118 @@ Given a saved dmon or gpu record log, show its share of time under each verdict.
 }
 
 func (o *boundOptions) check() error {
-	o.board.Thresholds, o.board.OneShot = verdict.Defaults(), !o.watch
+	o.judging.Thresholds = verdict.Defaults()
 	for _, setting := range o.thresholds {
-		if err := o.board.Thresholds.Set(setting); err != nil {
+		if err := o.judging.Thresholds.Set(setting); err != nil {
 			return wrongCall("%v", err).try("write name=value, with one of " + strings.Join(verdict.ThresholdNames(), ", "))
 		}
 	}
-	for _, id := range o.metrics {
-		counter, ok := smi.Counter(id)
-		if !ok {
-			return wrongCall("there is no GPM metric %d", id).try("`nvidia-smi dmon -h` lists the ids")
-		}
-		if !slices.Contains(o.board.Counters, counter) {
-			o.board.Counters = append(o.board.Counters, counter)
-		}
+	if err := o.judging.ChooseCounters(o.metrics); err != nil {
+		return wrongCall("%v", err).try(metricsHint)
 	}
-	if o.board.Counters == nil {
-		o.board.Counters = verdict.DefaultCounters()
-	}
-	const day = 86400
-	switch sensibleSpeed := o.speed >= 0.01 && o.speed <= 1000; {
-	case o.board.History < 1 || o.board.History > day:
-		return wrongCall("--history must be from 1 to %d", day)
+	const secondsInADay = 86400
+	sensibleSpeed := o.speed >= 0.01 && o.speed <= 1000 // which NaN is not
+	switch {
+	case o.judging.History < 1 || o.judging.History > secondsInADay:
+		return wrongCall("--history must be from 1 to %d", secondsInADay)
 	case o.duration < 4*time.Second:
 		return wrongCall("--duration must be 4s or more, since the counters take that long to warm up")
 	case !sensibleSpeed:
 		return wrongCall("--speed must be from 0.01 to 1000")
 	}
-	return cmp.Or(o.checkWatch(o.watch), checkFields(o.reading))
+	if err := o.checkWatch(o.watch); err != nil {
+		return err
+	}
+	return checkFields(o.reading)
 }
 
-func (o *boundOptions) run(ctx context.Context, logs []string) error {
+func (o *boundOptions) run(ctx context.Context, args []string) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	if len(logs) > 0 {
-		return o.runLogs(ctx, logs)
+	var files []string
+	for _, arg := range args {
+		if meansCards(arg) {
+			o.gpus = append(o.gpus, arg)
+		} else {
+			files = append(files, arg)
+		}
 	}
+	if len(files) > 0 {
+		return o.runLogs(ctx, files)
+	}
+	return o.runLive(ctx)
+}
+
+// meansCards reports whether an argument is a list of indexes, UUIDs or bus ids, and no file's name.
+func meansCards(arg string) bool {
+	if _, err := os.Lstat(arg); err == nil {
+		return false
+	}
+	for _, name := range splitLists([]string{arg}) {
+		_, _, isRange := parseRange(name)
+		isUUID := strings.HasPrefix(name, "GPU-") && strings.Count(name, "-") == 5 && !strings.Contains(name, ".")
+		isBusID := strings.Contains(name, ":") && strings.Trim(name, "0123456789abcdefABCDEF:.") == ""
+		if !isRange && !isUUID && !isBusID {
+			return false
+		}
+	}
+	return true
+}
+
+func (o *boundOptions) runLive(ctx context.Context) error {
 	cards, warnings, err := o.workingCards(ctx)
 	if err != nil {
 		return err
 	}
-	for _, card := range cards {
-		o.board.Expect(card.Identity())
+	if o.metrics == nil {
+		o.judging.Counters = verdict.CountersFor(ctx, o.client, cards)
 	}
-	start := func(ctx context.Context) <-chan smi.Tick {
-		return o.client.Watch(ctx, smi.WatchOptions{Cards: cards, Interval: time.Second, Counters: o.board.Counters, Fresh: o.watch})
+	if err := o.checkMetrics(ctx, cards[0]); err != nil {
+		return err
 	}
+	machine := cardstatus.Machine{Client: o.client, Host: o.host, Cards: cards}
 	if o.watch {
-		return o.runWatch(ctx, start, warnings)
+		return o.runWatch(ctx, machine, warnings)
 	}
-	return o.runOnce(ctx, start, warnings)
+	statuses, missing, err := machine.Measure(ctx, o.judging, o.duration)
+	if err != nil {
+		return err
+	}
+	warnings = append(warnings, missing...)
+	o.warn(warnings...)
+	return o.print(view.Bound{Document: view.NewDocument(o.demo, warnings), Time: time.Now(), GPUs: statuses}, false)
+}
+
+// checkMetrics asks the driver about the ids that only newer drivers have.
+func (o *boundOptions) checkMetrics(ctx context.Context, card smi.Card) error {
+	const takenByAll = 97
+	if len(o.metrics) == 0 || slices.Max(o.metrics) <= takenByAll {
+		return nil
+	}
+	highest := slices.Max(o.metrics)
+	err := o.client.TryCounters(ctx, card, []int{highest})
+	if refusal, ok := errors.AsType[*smi.Error](err); ok && refusal.Kind == smi.Unsupported {
+		return wrongCall("this driver has no GPM metric %d: %v", highest, err).try(metricsHint)
+	}
+	return err
 }
 
 // workingCards returns the chosen cards that can be read, and a warning for each of the others.
 func (a *App) workingCards(ctx context.Context) (cards []smi.Card, warnings []string, err error) {
-	if cards, err = a.client.Cards(ctx); err != nil {
+	cards, err = a.client.Cards(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
-	if cards, err = chooser(a.gpus)(cards); err != nil {
+	cards, err = chooser(a.gpus)(cards)
+	if err != nil {
 		return nil, nil, err
 	}
+	warnings = a.client.TakeWarnings()
 	for _, card := range cards {
 		if card.Err() != nil {
 			warnings = append(warnings, card.Err().Error())
 		}
 	}
 	return smi.Working(cards), warnings, nil
-}
-
-func (o *boundOptions) runOnce(ctx context.Context, start func(context.Context) <-chan smi.Tick, warnings []string) error {
-	ctx, cancel := context.WithCancel(ctx)
-	ticks := start(ctx)
-	defer drain(cancel, ticks)
-	var first time.Time
-	for tick := range ticks {
-		if len(tick.Samples) == 0 {
-			return tick.Err
-		}
-		if o.board.Tick(tick); first.IsZero() {
-			first = time.Now()
-		}
-		// Ticks come a little more than a second apart, so take the one nearest to the end.
-		if time.Since(first) < o.duration-time.Second/2 {
-			continue
-		}
-		if tick.Err != nil {
-			warnings = append(warnings, tick.Err.Error())
-		}
-		break
-	}
-	o.warn(warnings...)
-	return o.print(view.Bound{Document: view.NewDocument(o.demo, warnings), Time: time.Now(), GPUs: o.board.Statuses()}, false)
-}
-
-// drain stops a watch, and stays until its children have been sent SIGTERM.
-func drain(cancel context.CancelFunc, ticks <-chan smi.Tick) {
-	cancel()
-	for range ticks { //nolint:revive // only the closing matters
-	}
 }

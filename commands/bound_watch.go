@@ -5,101 +5,116 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/board"
+	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-func (o *boundOptions) runWatch(ctx context.Context, start func(context.Context) <-chan smi.Tick, warnings []string) error {
-	s := o.newScreen(warnings)
-	if s.live.Source, _ = os.Hostname(); o.demo {
-		s.live.Source = "DEMO (simulated)"
+func (o *boundOptions) runWatch(ctx context.Context, machine cardstatus.Machine, warnings []string) error {
+	source, _ := os.Hostname() // a title can do without
+	if o.demo {
+		source = "DEMO (simulated)"
 	}
-	return refresh(ctx, o.App, func(ctx context.Context, send func(smi.Tick) bool) error {
-		for tick := range start(ctx) {
+	watch := func(ctx context.Context, send func(smi.Tick) bool) error {
+		for tick := range machine.Watch(ctx, o.judging) {
 			send(tick)
 		}
 		return nil
-	}, s)
+	}
+	monitor := machine.NewMonitor(o.judging)
+	return refresh(ctx, o.App, watch, &tickView{boundScreen: o.newScreen(monitor, source), demo: o.demo, lasting: warnings})
 }
 
-func (s *boundScreen) Report() (report, []string) {
-	return view.Bound{Document: view.NewDocument(s.demo, s.now), Time: time.Now(), GPUs: s.board.Statuses(), Brief: true}, s.now
+// tickView shows the ticks of the live machine.
+type tickView struct {
+	*boundScreen
+	demo     bool
+	lasting  []string // the warnings from before the first tick
+	warnings []string
+	lastRead time.Time
+}
+
+func (v *tickView) Update(tick smi.Tick) {
+	v.monitor.Tick(tick)
+	v.warnings = v.lasting
+	if tick.Err != nil {
+		v.warnings = append([]string{tick.Err.Error()}, v.lasting...)
+	}
+	v.live.Alerts = slices.Clone(v.warnings)
+	switch {
+	case len(tick.Samples) > 0:
+		v.lastRead = time.Now()
+		v.live.Clock = v.lastRead.Format(time.TimeOnly)
+	case tick.Err != nil && !v.lastRead.IsZero():
+		v.live.Alerts[0] = fmt.Sprintf("STALE since %s: %v; retrying", v.lastRead.Format(time.TimeOnly), tick.Err)
+	}
+}
+
+func (v *tickView) Report() (report, []string) {
+	r := view.Bound{Document: view.NewDocument(v.demo, v.warnings), Time: time.Now(), GPUs: v.monitor.Statuses(), Brief: true}
+	return r, v.warnings
 }
 
 // boundScreen is the live map's state between frames.
 type boundScreen struct {
-	style        view.Style
-	board        *board.Board
-	live         view.Live
-	warning      string
-	demo         bool
-	lasting, now []string
-	paused       atomic.Bool // a replay reads it too
-	frozen       []view.Live // while paused, each card as it was
-	current      time.Time   // of the last readings
+	style   view.Style
+	monitor *cardstatus.Monitor
+	live    view.Live
+
+	// While paused, the screen and each card as they were.
+	frozen        view.Live
+	frozenDetails []cardstatus.Detail
 }
 
-func (o *boundOptions) newScreen(warnings []string) *boundScreen {
-	s := &boundScreen{style: o.style(o.stdout), board: &o.board, demo: o.demo, lasting: warnings, live: view.Live{Thresholds: o.board.Thresholds}}
-	if len(warnings) > 0 {
-		s.warning = warnings[0]
-	}
-	return s
-}
-
-func (s *boundScreen) Update(t smi.Tick) {
-	s.now = s.lasting
-	s.board.Tick(t)
-	if s.live.Alert = s.warning; t.Err != nil {
-		s.live.Alert = t.Err.Error()
-		s.now = append(slices.Clip(s.lasting), t.Err.Error())
-	}
-	if len(t.Samples) > 0 {
-		s.current = time.Now()
-		s.live.Clock = s.current.Format(time.TimeOnly)
-	} else if !s.current.IsZero() {
-		s.live.Alert = fmt.Sprintf("STALE since %s: %s; retrying", s.current.Format(time.TimeOnly), s.live.Alert)
+func (o *boundOptions) newScreen(monitor *cardstatus.Monitor, source string) *boundScreen {
+	return &boundScreen{
+		style:   o.style(o.stdout),
+		monitor: monitor,
+		live:    view.Live{Source: source, Thresholds: monitor.Thresholds},
 	}
 }
 
 func (s *boundScreen) Press(key screen.Key) {
-	switch cards := max(s.board.Len(), 1); key {
+	cards := max(s.monitor.Len(), 1)
+	switch key {
 	case screen.Previous:
 		s.live.Selected = (s.live.Selected + cards - 1) % cards
 	case screen.Next:
 		s.live.Selected = (s.live.Selected + 1) % cards
 	case screen.Help:
 		s.live.Help = !s.live.Help
-	default:
-		s.paused.Store(!s.paused.Load())
-		s.frozen = nil
-		for position := 0; s.paused.Load() && position < s.board.Len(); position++ {
-			s.frozen = append(s.frozen, s.showing(position))
-		}
+	case screen.Pause:
+		s.togglePause()
 	}
 }
 
-func (s *boundScreen) showing(position int) view.Live {
-	live := s.live
-	if live.Selected = position; position < s.board.Len() {
-		live.Cards = s.board.Statuses()
-		live.Gauges, live.Trail = s.board.Detail(position)
+func (s *boundScreen) togglePause() {
+	s.live.Paused = !s.live.Paused
+	s.frozenDetails = nil
+	if !s.live.Paused {
+		return
 	}
-	return live
+	s.frozen = s.live
+	s.frozen.Cards = s.monitor.Statuses()
+	for position := range s.monitor.Len() {
+		s.frozenDetails = append(s.frozenDetails, s.monitor.Detail(position))
+	}
 }
 
 func (s *boundScreen) Frame(width, height int) []string {
-	var live view.Live
-	if s.live.Selected < len(s.frozen) {
-		live = s.frozen[s.live.Selected]
-	} else {
-		live = s.showing(s.live.Selected)
+	live := s.live
+	switch selected := s.live.Selected; {
+	case selected < len(s.frozenDetails):
+		live.Clock = s.frozen.Clock
+		live.Cards = s.frozen.Cards
+		live.Detail = s.frozenDetails[selected]
+	case selected < s.monitor.Len():
+		live.Cards = s.monitor.Statuses()
+		live.Detail = s.monitor.Detail(selected)
 	}
-	s.style.Width, live.Paused, live.Help = width, s.paused.Load(), s.live.Help
+	s.style.Width = width
 	return live.Frame(s.style, height)
 }

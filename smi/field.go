@@ -106,7 +106,7 @@ var fieldTable = [fieldCount]fieldInfo{
 	SampledPCIeRX: {name: "pcie.rx", unit: "MiB/s", label: "PCIe in", key: "rxpci", dmonNames: []string{"rxpci"}},
 	SampledPCIeTX: {name: "pcie.tx", unit: "MiB/s", label: "PCIe out", key: "txpci", dmonNames: []string{"txpci"}},
 
-	Engine:           {name: "gract", unit: "%", label: "engine"},
+	Engine:           {name: "gract", unit: "%", label: "kernel"},
 	SMActive:         {name: "smutil", unit: "%", label: "SMs"},
 	Occupancy:        {name: "smocc", unit: "%", label: "occup."},
 	counterBase + 4:  {name: "intutil", unit: "%"},

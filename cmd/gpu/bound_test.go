@@ -15,6 +15,7 @@ import (
 
 type boundJSON struct {
 	Schema   int
+	Demo     bool
 	Warnings []string
 	GPUs     []struct {
 		Index                  int
@@ -22,6 +23,9 @@ type boundJSON struct {
 		Flags, Missing         []string
 		Metrics                map[string]smi.Optional[float64]
 		Stale                  bool
+		Label, Evidence        string
+		MaxSpeedup             smi.Optional[float64] `json:"max_speedup"`
+		Verdicts               []struct{ Verdict string }
 	}
 }
 
@@ -51,9 +55,9 @@ gpu util=100
 gpu handle=!lost
 gpu dmon=0 util=20
 gpu mig=1 util=!unsupported gpm=0`))
-		want := "0:tensor/counters 1:memory/coarse 2:unknown/coarse 4:starved/coarse 5:unknown/coarse"
+		want := "0:tensor/counters 1:memory/coarse 2:underfilled/coarse 4:starved/coarse 5:unknown/coarse"
 		if version == "470" {
-			want = strings.Replace(want, "tensor/counters", "unknown/coarse", 1)
+			want = strings.Replace(want, "tensor/counters", "underfilled/coarse", 1)
 		} else if got := b.GPUs[0].Metrics["mmaact"]; got != smi.Some(80.0) {
 			t.Errorf("tensor activity is %v, so a warm-up tick was counted", got)
 		}
@@ -138,8 +142,8 @@ func TestWatchShowsSilenceAsStaleAndRecovers(t *testing.T) {
 		}
 		return isTensor(b)
 	})
-	if calls := rig.Calls(); len(calls) != 3 {
-		t.Errorf("want one query and two streams, got %v", calls)
+	if calls := rig.Calls(); len(calls) != 4 {
+		t.Errorf("want one query and three streams, got %v", calls)
 	}
 	rig.Set("gpu delay_ms=600000")
 	read(func(b boundJSON) bool {

@@ -88,7 +88,7 @@ func TestLiveScreen(t *testing.T) {
 	c.press("\x1b[A\x1b[A", "GPU 6 NVIDIA A100")
 	c.press(" ", "PAUSED")
 	c.press("?", "no roofline")
-	c.press("? ", "No map")
+	c.press("? ", "COARSE MAP")
 	if err := pty.Setsize(c.control, &pty.Winsize{Cols: 130, Rows: 40}); err != nil {
 		t.Fatal(err)
 	}

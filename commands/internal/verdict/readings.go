@@ -87,14 +87,6 @@ func (r *Readings) kernelSignal() Signal {
 	return Utilization
 }
 
-// busyShare is the share of time with a kernel, or with a copy where copying is the work.
-func (r *Readings) busyShare(v Verdict) smi.Optional[float64] {
-	if v == Communication && r.value(Utilization) > r.value(Engine) {
-		return r.Get(Utilization)
-	}
-	return r.Get(r.kernelSignal())
-}
-
 // level tells more work from less, by the best reading that there is.
 func (r *Readings) level() float64 { return max(r.value(r.kernelSignal()), r.value(SM)) }
 
@@ -139,6 +131,14 @@ func (s *Sum) Add(r *Readings, samples int) {
 			s.totals[signal] += weight * r.value(signal)
 			s.counts[signal] += weight
 		}
+	}
+}
+
+// Merge adds another sum to this one.
+func (s *Sum) Merge(other *Sum) {
+	for signal := range signalCount {
+		s.totals[signal] += other.totals[signal]
+		s.counts[signal] += other.counts[signal]
 	}
 }
 

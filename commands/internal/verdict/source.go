@@ -1,33 +1,6 @@
 package verdict
 
-import (
-	"slices"
-	"strings"
-
-	"github.com/gpu-toolbox/gpu/smi"
-)
-
-// DefaultCounters is what the rules use on any card, and occupancy, which is shown and never judged.
-func DefaultCounters() []smi.Field {
-	return []smi.Field{
-		smi.Engine, smi.SMActive, smi.Occupancy, smi.Tensor, smi.DRAM, smi.FP64, smi.FP32, smi.FP16,
-		smi.PCIeTX, smi.PCIeRX, smi.NVLinkRX, smi.NVLinkTX,
-	}
-}
-
-// CountersFor adds the link to a Grace CPU to the default counters, if one of the cards has it.
-func CountersFor(cards []smi.Card) []smi.Field {
-	if slices.ContainsFunc(cards, hasGraceCPU) {
-		return append(DefaultCounters(), smi.CPULinkTX, smi.CPULinkRX)
-	}
-	return DefaultCounters()
-}
-
-// hasGraceCPU goes by the name, which is GH200, GB200, GB300 or GB10 for such a card.
-func hasGraceCPU(card smi.Card) bool {
-	name := strings.TrimPrefix(card.Name, "NVIDIA ")
-	return strings.HasPrefix(name, "GH") || strings.HasPrefix(name, "GB")
-}
+import "github.com/gpu-toolbox/gpu/smi"
 
 const (
 	// Rows that follow each other faster than this many seconds are passed over, so that a number
@@ -114,6 +87,16 @@ func (src *source) followRest(r *Readings) {
 	if src.rest.Known {
 		r.set(restWatts, src.rest.Value)
 	}
+}
+
+// Read takes the signals from a single sample, and trusts its counters if the basis has them.
+func Read(s *smi.Sample, basis Basis) Readings {
+	var r Readings
+	r.readPlain(s)
+	if basis == Counters {
+		r.readCounters(s)
+	}
+	return r
 }
 
 // take sets a signal from a field that is known, unless the signal is higher already.

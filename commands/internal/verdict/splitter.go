@@ -19,16 +19,8 @@ type Span struct {
 	Stalled    bool
 }
 
-// AppendFlags adds the flags that hold in the span.
-func (s *Span) AppendFlags(flags []Flag) []Flag {
-	if s.Stalled {
-		flags = append(flags, Stalled)
-	}
-	return appendClockFlags(flags, &s.Mean, s.Verdict)
-}
-
-// BusyShare is the percentage of the span in which the card had work.
-func (s *Span) BusyShare() smi.Optional[float64] { return s.Mean.busyShare(s.Verdict) }
+// Flags returns the flags that hold in the span.
+func (s *Span) Flags() []Flag { return flagsOf(&s.Mean, s.Verdict, s.Stalled) }
 
 // Splitter divides one card's run into spans. The rows at a start or a stop mix work with none, so
 // they are never judged, and count towards the work beside them. It allocates nothing per row.
@@ -67,11 +59,12 @@ func NewSplitter(t Thresholds, emit func(*Span)) *Splitter {
 	return &Splitter{thresholds: t, emit: emit}
 }
 
-// Add takes the card's next sample, with its time in seconds on any clock.
-func (sp *Splitter) Add(s *smi.Sample, seconds float64) {
+// Add takes the card's next sample, with its time in seconds on any clock. It returns false
+// for a sample that comes too soon after the last, which no span will count.
+func (sp *Splitter) Add(s *smi.Sample, seconds float64) bool {
 	step, due := sp.source.takes(seconds)
 	if !due {
-		return
+		return false
 	}
 	row := &sp.next
 	row.seconds = seconds
@@ -82,7 +75,7 @@ func (sp *Splitter) Add(s *smi.Sample, seconds float64) {
 	case isIdle(&row.Readings, &sp.thresholds):
 		sp.endWork()
 		sp.addRow(row)
-		return
+		return true
 	case !sp.hasWaiting:
 		sp.closeSpan()
 		// Plain readings cover at most a second, so far from the row before they are of whole work.
@@ -95,6 +88,7 @@ func (sp *Splitter) Add(s *smi.Sample, seconds float64) {
 	}
 	sp.waiting = *row
 	sp.hasWaiting = true
+	return true
 }
 
 // Flush gives the last spans, at the end of a log or before a gap in it.

@@ -94,10 +94,7 @@ func (t *Tracker) diagnose(now float64) Diagnosis {
 	}
 	d.Basis = d.Mean.Basis()
 	d.Verdict = judge(&d.Mean, &t.Thresholds)
-	if t.stalls.stalled() {
-		d.Flags = append(d.Flags, Stalled)
-	}
-	d.Flags = appendClockFlags(d.Flags, &d.Mean, d.Verdict)
+	d.Flags = flagsOf(&d.Mean, d.Verdict, t.stalls.stalled())
 	return d
 }
 

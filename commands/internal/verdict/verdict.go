@@ -72,13 +72,13 @@ type Diagnosis struct {
 // Has reports whether a flag is raised.
 func (d *Diagnosis) Has(f Flag) bool { return slices.Contains(d.Flags, f) }
 
-// BusyShare is the percentage of time in which the card had work. It is unknown for an idle card,
-// which has no work to wait for.
+// BusyShare is the percentage of time with a kernel, or with a copy where copying is the work.
 func (d *Diagnosis) BusyShare() smi.Optional[float64] {
-	if d.Verdict == Idle {
-		return smi.Optional[float64]{}
+	r := &d.Mean
+	if d.Verdict == Communication && r.value(Utilization) > r.value(Engine) {
+		return r.Get(Utilization)
 	}
-	return d.Mean.busyShare(d.Verdict)
+	return r.Get(r.kernelSignal())
 }
 
 // MaxSpeedup is how much faster work would go if a card that is busy for a percentage of the time
@@ -119,8 +119,12 @@ func (d *Diagnosis) Split() TimeSplit {
 	return split
 }
 
-// appendClockFlags adds a flag for each clock reason that held often enough in a mean.
-func appendClockFlags(flags []Flag, mean *Readings, v Verdict) []Flag {
+// flagsOf raises a flag for each clock reason that held often enough in a mean.
+func flagsOf(mean *Readings, v Verdict, stalled bool) []Flag {
+	var flags []Flag
+	if stalled {
+		flags = append(flags, Stalled)
+	}
 	if mean.reaches(powerCapped, oftenThrottled) && v != Idle {
 		flags = append(flags, PowerCap)
 	}

@@ -171,7 +171,7 @@ func TestTimeSplitAndMaxSpeedup(t *testing.T) {
 		{"all engine=38 sm=27", TimeSplit{smi.Some(62.0), smi.Some(11.0), smi.Some(27.0)}, smi.Some(2.63)},
 		{"util=90 sm=104", TimeSplit{smi.Some(0.0), smi.Some(0.0), smi.Some(100.0)}, smi.Some(1.11)},
 		{"util=50", TimeSplit{smi.Some(50.0), none, none}, smi.Some(2.0)},
-		{"util=2", TimeSplit{smi.Some(98.0), none, none}, none},
+		{"util=0", TimeSplit{smi.Some(100.0), none, none}, none},
 		{"all util=100 pcie=56000", TimeSplit{smi.Some(100.0), smi.Some(0.0), smi.Some(0.0)}, smi.Some(1.0)},
 		{"watts=60", TimeSplit{}, none},
 	} {

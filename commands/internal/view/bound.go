@@ -2,15 +2,13 @@ package view
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/board"
+	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -18,15 +16,26 @@ import (
 // Bound is the report of `gpu bound`, or one second of it under --watch.
 type Bound struct {
 	Document
-	Time time.Time      `json:"time,omitzero"`
-	GPUs []board.Status `json:"gpus"`
+	Time time.Time           `json:"time,omitzero"`
+	GPUs []cardstatus.Status `json:"gpus"`
 
 	Brief bool `json:"-"` // a line a card
 }
 
+// widestVerdict fits every verdict with its basis.
+const widestVerdict = len("communication (coarse)")
+
+// glossary explains the words that an answer on some basis uses.
+func glossary(basis verdict.Basis) string {
+	if basis == verdict.Coarse {
+		return "Coarse: judged from utilisation, power and traffic, without the card's counters."
+	}
+	return "SMs are the card's compute units, and a kernel is a piece of work sent to them."
+}
+
 func verdictColor(v verdict.Verdict) text.Color {
 	switch v {
-	case verdict.Tensor:
+	case verdict.Tensor, verdict.Busy:
 		return good
 	case verdict.Memory, verdict.FP32, verdict.FP64, verdict.FP16:
 		return accent
@@ -41,150 +50,184 @@ func verdictColor(v verdict.Verdict) text.Color {
 	}
 }
 
-func (s Style) verdict(status board.Status) string {
+func (s Style) verdict(status *cardstatus.Status) string {
 	if status.Stale {
 		return s.paint(bad, "stale")
 	}
-	name := s.paint(verdictColor(status.Verdict), string(status.Verdict))
+	color := verdictColor(status.Verdict)
+	if slices.Contains(status.Flags, verdict.HardwareSlowdown) {
+		color = bad
+	}
+	name := s.paint(color, string(status.Verdict))
 	if status.Basis == verdict.Coarse {
 		name += " (coarse)"
 	}
 	return name
 }
 
-// marks is what stands beside a verdict on a card's one line.
-func marks(status board.Status) (all []string) {
+// boundMarks is what stands beside a verdict on a card's one line.
+func boundMarks(status *cardstatus.Status) []string {
+	var marks []string
+	if status.Cause != "" {
+		marks = append(marks, "host: "+string(status.Cause))
+	}
 	for _, flag := range status.Flags {
-		all = append(all, string(flag))
+		marks = append(marks, string(flag))
 	}
 	if status.Differs != "" {
-		all = append(all, "differs")
+		marks = append(marks, "differs")
 	}
-	return all
+	return marks
 }
 
-// remarks spells the marks out, and says what was not measured.
-func remarks(status board.Status) (all []string) {
-	if status.NotOwn {
-		all = append(all, "the recorded job did not use this card")
+// boundAnswer is what the verdict means, in sentences: the wait and its cause, then what to try.
+func (s Style) boundAnswer(status *cardstatus.Status) []string {
+	if status.NotUsedByJob {
+		return nil
+	}
+	var sentences []string
+	if status.Sentence != "" {
+		sentences = append(sentences, strings.ReplaceAll(status.Sentence, "×", s.glyph("×", "x")))
+	}
+	if status.Verdict != verdict.Idle || status.Cause != "" {
+		sentences = append(sentences, status.Advice)
+	}
+	if hostAdvice := status.Finding.Advice; hostAdvice != "" && hostAdvice != status.Advice {
+		sentences = append(sentences, hostAdvice)
+	}
+	return sentences
+}
+
+// boundRemarks spells the marks out, and says what was not measured.
+func boundRemarks(status *cardstatus.Status) []string {
+	var remarks []string
+	if status.NotUsedByJob {
+		remarks = append(remarks, "the recorded job did not use this card")
 	}
 	if status.Unsteady && !slices.Contains(status.Flags, verdict.Stalled) {
-		all = append(all, "the load started or stopped during the sample: run again, or look for stalls with --duration 30s")
-	}
-	if status.Differs != "" {
-		all = append(all, "differs: "+status.Differs)
+		remarks = append(remarks, "the load started or stopped during the sample: run again, or look for stalls with --duration 30s")
 	}
 	for _, flag := range status.Flags {
-		all = append(all, string(flag)+": "+flag.Advice())
+		remarks = append(remarks, string(flag)+": "+flag.Advice())
 	}
-	if len(status.Missing) > 0 && status.Verdict != verdict.Unknown && status.Verdict != verdict.Idle || status.Stuck {
-		all = append(all, "not measured: "+strings.Join(status.Missing, ", "))
+	if status.Differs != "" {
+		remarks = append(remarks, "differs: "+status.Differs)
 	}
-	return all
+	// An unknown verdict names what is missing in its advice, and a coarse one by its mark.
+	judgedWithout := status.Basis == verdict.Counters && status.Verdict != verdict.Unknown && status.Verdict != verdict.Idle
+	if status.Stuck || judgedWithout && len(status.Missing) > 0 {
+		remarks = append(remarks, "not measured: "+strings.Join(status.Missing, ", "))
+	}
+	return remarks
 }
 
 func sharesText(shares []verdict.Share) string {
 	parts := make([]string, len(shares))
 	for i, share := range shares {
-		if parts[i] = fmt.Sprintf("%s %.0f%%", share.Verdict, share.Percent); share.Percent < 1 {
-			parts[i] = string(share.Verdict) + " <1%"
-		}
+		parts[i] = string(share.Verdict) + " " + sharePercent(share)
 	}
 	return strings.Join(parts, ", ")
 }
 
-// Table gives each card's verdict, its evidence and what to try.
+func sharePercent(share verdict.Share) string {
+	if share.Percent < 1 {
+		return "<1%"
+	}
+	return fmt.Sprintf("%.0f%%", share.Percent)
+}
+
+// timeText says how a working card's time divides, and what there is to gain.
+func (s Style) timeText(status *cardstatus.Status) string {
+	if status.Verdict == verdict.Idle {
+		return ""
+	}
+	var parts []string
+	add := func(share smi.Optional[float64], what string) {
+		if share.Known {
+			parts = append(parts, fmt.Sprintf("%.0f%% %s", share.Value, what))
+		}
+	}
+	add(status.Time.NoKernel, "no kernel")
+	add(status.Time.EmptySMs, "a kernel but empty SMs")
+	add(status.Time.ActiveSMs, "SMs active"+activeUnits(status.Metrics))
+	line := strings.Join(parts, ", ")
+	switch {
+	case status.Sentence != "" && !status.Time.ActiveSMs.Known:
+		return "" // the sentence has said it all
+	case status.Sentence == "" && status.MaxSpeedup.Known:
+		line += fmt.Sprintf("; at most %.2f%s faster if it never waited", status.MaxSpeedup.Value, s.glyph("×", "x"))
+	}
+	return line
+}
+
+// activeUnits names what the active SMs work on.
+func activeUnits(metrics cardstatus.Metrics) string {
+	const worthNaming = 5 // %
+	var units []string
+	for _, m := range metrics {
+		isUnit := slices.Contains([]smi.Field{smi.Tensor, smi.FP64, smi.FP32, smi.FP16, smi.DRAM}, m.Field)
+		if isUnit && m.Mean.Value >= worthNaming {
+			units = append(units, fmt.Sprintf("%s %.0f%%", m.Label, m.Mean.Value))
+		}
+	}
+	if len(units) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(units, ", ") + ")"
+}
+
+// Table gives each card's verdict, what to try, and the readings behind it.
 func (r Bound) Table(s Style) string {
+	if r.Brief {
+		return r.briefTable(s)
+	}
+	var blocks []string
+	for i := range r.GPUs {
+		blocks = append(blocks, s.boundBlock(&r.GPUs[i]))
+	}
+	var legend string
+	for _, basis := range []verdict.Basis{verdict.Counters, verdict.Coarse} {
+		if slices.ContainsFunc(r.GPUs, func(g cardstatus.Status) bool { return g.Basis == basis && !g.Stale }) {
+			legend += s.paragraph("", glossary(basis))
+		}
+	}
+	if legend != "" {
+		blocks = append(blocks, s.paint(faint, strings.TrimSuffix(legend, "\n"))+"\n")
+	}
+	return strings.Join(blocks, "\n")
+}
+
+func (s Style) boundBlock(g *cardstatus.Status) string {
 	var out strings.Builder
-	for i, g := range r.GPUs {
-		if r.Brief {
-			if !r.Time.IsZero() {
-				out.WriteString(r.Time.Format(time.TimeOnly) + "  ")
-			}
-			fmt.Fprintf(&out, "GPU %d  %s  %s\n", g.Index, pad(s.verdict(g), 16), strings.Join(append([]string{g.Evidence}, marks(g)...), "; "))
-			continue
-		}
-		if i > 0 {
-			out.WriteString("\n")
-		}
-		fmt.Fprintf(&out, "%s  %s  %s\n", s.paint(strong, fmt.Sprint("GPU ", g.Index)), s.verdict(g), s.origin(g.Name, g.File, s.Width-26))
-		for _, share := range g.Shares {
-			fmt.Fprintf(&out, "  %-13s %s %3.0f%%\n", share.Verdict, s.bar(verdictColor(share.Verdict), share.Percent/100, 30), share.Percent)
-		}
-		out.WriteString(s.paragraph("  ", g.Evidence))
-		if g.Verdict != verdict.Idle && !g.NotOwn {
-			out.WriteString(s.paragraph("  ", g.Advice))
-		}
-		for _, remark := range remarks(g) {
-			out.WriteString(s.paragraph("  ! ", remark))
-		}
+	heading := s.paint(strong, s.fit(g.Label, s.Width-widestVerdict-2)) + "  " + s.verdict(g)
+	origin := s.origin(g.Name, g.File, s.Width-width(heading)-2)
+	out.WriteString(strings.TrimSpace(heading+"  "+origin) + "\n")
+	for _, sentence := range s.boundAnswer(g) {
+		out.WriteString(s.paragraph("  ", sentence))
+	}
+	out.WriteString(s.paragraph("  Readings: ", g.Evidence))
+	if text := s.timeText(g); text != "" {
+		out.WriteString(s.paragraph("  Time:     ", text))
+	}
+	for _, share := range g.Shares {
+		bar := s.bar(verdictColor(share.Verdict), share.Percent/100, 30)
+		fmt.Fprintf(&out, "  %-13s %s %4s\n", share.Verdict, bar, sharePercent(share))
+	}
+	for _, remark := range boundRemarks(g) {
+		out.WriteString(s.paragraph("  ! ", remark))
 	}
 	return out.String()
 }
 
-// CSV has a row for each card, or for a log a row for each card and verdict.
-func (r Bound) CSV() string {
-	if slices.ContainsFunc(r.GPUs, func(g board.Status) bool { return g.Shares != nil }) {
-		rows := [][]string{{"file", "gpu", "basis", "verdict", "share_pct"}}
-		for _, g := range r.GPUs {
-			for _, share := range g.Shares {
-				rows = append(rows, []string{csvCell(g.File), strconv.Itoa(g.Index), string(g.Basis), string(share.Verdict), csvNumber(smi.Some(share.Percent))})
-			}
+func (r Bound) briefTable(s Style) string {
+	var out strings.Builder
+	for i := range r.GPUs {
+		g := &r.GPUs[i]
+		if !r.Time.IsZero() {
+			out.WriteString(r.Time.Format(time.TimeOnly) + "  ")
 		}
-		return csvText(rows)
+		facts := append([]string{g.Evidence}, boundMarks(g)...)
+		fmt.Fprintf(&out, "%s  %s  %s\n", Clean(g.Label), pad(s.verdict(g), widestVerdict), strings.Join(facts, "; "))
 	}
-	rows := [][]string{{"time", "gpu", "verdict", "basis", "flags"}}
-	when := ""
-	if !r.Time.IsZero() {
-		when = r.Time.Format(time.RFC3339)
-	}
-	for i, g := range r.GPUs {
-		row := []string{when, strconv.Itoa(g.Index), string(g.Verdict), string(g.Basis), strings.Trim(fmt.Sprint(g.Flags), "[]")}
-		for _, m := range g.Metrics {
-			if row = append(row, csvNumber(m.Value())); i == 0 {
-				rows[0] = append(rows[0], m.Key())
-			}
-		}
-		rows = append(rows, row)
-	}
-	return csvText(rows)
-}
-
-// Prometheus gives the counters in base units, and a series for every verdict and flag.
-func (r Bound) Prometheus() string {
-	var m metrics
-	for _, g := range r.GPUs {
-		labels := func(more ...string) []string {
-			return append([]string{"gpu", strconv.Itoa(g.Index), "uuid", g.UUID}, more...)
-		}
-		for _, v := range verdict.All() {
-			m.gauge("gpu_bound_verdict", "1 for what the card is limited by.", asFlag(v == g.Verdict), labels("verdict", string(v), "basis", string(g.Basis))...)
-		}
-		for _, flag := range verdict.AllFlags() {
-			if !g.Stale {
-				m.gauge("gpu_bound_flag", "1 while the flag is raised.", asFlag(slices.Contains(g.Flags, flag)), labels("flag", string(flag))...)
-			}
-		}
-		for _, metric := range g.Metrics {
-			ratio, perSecond := metric.Mean, metric.Mean
-			ratio.Value, perSecond.Value = math.Round(ratio.Value*100)/1e4, math.Round(perSecond.Value*(1<<20))
-			switch f := metric.Field; {
-			case f == smi.Utilization:
-				m.gauge("gpu_utilization_ratio", "Share of time with a kernel resident.", ratio, labels()...)
-			case f == smi.MemoryUtilization:
-				m.gauge("gpu_memory_controller_ratio", "Share of time the memory controller was busy.", ratio, labels()...)
-			case f == smi.Power:
-				m.gauge("gpu_power_watts", "Power drawn.", metric.Mean, labels()...)
-			case f == smi.PowerLimit:
-				m.gauge("gpu_power_limit_watts", "Power limit in force.", metric.Mean, labels()...)
-			case f == smi.Temperature:
-				m.gauge("gpu_temperature_celsius", "Core temperature.", metric.Mean, labels()...)
-			case f.Unit() == "%":
-				m.gauge("gpu_activity_ratio", "A GPM counter, as a share of its peak.", ratio, labels("counter", f.String())...)
-			case f.Unit() == "MiB/s":
-				m.gauge("gpu_link_bytes_per_second", "Traffic on a link.", perSecond, labels("counter", f.String())...)
-			}
-		}
-	}
-	return m.String()
+	return out.String()
 }

@@ -1,0 +1,155 @@
+package cardstatus
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+func defaultOptions() Options {
+	return Options{Counters: verdict.AllCounters(), Thresholds: verdict.Defaults(), History: 300}
+}
+
+func newMonitor(cards int) *Monitor {
+	m := &Monitor{Options: defaultOptions(), Sight: HostMeasured}
+	for i := range cards {
+		m.Expect(smi.Identity{Index: smi.Some(i)}, "")
+	}
+	return m
+}
+
+// tick has a card for each SM activity, most of which is tensor work.
+func tick(activities ...float64) (t smi.Tick) {
+	for i, sm := range activities {
+		s := smi.Sample{Identity: smi.Identity{Index: smi.Some(i)}}
+		s.Set(smi.Utilization, sm)
+		s.Set(smi.SMActive, sm)
+		s.Set(smi.Tensor, 0.9*sm)
+		t.Samples = append(t.Samples, s)
+	}
+	return t
+}
+
+func TestOddOneOut(t *testing.T) {
+	for want, activities := range map[string][]float64{
+		"[2]":  {95, 95, 30, 95},
+		"[1]":  {95, 60, 95, 0},
+		"[]":   {95, 90, 93, 0},
+		"[] ":  {95, 30},
+		"[]  ": {95, 95, 30, 30},
+	} {
+		m := newMonitor(len(activities))
+		m.Tick(tick(activities...))
+		odd := []int{}
+		for _, s := range m.Statuses() {
+			if s.Differs != "" {
+				odd = append(odd, s.Index)
+			}
+		}
+		if fmt.Sprint(odd) != strings.TrimSpace(want) {
+			t.Errorf("%v: %v differ, want %s", activities, odd, want)
+		}
+	}
+}
+
+func TestOldReadingsAreNeverCurrent(t *testing.T) {
+	m := newMonitor(2)
+	m.Tick(tick(95, 95))
+	m.Tick(tick(95))
+	s := m.Statuses()
+	gauges := m.Detail(1).Gauges
+	if s[0].Stale || !s[1].Stale || s[1].Verdict != verdict.Unknown || s[1].Metrics[0].Mean.Known || gauges[0].Now.Known {
+		t.Errorf("%+v\n%+v", s, gauges[0])
+	}
+}
+
+func TestHistorySetsTheWindowOfAvgAndMax(t *testing.T) {
+	m := newMonitor(0)
+	m.History = 2
+	m.Expect(smi.Identity{Index: smi.Some(0)}, "")
+	for _, v := range []float64{100, 100, 100, 100, 100, 60, 20} {
+		m.Tick(tick(v))
+	}
+	if g := m.Detail(0).Gauge(smi.Utilization); g.Now != smi.Some(20.0) || g.Avg != smi.Some(40.0) || g.Max != smi.Some(60.0) {
+		t.Errorf("%+v", g)
+	}
+}
+
+func TestMemoryIsFlatOverTime(t *testing.T) {
+	m := newMonitor(8)
+	round := tick(95, 95, 30, 95, 0, 60, 95, 95)
+	heapAfter := func(seconds int) int64 {
+		for range seconds {
+			m.Tick(round)
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	if early, late := heapAfter(600), heapAfter(20000); late-early > 256<<10 || m.Len() != 8 {
+		t.Errorf("the heap grew from %d to %d bytes", early, late)
+	}
+}
+
+func TestHostCauses(t *testing.T) {
+	for _, c := range []struct {
+		name      string
+		busy      float64
+		workerCPU float64 // negative if the host was not seen
+		sight     HostSight
+		cause     hostcause.Cause
+		says      string
+	}{
+		{"busy workers", 38, 200, HostMeasured, hostcause.Workers, "waits 62% of the time. Its 2 workers"},
+		{"a card that is kept busy", 97, 200, HostMeasured, "", ""},
+		{"an idle card whose holder sleeps", 0, 0, HostMeasured, hostcause.Blocked, "asleep"},
+		{"an empty card", 0, -1, HostMeasured, "", ""},
+		{"unseen processes", 38, -1, HostMeasured, "", "could not be seen"},
+		{"another system", 38, -1, HostUnavailable, "", "waits 62% of the time. At most 2.6"},
+	} {
+		m := newMonitor(1)
+		m.Sight = c.sight
+		round := tick(c.busy)
+		if s := &round.Samples[0]; c.workerCPU >= 0 {
+			for _, f := range hostcause.Fields() {
+				s.Set(f, 0)
+			}
+			s.Set(smi.HostWorkers, 2)
+			s.Set(smi.HostWorkerCPU, c.workerCPU)
+		}
+		m.Tick(round)
+		s := m.Statuses()[0]
+		if s.Cause != c.cause || !strings.Contains(s.Sentence, c.says) || c.says == "" && s.Sentence != "" {
+			t.Errorf("%s: cause %q, with %q", c.name, s.Cause, s.Sentence)
+		}
+	}
+}
+
+func TestChooseCounters(t *testing.T) {
+	var o Options
+	if err := o.ChooseCounters([]int{10, 332, 8, 10, 100}); err != nil {
+		t.Fatal(err)
+	}
+	var keys []string
+	for _, column := range o.columns() {
+		if column.Field.IsCounter() {
+			keys = append(keys, column.Key)
+		}
+	}
+	if got := fmt.Sprint(keys); got != "[dram gpm_332 gpm_8 c2ctx]" {
+		t.Errorf("got %s", got)
+	}
+	var tooMany []int
+	for id := 200; id < 300; id++ {
+		tooMany = append(tooMany, id)
+	}
+	if o.ChooseCounters([]int{0}) == nil || o.ChooseCounters(tooMany) == nil {
+		t.Error("id 0, or more ids than there are spare fields, was accepted")
+	}
+}

@@ -1,0 +1,115 @@
+// Package cardstatus gives the answer of `gpu bound` for each card: live, from a saved log, or in a
+// replay of one. Its memory does not grow with time.
+package cardstatus
+
+import (
+	"fmt"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Status is the answer for one card.
+type Status struct {
+	Index    int               `json:"index"`
+	UUID     string            `json:"uuid,omitempty"`
+	Name     string            `json:"name,omitempty"`
+	Host     string            `json:"host,omitempty"`
+	Instance string            `json:"mig_instance,omitempty"`
+	Label    string            `json:"label"` // such as "GPU 0 on node2"; it tells the card from the others
+	Verdict  verdict.Verdict   `json:"verdict"`
+	Basis    verdict.Basis     `json:"basis"`
+	Flags    []verdict.Flag    `json:"flags"`
+	Metrics  Metrics           `json:"metrics"`
+	Evidence string            `json:"evidence"`
+	Missing  []string          `json:"missing"`
+	Advice   string            `json:"advice"`
+	Time     verdict.TimeSplit `json:"time_pct"`
+
+	MaxSpeedup smi.Optional[float64] `json:"max_speedup"`
+	hostcause.Finding
+
+	Differs  string `json:"differs,omitempty"` // how it stands out from the other busy cards
+	Stale    bool   `json:"stale,omitempty"`
+	Stuck    bool   `json:"counters_stuck,omitempty"`
+	Unsteady bool   `json:"unsteady,omitempty"` // the load started or stopped during the sample
+
+	// The rest is set for a saved log, whose verdict is the commonest one while the card worked.
+	NotUsedByJob bool            `json:"not_used_by_job,omitempty"`
+	File         string          `json:"file,omitempty"`
+	Shares       []verdict.Share `json:"verdicts,omitempty"`
+
+	smActive float64
+}
+
+func newStatus(id smi.Identity, label string, d *verdict.Diagnosis) Status {
+	return Status{
+		Index:    id.Index.Value,
+		UUID:     id.UUID,
+		Name:     id.Name,
+		Host:     id.Host,
+		Instance: id.Instance,
+		Label:    label,
+		Verdict:  d.Verdict,
+		Basis:    d.Basis,
+		Flags:    append([]verdict.Flag{}, d.Flags...),
+		Evidence: d.Evidence(),
+		Missing:  d.Missing(),
+		Advice:   d.Advice(),
+		smActive: d.Mean.Get(verdict.SM).Value,
+	}
+}
+
+// HostSight is how far the host's side of a card can be known.
+type HostSight int
+
+// The kinds of [HostSight].
+const (
+	HostUnavailable HostSight = iota // this system has no way to measure it
+	HostMeasured
+	HostAsLogged
+)
+
+// explainTime says how the card's time divides, and why it waits if it does.
+func (s *Status) explainTime(d *verdict.Diagnosis, host *hostcause.Means, sight HostSight) {
+	s.Time = d.Split()
+	busy := d.BusyShare()
+	if !busy.Known {
+		return
+	}
+	finding := hostcause.Judge(host, busy.Value)
+	if d.Verdict != verdict.Idle {
+		s.MaxSpeedup = verdict.MaxSpeedup(busy)
+	}
+	switch {
+	case finding.Evidence != nil:
+		s.Finding = finding
+	case finding.Sentence == "", d.Verdict == verdict.Idle:
+		// The card is kept busy, or nothing is known to be on it.
+	case sight == HostMeasured:
+		s.Finding = finding // which says that the processes could not be seen
+	default:
+		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
+		if sight == HostAsLogged {
+			s.Finding.Advice = "The log does not show the host's side. A log from gpu record would name the cause."
+		}
+	}
+	waitsOnly := d.Verdict == verdict.Starved || d.Verdict == verdict.Idle
+	if s.Cause != "" && waitsOnly && !d.Has(verdict.HardwareSlowdown) {
+		s.Advice = s.Finding.Advice
+	}
+}
+
+func waitingSentence(busy float64, speedup smi.Optional[float64]) string {
+	sentence := fmt.Sprintf("The card waits %.0f%% of the time.", 100-busy)
+	if speedup.Known {
+		sentence += fmt.Sprintf(" At most %.1f× faster if it never waited.", speedup.Value)
+	}
+	return sentence
+}
+
+func (s *Status) markStuck() {
+	s.Stuck = true
+	s.Missing[0] = "GPM counters, which read 0 while the card is busy"
+}

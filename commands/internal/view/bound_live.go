@@ -1,0 +1,223 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Live is everything on the screen of `gpu bound --watch`.
+type Live struct {
+	Source     string // the host, the log, or the demo
+	Clock      string
+	Alerts     []string // why the readings are not current, or not complete
+	Paused     bool
+	Help       bool
+	Thresholds verdict.Thresholds
+
+	Cards    []cardstatus.Status
+	Selected int
+	Detail   cardstatus.Detail // of the selected card
+}
+
+// The heights of the screen's parts, in lines. The answer's is fixed, so that the map above it
+// does not jump when the verdict changes.
+const (
+	mostAlertLines = 3
+	tightAnswer    = 5
+	roomyAnswer    = 8
+	usualBody      = 9
+	tallestBody    = 31
+	usualDetail    = 1 + usualBody + tightAnswer // with the heading
+	roomyDetail    = usualDetail + 8
+	leastDetail    = 5
+	leastList      = 3
+)
+
+// Frame draws the screen. It is a pure function of the readings and the size.
+func (l Live) Frame(s Style, height int) []string {
+	lines := []string{l.title(s)}
+	for _, alert := range l.Alerts[:min(len(l.Alerts), mostAlertLines)] {
+		lines = append(lines, s.paint(bad, s.fit(alert, s.Width)))
+	}
+	switch {
+	case l.Help:
+		lines = append(lines, l.help(s)...)
+	case len(l.Cards) > 0:
+		room := height - len(lines)
+		lines = append(lines, l.list(s, max(room-usualDetail, min(leastList, room-leastDetail), 1))...)
+		lines = append(lines, l.detail(s, height-len(lines))...)
+	}
+	lines = lines[:min(len(lines), height)]
+	for i, line := range lines {
+		if width(line) > s.Width {
+			lines[i] = cells().Truncate(text.StripEscape(line), s.Width, "")
+		}
+	}
+	return lines
+}
+
+func (l Live) selected() *cardstatus.Status { return &l.Cards[l.Selected] }
+
+func (l Live) title(s Style) string {
+	keys := "space pause  ? help  q quit"
+	if len(l.Cards) > 1 {
+		keys = s.glyph("↑↓", "j/k") + " card  " + keys
+	}
+	clock := l.Clock
+	if l.Paused {
+		clock = s.paint(caution, "PAUSED ") + clock
+	}
+	const name = "gpu bound"
+	source := s.fit(l.Source, max(4, s.Width-width(name+keys+clock)-6))
+	left := s.paint(strong, name) + "  " + source + "  " + clock + "  "
+	return pad(left, s.Width-width(keys)) + s.paint(faint, keys)
+}
+
+// list has a line for each card, and scrolls to keep the selected one in view.
+func (l Live) list(s Style, room int) []string {
+	if len(l.Cards) == 1 {
+		return nil
+	}
+	first := max(0, min(l.Selected-room/2, len(l.Cards)-room))
+	end := min(first+room, len(l.Cards))
+	nameWidth := 10
+	if s.Width >= 110 {
+		nameWidth = 22
+	}
+	labels := make([]string, end-first)
+	labelWidth := 2
+	verdictColumn := len("starved (coarse)") // most fit, so that the column seldom moves
+	for i := range labels {
+		card := &l.Cards[first+i]
+		labels[i] = s.fit(strings.TrimPrefix(card.Label, "GPU "), s.Width/4)
+		labelWidth = max(labelWidth, width(labels[i]))
+		verdictColumn = max(verdictColumn, width(s.verdict(card)))
+	}
+
+	var lines []string
+	for i := first; i < end; i++ {
+		card := &l.Cards[i]
+		label := labels[i-first]
+		line := l.pointer(s, i, first, end) + strings.Repeat(" ", labelWidth-width(label)) + label + " "
+		line += pad(s.fit(shortName(card.Name), nameWidth), nameWidth) + " "
+		line += pad(s.verdict(card), verdictColumn) + " "
+		if marks := boundMarks(card); len(marks) > 0 {
+			line += s.paint(caution, "! "+strings.Join(marks, ", ")) + "  "
+		}
+		lines = append(lines, line+s.paint(faint, s.fit(card.Evidence, s.Width-width(line))))
+	}
+	return lines
+}
+
+// pointer marks the selected card, and the ends of a list that goes on out of view.
+func (l Live) pointer(s Style, position, first, end int) string {
+	switch {
+	case position == l.Selected:
+		return s.paint(strong, s.glyph("▸", ">"))
+	case position == first && first > 0:
+		return s.glyph("↑", "^")
+	case position == end-1 && end < len(l.Cards):
+		return s.glyph("↓", "v")
+	}
+	return " "
+}
+
+func shortName(name string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(name, "NVIDIA "), "GeForce ")
+}
+
+// detail is the selected card: its heading, its readings and the answer.
+func (l Live) detail(s Style, height int) []string {
+	var gap []string
+	answerHeight := tightAnswer
+	if height >= roomyDetail {
+		gap = []string{""}
+		answerHeight = roomyAnswer
+	}
+	bodyHeight := min(height-1-3*len(gap)-answerHeight, tallestBody)
+
+	lines := append([]string{}, gap...)
+	lines = append(lines, l.heading(s))
+	lines = append(lines, gap...)
+	lines = append(lines, l.body(s, bodyHeight)...)
+	lines = append(lines, gap...)
+	return append(lines, l.answer(s, height-len(lines))...)
+}
+
+func (l Live) heading(s Style) string {
+	now := func(f smi.Field, format string) string { return number(l.Detail.Gauge(f).Now, format) }
+	gibibytes := func(f smi.Field) string {
+		v := l.Detail.Gauge(f).Now
+		v.Value /= 1024
+		return number(v, "%.1f")
+	}
+	degrees := "%.0f" + s.glyph("°C", "C")
+	facts := fmt.Sprintf("%s/%s W  %s (mem %s)  %s/%s GiB",
+		now(smi.Power, "%.0f"), now(smi.PowerLimit, "%.0f"),
+		now(smi.Temperature, degrees), now(smi.MemoryTemperature, degrees),
+		gibibytes(smi.MemoryUsed), gibibytes(smi.MemoryTotal))
+	card := l.selected()
+	name := s.paint(strong, s.fit(card.Label+" "+card.Name, max(6, s.Width-width(facts)-3)))
+	rule := strings.Repeat(s.glyph("─", "-"), max(0, s.Width-width(name+facts)-2))
+	return name + " " + s.paint(faint, rule) + " " + facts
+}
+
+// body puts the gauges beside the map, or only the gauges on a narrow screen.
+func (l Live) body(s Style, height int) []string {
+	const (
+		leastMapWidth  = 36
+		leastMapHeight = 6
+		leastGauges    = 41
+		widestGauges   = 70
+	)
+	if height <= 0 {
+		return nil
+	}
+	gaugesWidth := min(max(leastGauges, s.Width*2/5), widestGauges)
+	mapWidth := min(s.Width-gaugesWidth-2, 4*height+20)
+	if mapWidth < leastMapWidth || height < leastMapHeight {
+		return l.gauges(s, min(s.Width, widestGauges), height)
+	}
+	lines := make([]string, height)
+	copy(lines, l.gauges(s, gaugesWidth, height))
+	for i, row := range l.drawMap(s, mapWidth, height) {
+		lines[i] = strings.TrimRight(pad(lines[i], gaugesWidth+2)+row, " ")
+	}
+	return lines
+}
+
+// answer gives the verdict and what follows from it, the most telling first, in the room there is.
+func (l Live) answer(s Style, room int) []string {
+	card := l.selected()
+	name := s.paint(strong, s.verdict(card)) + "  "
+	lines := []string{name + s.fit(card.Evidence, s.Width-width(name))}
+	lines = append(lines, wrap(strings.Join(s.boundAnswer(card), " "), s.Width)...)
+
+	remarks := boundRemarks(card)
+	if marks := boundMarks(card); len(remarks) > room-len(lines) && len(marks) > 1 {
+		remarks = []string{strings.Join(marks, ", ") + " (? explains)"}
+	}
+	for _, remark := range remarks {
+		lines = append(lines, s.paint(caution, s.fit("! "+remark, s.Width)))
+	}
+	// Where only one of the two fits, the words' meaning comes before further figures.
+	notes := wrap(glossary(card.Basis), s.Width)
+	if text := s.timeText(card); text != "" {
+		if both := append(wrap("Time: "+text, s.Width), notes...); len(lines)+len(both) <= room {
+			notes = both
+		}
+	}
+	if len(lines)+len(notes) > room {
+		return lines
+	}
+	for _, note := range notes {
+		lines = append(lines, s.paint(faint, note))
+	}
+	return lines
+}

@@ -1,0 +1,127 @@
+package view
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden frames")
+
+// boundLive has cards that move from the tensor region to the memory region. Card 3 has no counters.
+func boundLive(cards, selected int, name string) Live {
+	b := &cardstatus.Monitor{Options: cardstatus.Options{Counters: verdict.DefaultCounters(), Thresholds: verdict.Defaults(), History: 300}}
+	for gpu := range cards {
+		b.Expect(smi.Identity{Index: smi.Some(gpu), Name: name}, fmt.Sprint("GPU ", gpu))
+		for second := range 30 {
+			var s smi.Sample
+			for f, v := range map[smi.Field]int{
+				smi.Utilization: 98, smi.MemoryUtilization: 13 + 2*second, smi.SMClock: 1800, smi.MaxSMClock: 1980,
+				smi.SampledPCIeRX: 300, smi.SampledPCIeTX: 40,
+				smi.Power: 460 + 5*second, smi.PowerLimit: 700, smi.Temperature: 66, smi.MemoryTemperature: 71,
+				smi.MemoryUsed: 40960, smi.MemoryTotal: 81920, smi.ClockReasons: 4 * (1 - min(gpu, 1)),
+				smi.Engine: 98, smi.SMActive: 92, smi.Occupancy: 30, smi.Tensor: 95 - 3*second, smi.DRAM: 10 + 3*second,
+				smi.FP64: 0, smi.FP32: 4, smi.FP16: 1, smi.PCIeRX: 300, smi.PCIeTX: 40, smi.NVLinkRX: 2048, smi.NVLinkTX: 2048,
+			} {
+				if gpu != 3 || !f.IsCounter() {
+					s.Set(f, float64(v))
+				}
+			}
+			b.Add(gpu, &s)
+		}
+	}
+	return Live{Source: "node1", Clock: "12:00:00", Thresholds: b.Thresholds, Cards: b.Statuses(), Selected: selected, Detail: b.Detail(selected)}
+}
+
+func TestGoldenFrames(t *testing.T) {
+	for _, c := range []struct {
+		name                    string
+		cards, selected, height int
+		style                   Style
+	}{
+		{"80x24", 8, 0, 24, Style{Width: 80, Unicode: true}},
+		{"80x24-coarse", 8, 3, 24, Style{Width: 80, Unicode: true}},
+		{"132x40", 2, 0, 40, Style{Width: 132, Unicode: true}},
+		{"132x40-coarse", 4, 3, 40, Style{Width: 132, Unicode: true}},
+		{"60x18", 1, 0, 18, Style{Width: 60}},
+	} {
+		path := filepath.Join("..", "..", "..", "testdata", "frames", c.name+".txt")
+		frame := boundLive(c.cards, c.selected, "NVIDIA H100 80GB HBM3")
+		got := strings.Join(frame.Frame(c.style, c.height), "\n") + "\n"
+		if *update {
+			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if want, err := os.ReadFile(path); err != nil || string(want) != got {
+			t.Errorf("%s differs (%v); -update rewrites it:\n%s", path, err, got)
+		}
+		c.style.Color = true
+		coloured := frame.Frame(c.style, c.height)
+		for i, line := range strings.Split(strings.TrimSuffix(got, "\n"), "\n") {
+			if strings.TrimRight(text.StripEscape(coloured[i]), " ") != strings.TrimRight(line, " ") {
+				t.Errorf("colour changes the text of line %d: %q", i, coloured[i])
+			}
+		}
+	}
+}
+
+func TestFramesFitEverySize(t *testing.T) {
+	for _, selected := range []int{3, 17} {
+		l := boundLive(20, selected, hostile)
+		l.Alerts = []string{hostile}
+		l.Cards[2].Label = hostile
+		for _, threshold := range []float64{0, 50, 100} {
+			l.Thresholds.DRAM = threshold
+			l.Thresholds.Tensor = threshold
+			l.Thresholds.Hard = threshold
+			for wide := 1; wide < 220; wide += 13 {
+				for high := 1; high < 70; high += 5 {
+					checkFrameFits(t, l, wide, high)
+				}
+			}
+		}
+	}
+}
+
+func checkFrameFits(t *testing.T, l Live, wide, high int) {
+	t.Helper()
+	lines := l.Frame(Style{Width: wide, Unicode: true}, high)
+	for _, line := range lines {
+		if width(line) > wide || len(lines) > high || strings.ContainsAny(line, "\x1b\n\u202e") {
+			t.Fatalf("%dx%d: %d lines, one of them %q", wide, high, len(lines), line)
+		}
+	}
+	if high >= 24 && wide >= 80 && !strings.Contains(strings.Join(lines, "\n"), "▸") {
+		t.Fatalf("%dx%d: the selected card is not in view", wide, high)
+	}
+}
+
+func TestHelpFitsAStandardTerminal(t *testing.T) {
+	for _, selected := range []int{0, 3} {
+		l := boundLive(4, selected, "card")
+		lines := l.help(Style{Width: 80})
+		if len(lines) > 23 || slices.ContainsFunc(lines, func(line string) bool { return width(line) > 80 }) {
+			t.Errorf("%d lines:\n%s", len(lines), strings.Join(lines, "\n"))
+		}
+	}
+}
+
+func TestDotIsOnItsSideOfTheLine(t *testing.T) {
+	for cells := 5; cells < 90; cells++ {
+		a := mapAxis{cells: cells, threshold: 60}
+		if a.cell(0) != 0 || a.cell(59.9) >= a.line() || a.cell(60) <= a.line() || a.cell(140) != cells-1 {
+			t.Errorf("%d cells: line at %d, 59.9 at %d, 60 at %d, 140 at %d", cells, a.line(), a.cell(59.9), a.cell(60), a.cell(140))
+		}
+	}
+}

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"os"
 	"slices"
 	"time"
 
@@ -14,11 +13,9 @@ import (
 // goroutine of its own, and an error from it ends the command.
 type feed[Update any] func(ctx context.Context, send func(Update) bool) error
 
-// A liveView is what a command keeps up to date under --watch. Its methods are called from one
-// goroutine, and Frame may be called before the first update.
+// A liveView is what a command keeps up to date under --watch.
 type liveView[Update any] interface {
-	screen.Model
-	Update(Update)
+	screen.Model[Update]
 	// Report gives what goes into a pipe after an update, or nil for nothing, and the warnings
 	// that hold now.
 	Report() (r report, warnings []string)
@@ -49,7 +46,7 @@ func refresh[Update any](ctx context.Context, a *App, source feed[Update], view 
 
 	var err error
 	if out, ok := a.fullScreen(); ok {
-		err = showUpdates(ctx, out, updates, view)
+		err = screen.Run(ctx, out, view, updates)
 	} else {
 		err = printUpdates(ctx, a, updates, view)
 	}
@@ -70,17 +67,6 @@ func awaitFeed(ended <-chan error) error {
 	case <-time.After(patience):
 		return nil
 	}
-}
-
-func showUpdates[Update any](ctx context.Context, out *os.File, updates <-chan Update, view liveView[Update]) error {
-	return screen.Run(ctx, out, func(_ context.Context, changed func(func())) screen.Model {
-		go func() {
-			for update := range updates {
-				changed(func() { view.Update(update) })
-			}
-		}()
-		return view
-	})
 }
 
 // printUpdates gives each warning once for as long as it holds.

@@ -2,6 +2,7 @@ package cardstatus
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
@@ -66,7 +67,7 @@ func numbered(card logs.Card) logs.Card {
 	return card
 }
 
-// labelsOf leaves out the rank of a card that has a log to itself, since the file is shown.
+// labelsOf leaves out what the name of the file tells, since that is shown beside the label.
 func labelsOf(cards []logs.Card) []string {
 	cardsInFile := map[string]int{}
 	for _, card := range cards {
@@ -79,7 +80,11 @@ func labelsOf(cards []logs.Card) []string {
 			shown[i].Rank = smi.Optional[int]{}
 		}
 	}
-	return logs.Labels(shown)
+	labels := logs.Labels(shown)
+	for i, file := range logs.ShortFiles(shown) {
+		labels[i] = strings.TrimSuffix(labels[i], " of "+file)
+	}
+	return labels
 }
 
 type reviewedCard struct {

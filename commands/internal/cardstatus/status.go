@@ -17,7 +17,7 @@ type Status struct {
 	Name     string            `json:"name,omitempty"`
 	Host     string            `json:"host,omitempty"`
 	Instance string            `json:"mig_instance,omitempty"`
-	Label    string            `json:"label"` // such as "GPU 0 on node2"; it tells the card from the others
+	Label    string            `json:"label"` // such as "GPU 0 on node2"; with the file, it tells the card from the others
 	Verdict  verdict.Verdict   `json:"verdict"`
 	Basis    verdict.Basis     `json:"basis"`
 	Flags    []verdict.Flag    `json:"flags"`

@@ -18,6 +18,13 @@ const (
 	suspend
 )
 
+// In raw mode these arrive as bytes, and not as signals.
+const (
+	ctrlC         = 0x03
+	ctrlZ         = 0x1a
+	ctrlBackslash = 0x1c
+)
+
 func readKeys(ctx context.Context, in io.Reader, keys chan<- Key) {
 	buffer := make([]byte, 256)
 	for {
@@ -47,9 +54,9 @@ func parseKeys(typed []byte) (keys []Key) {
 			keys = append(keys, Pause)
 		case b == '?':
 			keys = append(keys, Help)
-		case b == 'q', b == 'C'-'@', b == '\\'-'@':
+		case b == 'q', b == ctrlC, b == ctrlBackslash:
 			keys = append(keys, quit)
-		case b == 'Z'-'@':
+		case b == ctrlZ:
 			keys = append(keys, suspend)
 		}
 	}

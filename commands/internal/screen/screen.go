@@ -13,29 +13,35 @@ import (
 	"golang.org/x/term"
 )
 
-// Model is what is on display. Its methods are called from one goroutine.
-type Model interface {
-	Frame(width, height int) []string
+// Model is what is on display. Its methods are called from one goroutine, and Frame may be called
+// before the first update.
+type Model[Update any] interface {
+	Update(Update)
 	Press(Key)
+	Frame(width, height int) []string
 }
 
 const (
 	// The alternate screen, without cursor, and without wrapping so that a long line cannot scroll it.
 	enterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l"
 	leaveScreen = "\x1b[?7h\x1b[?25h\x1b[?1049l"
+	// Terminals that know synchronised output show what lies between these all at once.
+	beginUpdate = "\x1b[?2026h"
+	endUpdate   = "\x1b[?2026l"
+
+	// The screen is drawn this often even without news, since Windows has no signal for a resize.
+	idleRedraw = 1500 * time.Millisecond
 )
 
 type display struct {
 	in, out       *os.File
 	saved         *term.State
-	shown         []string
+	shown         []string // nil if the whole screen must be drawn
 	width, height int
 }
 
-// Run shows a model until the user quits or ctx ends. Start returns the model, and may begin
-// goroutines that alter it by passing a function to changed; the screen is then drawn again.
-// That function runs on Run's goroutine, so that a panic in it still restores the terminal.
-func Run(ctx context.Context, out *os.File, start func(ctx context.Context, changed func(func())) Model) error {
+// Run shows a model until the user quits or ctx ends. The screen stays when the updates end.
+func Run[Update any](ctx context.Context, out *os.File, model Model[Update], updates <-chan Update) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	signals := make(chan os.Signal, 4)
@@ -55,31 +61,25 @@ func Run(ctx context.Context, out *os.File, start func(ctx context.Context, chan
 	if d.saved != nil {
 		go readKeys(ctx, d.in, keys)
 	}
-	changes := make(chan func())
-	model := start(ctx, func(change func()) {
-		select {
-		case changes <- change:
-		case <-ctx.Done():
-		}
-	})
 
-	// Silence has to show too, and Windows has no signal for a resize.
-	const idleRedraw = 1500 * time.Millisecond
-	idle := time.NewTimer(idleRedraw)
-	defer idle.Stop()
 	for {
-		if err := d.draw(model); err != nil {
+		d.measure()
+		if err := d.draw(model.Frame(d.width, d.height)); err != nil {
 			return err
 		}
-		idle.Reset(idleRedraw)
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-idle.C:
-		case change := <-changes:
-			change()
+		case <-time.After(idleRedraw):
+		case update, open := <-updates:
+			if open {
+				model.Update(update)
+			} else {
+				updates = nil
+			}
 		case sig := <-signals:
-			if d.shown = nil; isSuspend(sig) {
+			d.shown = nil
+			if isSuspend(sig) {
 				d.suspend(signals)
 			}
 		case key := <-keys:
@@ -115,27 +115,32 @@ func (d *display) suspend(signals chan<- os.Signal) {
 	d.enter()
 }
 
-// draw rewrites only the lines that changed, in one write, so that nothing flickers.
-func (d *display) draw(model Model) error {
+func (d *display) measure() {
 	width, height, err := term.GetSize(int(d.out.Fd()))
 	if err != nil || width <= 0 || height <= 0 {
 		width, height = 80, 24
 	}
 	if width != d.width || height != d.height {
-		d.width, d.height, d.shown = width, height, nil
+		d.shown = nil
 	}
-	lines := make([]string, height)
-	copy(lines, model.Frame(width, height))
-	var out strings.Builder
+	d.width = width
+	d.height = height
+}
+
+// draw rewrites only the lines that changed, in one write, so that nothing flickers.
+func (d *display) draw(frame []string) error {
+	lines := make([]string, d.height)
+	copy(lines, frame)
+	var changes strings.Builder
 	for i, line := range lines {
 		if d.shown == nil || line != d.shown[i] {
-			fmt.Fprintf(&out, "\x1b[%d;1H\x1b[K%s", i+1, line)
+			fmt.Fprintf(&changes, "\x1b[%d;1H\x1b[K%s", i+1, line)
 		}
 	}
-	if d.shown = lines; out.Len() == 0 {
+	d.shown = lines
+	if changes.Len() == 0 {
 		return nil
 	}
-	// Terminals that know synchronised output show the whole update at once.
-	_, err = io.WriteString(d.out, "\x1b[?2026h"+out.String()+"\x1b[?2026l")
+	_, err := io.WriteString(d.out, beginUpdate+changes.String()+endUpdate)
 	return err
 }

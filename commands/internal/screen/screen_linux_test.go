@@ -1,7 +1,6 @@
 package screen
 
 import (
-	"context"
 	"io"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 type panicking struct{}
 
 func (panicking) Frame(int, int) []string { panic("in a frame") }
+func (panicking) Update(int)              {}
 func (panicking) Press(Key)               {}
 
 func TestPanicRestoresTheScreen(t *testing.T) {
@@ -26,7 +26,7 @@ func TestPanicRestoresTheScreen(t *testing.T) {
 				t.Error("the panic was swallowed")
 			}
 		}()
-		_ = Run(t.Context(), terminal, func(context.Context, func(func())) Model { return panicking{} })
+		_ = Run[int](t.Context(), terminal, panicking{}, nil)
 	}()
 	_ = terminal.Close()
 	if shown, _ := io.ReadAll(control); !strings.HasSuffix(string(shown), leaveScreen) {

@@ -106,6 +106,14 @@ func (r *Readings) take(signal Signal, s *smi.Sample, f smi.Field) {
 	}
 }
 
+// takePercent sets a signal from a counter, unless that is garbage: an H200 once printed 1638218499.
+func (r *Readings) takePercent(signal Signal, s *smi.Sample, f smi.Field) {
+	const believable = 1000 // under MIG, counters pass 100
+	if v, known := s.Get(f); known && v <= believable {
+		r.set(signal, v)
+	}
+}
+
 func (r *Readings) readPlain(s *smi.Sample) {
 	r.take(Utilization, s, smi.Utilization)
 	r.take(MemoryController, s, smi.MemoryUtilization)
@@ -131,13 +139,13 @@ func (r *Readings) setShare(signal Signal, holds bool) {
 
 func (r *Readings) readCounters(s *smi.Sample) {
 	r.set(anyCounter, 0)
-	r.take(Engine, s, smi.Engine)
-	r.take(SM, s, smi.SMActive)
-	r.take(TensorPipe, s, smi.Tensor)
-	r.take(FP64Pipe, s, smi.FP64)
-	r.take(FP32Pipe, s, smi.FP32)
-	r.take(FP16Pipe, s, smi.FP16)
-	r.take(DRAM, s, smi.DRAM)
+	r.takePercent(Engine, s, smi.Engine)
+	r.takePercent(SM, s, smi.SMActive)
+	r.takePercent(TensorPipe, s, smi.Tensor)
+	r.takePercent(FP64Pipe, s, smi.FP64)
+	r.takePercent(FP32Pipe, s, smi.FP32)
+	r.takePercent(FP16Pipe, s, smi.FP16)
+	r.takePercent(DRAM, s, smi.DRAM)
 	r.take(PCIe, s, smi.PCIeRX)
 	r.take(PCIe, s, smi.PCIeTX)
 	r.take(NVLink, s, smi.NVLinkRX)

@@ -97,6 +97,7 @@ func TestOnlyWhatWasMeasuredIsJudged(t *testing.T) {
 		{"util=99 sm=95 memctl=95", Memory, "memory controller 95%"},
 		{"util=99 sm=7 tensor=0 dram=2 fp32=0", Underfilled, "links were not measured"},
 		{"util=99 sm=99 tensor=0 dram=2 fp32=80", FP32, "FP32 80%"},
+		{"util=99 sm=95 tensor=16382184 fp32=75", FP32, "FP32 75%"},
 		{"util=30 tensor=3 dram=4", Starved, "utilisation 30%"},
 		{"util=99 tensor=0 dram=0", Unknown, "SMs (2)"},
 		{"util=99 occupancy=40", Unknown, "SMs (2)"},

@@ -27,6 +27,7 @@ func addedFields() []smi.Field {
 		smi.SampledPCIeRX, smi.SampledPCIeTX,
 		smi.HostMainCPU, smi.HostWorkers, smi.HostWorkerCPU, smi.HostQueued, smi.HostThrottled,
 		smi.HostDiskWait, smi.HostReadRate, smi.HostFreeCores,
+		smi.MaxSMClock, smi.CPULinkTX, smi.CPULinkRX,
 	}
 }
 

@@ -30,9 +30,9 @@ func NewWriter(w io.Writer, r Recording) *Writer {
 	return &Writer{w: w, recording: r, zone: r.zone()}
 }
 
-// AddHostColumns makes the log hold the host's readings and the sampled PCIe traffic too, in columns
+// AddLaterColumns adds the readings that format 1 did not have at first, such as the host's, in columns
 // after all others. It must be called before anything is written.
-func (w *Writer) AddHostColumns() { w.added = addedFields() }
+func (w *Writer) AddLaterColumns() { w.added = addedFields() }
 
 // Write adds a row for each sample, after the header if that is still due. It makes a single call
 // of the underlying Write, so a killed recorder leaves whole ticks.

@@ -65,7 +65,7 @@ func TestHostColumnsFollowThoseOfFields(t *testing.T) {
 	}
 	var log strings.Builder
 	w := NewWriter(&log, recording)
-	w.AddHostColumns()
+	w.AddLaterColumns()
 	if err := w.Write(tick); err != nil {
 		t.Fatal(err)
 	}

@@ -49,7 +49,7 @@ func (l *log) begin(recording smilog.Recording) {
 
 func newWriter(w io.Writer, recording smilog.Recording) *smilog.Writer {
 	writer := smilog.NewWriter(w, recording)
-	writer.AddHostColumns()
+	writer.AddLaterColumns()
 	return writer
 }
 

@@ -17,6 +17,7 @@ type recordOptions struct {
 	*App
 	output, html         string
 	interval, duration   time.Duration
+	hangTimeout          time.Duration
 	fields               []string
 	force, append, quiet bool
 	pid                  int
@@ -34,6 +35,7 @@ goes wrong with recording stops it.
 Without a command, record until --duration is up, --pid ends, or Ctrl-C.
 In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 		Example: `  gpu record -- python train.py
+  gpu record --hang-timeout 10m -- torchrun --nproc-per-node 8 train.py
   gpu record --duration 10m -o idle.log
   gpu record --pid 41207 --html report.html
   srun gpu record -o 'logs/{job}/{host}_rank_{rank}.log' -- ./app`,
@@ -43,6 +45,8 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 				return wrongCall("--output is empty").try("is a shell variable unset?")
 			case flags.Changed("pid") && o.pid <= 0, flags.Changed("duration") && o.duration <= 0:
 				return wrongCall("--pid and --duration must be above zero")
+			case flags.Changed("hang-timeout") && o.hangTimeout <= 0:
+				return wrongCall("--hang-timeout must be above zero")
 			}
 			return nil
 		},
@@ -53,6 +57,7 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 	flags.StringVarP(&o.output, "output", "o", "", "the log's `file` (default gpu_HOST_TIME_PID.log)")
 	flags.DurationVar(&o.interval, "interval", time.Second, "time between samples, from 100ms")
 	flags.DurationVar(&o.duration, "duration", 0, "stop recording after this long")
+	flags.DurationVar(&o.hangTimeout, "hang-timeout", 0, "end the job and exit 124 when its cards have done no real work for this long")
 	flags.StringSliceVar(&o.fields, "fields", nil, "further --query-gpu `fields` to log")
 	flags.IntVar(&o.pid, "pid", 0, "follow a job that is already running")
 	flags.BoolVar(&o.force, "force", false, "overwrite an existing log")
@@ -68,13 +73,14 @@ func (o *recordOptions) run(ctx context.Context, command []string) error {
 		return err
 	}
 	options := recorder.Options{
-		Client:   o.client,
-		Host:     o.host,
-		Discover: o.discover,
-		Warn:     func(warning string) { o.warn(warning) },
-		IfTaken:  o.ifTaken(command),
-		Fields:   o.fields,
-		Duration: o.duration,
+		Client:      o.client,
+		Host:        o.host,
+		Discover:    o.discover,
+		Warn:        func(warning string) { o.warn(warning) },
+		IfTaken:     o.ifTaken(command),
+		Fields:      o.fields,
+		Duration:    o.duration,
+		HangTimeout: o.hangTimeout,
 	}
 	now := time.Now()
 	options.Recording = o.describe(command, now)
@@ -95,6 +101,8 @@ func (o *recordOptions) check(command []string) error {
 		return wrongCall("--pid and a command cannot both be given")
 	case len(command) > 0 && o.output == recorder.StandardOutput:
 		return wrongCall("standard output belongs to the command, so the log cannot go there")
+	case len(command) == 0 && o.pid == 0 && o.hangTimeout > 0:
+		return wrongCall("--hang-timeout has no job to end").try("give a command after --, or --pid")
 	case slices.Contains(o.fields, ""):
 		return wrongCall("--fields has an empty name")
 	}

@@ -87,6 +87,9 @@ func (o *recordOptions) runAlone(ctx context.Context, options recorder.Options) 
 		o.stdout = o.stderr
 	}
 	reportErr := o.conclude(result)
+	if result.Exit != exitOK {
+		return o.jobStatus(result.Exit, cmp.Or(recordErr, reportErr))
+	}
 	return cmp.Or(recordErr, reportErr)
 }
 
@@ -112,10 +115,15 @@ func (o *recordOptions) runJob(ctx context.Context, options recorder.Options, co
 		return &failure{status: notStarted.Status, message: notStarted.Error()}
 	}
 	o.stdout = o.stderr // the real one belongs to the job
-	if err := o.conclude(result); err != nil {
+	return o.jobStatus(result.Exit, o.conclude(result))
+}
+
+// jobStatus exits as the job did, whatever else went wrong.
+func (o *recordOptions) jobStatus(status int, err error) error {
+	if err != nil {
 		o.warn(err.Error())
 	}
-	return &failure{status: result.Exit}
+	return &failure{status: status}
 }
 
 func (o *recordOptions) conclude(result recorder.Result) error {

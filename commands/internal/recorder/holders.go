@@ -30,7 +30,6 @@ type holders struct {
 	resolver *ledger.Resolver
 	tree     *job.Tree
 	owners   map[listing]owner // of the last tick, since finding out takes reading /proc
-	jobSeen  bool              // the job has been on some card
 }
 
 // sort returns the occupants of each card whose processes are known, by its index.
@@ -45,7 +44,6 @@ func (h *holders) sort(processes map[int][]smi.Process) map[int]occupants {
 			switch owners[key] {
 			case ownedByJob:
 				on.job = append(on.job, p)
-				h.jobSeen = true
 			case ownedByOthers:
 				on.others = true
 			case ownerUnknown:

@@ -31,6 +31,8 @@ type Options struct {
 	Recording smilog.Recording
 	Fields    []string      // further --query-gpu fields
 	Duration  time.Duration // 0 for no limit
+	// HangTimeout, unless it is 0, ends a job whose cards have done no real work for this long.
+	HangTimeout time.Duration
 }
 
 // Discovery is what nvidia-smi has said before the recording.
@@ -46,7 +48,7 @@ type Result struct {
 	Files    []string // the logs that are there
 	Warnings []string // all that went to [Options.Warn]
 	Troubled bool     // nvidia-smi or the disk failed, which has been said
-	Exit     int      // the job's status
+	Exit     int      // the job's status; 0 for a followed process, unless it timed out
 }
 
 // Recorder makes one recording.
@@ -60,6 +62,10 @@ type Recorder struct {
 	smiFailed  bool
 	diskFailed bool
 	sampled    bool
+	durationUp bool
+	hangWarned bool
+	timedOut   bool
+	started    time.Time
 	lastSample time.Time
 }
 
@@ -93,6 +99,9 @@ func (r *Recorder) setCards(found Discovery) error {
 // RunJob starts a command and records until it ends. The only error is a [job.StartError]: once the
 // job has started, trouble is a warning.
 func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error) {
+	if r.HangTimeout > 0 {
+		r.tree.AdoptOrphans()
+	}
 	r.logs.note(smilog.EventStarted, "")
 	running, startErr := job.Start(command)
 	if startErr != nil {
@@ -109,8 +118,16 @@ func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error)
 		status <- running.Wait()
 		jobEnded()
 	}()
+	if r.HangTimeout > 0 {
+		go running.ReapOrphans(ctx)
+	}
 	r.sample(ctx, r.goOnAfter)
-	exit := <-status
+	exit := statusTimedOut
+	if r.timedOut {
+		r.endJob()
+	} else {
+		exit = <-status
+	}
 
 	result, err := r.end(smi.Some(exit))
 	if err != nil {
@@ -144,7 +161,12 @@ func (r *Recorder) RunAlone(ctx context.Context, followed *procinfo.Process) (Re
 		noSample := &smi.Error{Kind: smi.NoAnswer, Message: "the recording ended before nvidia-smi gave a sample"}
 		return Result{}, cmp.Or[error](failure, noSample)
 	}
-	result, err := r.end(smi.Optional[int]{})
+	var exit smi.Optional[int]
+	if r.timedOut {
+		r.endJob()
+		exit = smi.Some(statusTimedOut)
+	}
+	result, err := r.end(exit)
 	return r.withWarnings(result), cmp.Or(failure, err)
 }
 

@@ -13,26 +13,34 @@ import (
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
-// sample logs ticks until ctx ends or the duration is up. Each failure goes to goOn, and ends the
-// sampling if that returns false.
+// sample takes ticks until ctx ends, the duration is up or the job has timed out. Each failure goes
+// to goOn, and ends the sampling if that returns false.
+//
+// A hang timeout keeps the sampling going after the duration, though nothing more is logged.
 func (r *Recorder) sample(ctx context.Context, goOn func(error) bool) {
-	r.lastSample = time.Now()
-	limited, cancel := r.limit(ctx)
-	defer cancel()
-	if r.findCards(limited, goOn) {
-		r.watch(limited, goOn)
+	r.started = time.Now()
+	r.lastSample = r.started
+	if r.Duration > 0 && r.HangTimeout == 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.Duration)
+		defer cancel()
+	}
+	if r.findCards(ctx, goOn) {
+		r.watch(ctx, goOn)
 	}
 	r.noteSilence()
-	if r.Recording.FollowsJob && ctx.Err() == nil && limited.Err() != nil {
-		r.logs.note(smilog.EventDurationUp, "")
-	}
+	r.checkDuration()
 }
 
-func (r *Recorder) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if r.Duration > 0 {
-		return context.WithTimeout(ctx, r.Duration)
+// checkDuration notes in the log, once, that a job goes on unrecorded.
+func (r *Recorder) checkDuration() {
+	if r.durationUp || r.Duration == 0 || time.Since(r.started) < r.Duration {
+		return
 	}
-	return context.WithCancel(ctx)
+	r.durationUp = true
+	if r.Recording.FollowsJob {
+		r.logs.note(smilog.EventDurationUp, "")
+	}
 }
 
 // findCards asks nvidia-smi until it answers, and reports whether it has.
@@ -50,12 +58,19 @@ func (r *Recorder) findCards(ctx context.Context, goOn func(error) bool) bool {
 	return true
 }
 
+// observers is what looks at each tick before it is logged.
+type observers struct {
+	holders holders
+	host    *hostcause.Sampler
+	dog     *watchdog
+}
+
 func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	ticks := r.Client.Watch(ctx, smi.WatchOptions{
 		Cards:     r.cards,
 		Interval:  r.Recording.Interval,
-		Counters:  verdict.DefaultCounters(),
+		Counters:  verdict.CountersFor(ctx, r.Client, r.cards),
 		Fields:    r.Fields,
 		Processes: r.Recording.FollowsJob || hostcause.Available(r.Host),
 	})
@@ -66,28 +81,38 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 	}()
 
 	resolver := ledger.NewResolver(ctx, r.Client, r.Host, r.cards)
-	holders := holders{resolver: resolver, tree: r.tree}
-	host := hostcause.NewSampler(r.Host, resolver)
+	o := observers{
+		holders: holders{resolver: resolver, tree: r.tree},
+		host:    hostcause.NewSampler(r.Host, resolver),
+		dog:     newWatchdog(r.Recording.Interval, r.Host.Self().DeviceNodes),
+	}
 	for tick := range ticks {
-		if len(tick.Samples) == 0 {
-			if tick.Err != nil && !goOn(tick.Err) {
-				return
-			}
-			continue
+		err := tick.Err
+		if len(tick.Samples) > 0 {
+			r.observe(&o, tick)
+			err = r.log(tick)
 		}
-		if r.Recording.FollowsJob {
-			cards := holders.sort(tick.Processes)
-			setJobMemory(tick.Samples, cards)
-			if holders.jobSeen {
-				tick.Processes = jobProcesses(cards)
-			}
-		}
-		if hostcause.Available(r.Host) {
-			host.Note(tick)
-		}
-		if err := r.log(tick); err != nil && !goOn(err) {
+		if r.timedOut || err != nil && !goOn(err) {
 			return
 		}
+	}
+}
+
+// observe adds the job's memory and the host's readings to the samples, and looks for a hang.
+func (r *Recorder) observe(o *observers, tick smi.Tick) {
+	if r.Recording.FollowsJob {
+		cards := o.holders.sort(tick.Processes)
+		setJobMemory(tick.Samples, cards)
+		o.dog.add(tick.Samples, cards)
+		if o.dog.jobSeen {
+			tick.Processes = jobProcesses(cards)
+		}
+	}
+	if hostcause.Available(r.Host) {
+		o.host.Note(tick)
+	}
+	if r.Recording.FollowsJob && !r.Recording.Demo { // simulated cards say nothing of a real job
+		r.checkHang(o.dog)
 	}
 }
 
@@ -95,8 +120,12 @@ func (r *Recorder) log(tick smi.Tick) error {
 	if tick.Err != nil {
 		r.warn(tick.Err.Error())
 	}
-	r.sampled = true
 	r.lastSample = time.Now()
+	r.checkDuration()
+	if r.durationUp {
+		return nil
+	}
+	r.sampled = true
 	r.logs.addTick(tick.Samples)
 	return r.logs.check()
 }

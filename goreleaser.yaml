@@ -23,6 +23,7 @@ archives:
       - LICENSE
       - README.md
       - docs/*.*
+      - docs/slurm/*
       - { src: .build/man/*, dst: man, strip_parent: true }
       - { src: .build/completions/*, dst: completions, strip_parent: true }
 
@@ -38,6 +39,7 @@ nfpms:
       - { src: .build/completions/gpu.fish, dst: /usr/share/fish/vendor_completions.d/gpu.fish }
       - { src: .build/completions/_gpu, dst: /usr/share/zsh/vendor-completions/_gpu, packager: deb }
       - { src: .build/completions/_gpu, dst: /usr/share/zsh/site-functions/_gpu, packager: rpm }
+      - { src: docs/slurm/*, dst: /usr/share/doc/gpu/slurm/ }
       - { src: LICENSE, dst: /usr/share/doc/gpu/copyright, packager: deb }
       - { src: LICENSE, dst: /usr/share/licenses/gpu/LICENSE, packager: rpm }
 

@@ -39,8 +39,8 @@ func parseRange(name string) (first, last int, ok bool) {
 	return int(a), int(b), errA == nil && errB == nil && a <= b
 }
 
-// names reports whether a name, which may be a range, takes in the card.
-func names(name string, card smi.Identity) bool {
+// matchesCard reports whether a name, which may be a range, takes in the card.
+func matchesCard(name string, card smi.Identity) bool {
 	if first, last, ok := parseRange(name); ok {
 		return card.Index.Known && first <= card.Index.Value && card.Index.Value <= last
 	}
@@ -49,7 +49,8 @@ func names(name string, card smi.Identity) bool {
 
 // shortBus drops a zero domain, which is written with eight digits, four or none.
 func shortBus(id string) string {
-	if id = strings.ToLower(id); strings.Count(id, ":") == 2 {
+	id = strings.ToLower(id)
+	if strings.Count(id, ":") == 2 {
 		id = strings.TrimPrefix(strings.TrimLeft(id, "0"), ":")
 	}
 	return id
@@ -57,41 +58,46 @@ func shortBus(id string) string {
 
 // named reports whether the lists take in the card. No list at all takes in every card.
 func named(lists []string, card smi.Identity) bool {
-	return len(lists) == 0 || slices.ContainsFunc(splitLists(lists), func(name string) bool { return names(name, card) })
+	return len(lists) == 0 || slices.ContainsFunc(splitLists(lists), func(name string) bool { return matchesCard(name, card) })
 }
 
 // checkNamed makes sure that everything named exists, where nvidia-smi would silently drop it.
+// The owner begins the hint, as in "this machine has".
 func checkNamed(lists []string, cards []smi.Identity, owner string) error {
-	var indexes []int
+	indexes := knownIndexes(cards)
+	for _, name := range splitLists(lists) {
+		first, last, isRange := parseRange(name)
+		for index := first; isRange && index <= last; index++ {
+			if !slices.Contains(indexes, index) {
+				return noSuchGPU(strconv.Itoa(index), owner, indexes)
+			}
+		}
+		if !slices.ContainsFunc(cards, func(card smi.Identity) bool { return matchesCard(name, card) }) {
+			return noSuchGPU(name, owner, indexes)
+		}
+	}
+	return nil
+}
+
+func knownIndexes(cards []smi.Identity) (indexes []int) {
 	for _, card := range cards {
 		if card.Index.Known {
 			indexes = append(indexes, card.Index.Value)
 		}
 	}
 	slices.Sort(indexes)
-	indexes = slices.Compact(indexes)
-	missing := func(name string) error {
-		if len(indexes) == 0 {
-			return wrongCall("there is no GPU %s", name).try(owner + " no numbered GPUs")
-		}
-		noun := " GPUs "
-		if len(indexes) == 1 {
-			noun = " only GPU "
-		}
-		return wrongCall("there is no GPU %s", name).try(owner + noun + words.Ranges(indexes))
+	return slices.Compact(indexes)
+}
+
+func noSuchGPU(name, owner string, indexes []int) error {
+	hint := owner + " GPUs " + words.Ranges(indexes)
+	switch len(indexes) {
+	case 0:
+		hint = owner + " no numbered GPUs"
+	case 1:
+		hint = owner + " only GPU " + words.Ranges(indexes)
 	}
-	for _, name := range splitLists(lists) {
-		first, last, isRange := parseRange(name)
-		for index := first; isRange && index <= last; index++ {
-			if !slices.Contains(indexes, index) {
-				return missing(strconv.Itoa(index))
-			}
-		}
-		if !slices.ContainsFunc(cards, func(card smi.Identity) bool { return names(name, card) }) {
-			return missing(name)
-		}
-	}
-	return nil
+	return wrongCall("there is no GPU %s", name).try(hint)
 }
 
 // chooser picks the named cards. Naming only cards that cannot be read is their error.

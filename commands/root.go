@@ -45,7 +45,7 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.format, "format", formatTable, "output `form`: table, json, csv or prometheus")
 	flags.BoolVar(&a.json, "json", false, "the same as --format json")
-	flags.StringArrayVarP(&a.gpus, "gpu", "i", nil, "only these `GPUs`, by index (0,2-3), UUID or bus id")
+	flags.StringArrayVarP(&a.gpus, "gpu", "i", nil, "only these `GPUs`, by index (0,2-3), UUID, bus id or /dev/nvidiaN")
 	flags.BoolVar(&a.demo, "demo", false, "use a simulated machine")
 	flags.StringVar(&a.smiPath, "nvidia-smi", "", "`path` of nvidia-smi (or set GPU_NVIDIA_SMI)")
 	flags.DurationVar(&a.timeout, "timeout", smi.DefaultTimeout, "how long nvidia-smi may stay silent")
@@ -81,6 +81,9 @@ func (a *App) action(run func(ctx context.Context, args []string) error) func(*c
 		}
 		if a.connect(); a.demo {
 			a.remarkf("demo: this is a simulated machine")
+		}
+		if err := a.resolveDeviceFiles(cmd.Context()); err != nil {
+			return err
 		}
 		return run(cmd.Context(), args)
 	}

@@ -20,8 +20,6 @@ func (System) Devices(p Process) (Devices, error) {
 }
 
 // HoldsDevice is the Any of [System.Devices].
-//
-// Deprecated: use [System.Devices], which also says which cards are open.
 func (s System) HoldsDevice(p Process) (bool, error) {
 	held, err := s.Devices(p)
 	return held.Any, err

@@ -72,6 +72,4 @@ func (System) PSS(Process) (int64, bool) { return 0, false }
 func (System) Devices(Process) (Devices, error) { return Devices{}, nil }
 
 // HoldsDevice is the Any of [System.Devices].
-//
-// Deprecated: use [System.Devices], which also says which cards are open.
 func (System) HoldsDevice(Process) (bool, error) { return false, nil }

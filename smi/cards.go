@@ -39,7 +39,7 @@ const (
 )
 
 // Cards lists the machine's GPUs by index, including those that are lost or closed to us.
-// It is an error if none of them works.
+// It is an error if none of them works, and the faulty ones then come with the error.
 func (c *Client) Cards(ctx context.Context) ([]Card, error) {
 	cards, count, err := c.queryCards(ctx, nil)
 	if err != nil && !isKind(err, CardLost) && !isKind(err, NoGPUs) {
@@ -57,9 +57,9 @@ func (c *Client) Cards(ctx context.Context) ([]Card, error) {
 	case len(Working(cards)) > 0:
 		return cards, nil
 	case isKind(cards[0].Err(), NoPermission):
-		return nil, &Error{NoPermission, "no permission to use any GPU"}
+		return cards, &Error{NoPermission, "no permission to use any GPU"}
 	}
-	return nil, cards[0].Err()
+	return cards, cards[0].Err()
 }
 
 // addMissingCards completes the answer to a query. One card that cannot be opened fails the whole

@@ -17,7 +17,7 @@ func TestHostPIDIsNotItsLocalNamesake(t *testing.T) {
 		rig.Set("gpu")
 		return ledgerOf(t, withGPU(t, rig, rigtest.Container(t, rigtest.Devices(0)+
 			"sleep 601"+listLast+"namesake=$!\n"+
-			"exec 3</dev/nvidiactl; sleep 602"+listLast+"exec 3<&-\n"+
+			"exec 3</dev/nvidia0; sleep 602"+listLast+"exec 3<&-\n"+
 			`"$GPU" --json `+command+` || status=$?; grep -q 'State:.[RSD]' /proc/$namesake/status || exit 99; exit $status`)), exit)
 	}
 	l := inContainer("users", 0)
@@ -31,6 +31,46 @@ func TestHostPIDIsNotItsLocalNamesake(t *testing.T) {
 	l.wantAction(t, l.Processes[0].PID, "other_namespace", "from the host")
 	if len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {
 		t.Errorf("got %+v", l.Actions)
+	}
+}
+
+func TestHealthyJobWhereTheDriverListsHostPIDs(t *testing.T) {
+	t.Parallel()
+	rig := rigtest.New(t, "470", "gpu"+onCard(0, noSuchPID, 30000, "ghost=1"))
+	// This job has even made itself a daemon, which anywhere else would look like an orphan.
+	l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, stageDevices(0)+
+		"job=$(setsid sh -c 'exec 3</dev/nvidia0; "+forkedWorker+"')\n"+
+		`"$GPU" free --kill --orphans --json || status=$?; grep -q 'State:.[RSD]' /proc/$job/status || exit 99; exit $status`)), 1)
+	l.wantAction(t, noSuchPID, "other_namespace", "")
+	if len(l.Suspects) != 1 {
+		t.Fatalf("got %+v", l.Suspects)
+	}
+	l.wantSuspect(t, l.Suspects[0].PID, "doubtful", "PID of the host")
+}
+
+func TestDeadParentInAContainerWhoseDriverTranslatesPIDs(t *testing.T) {
+	rig := parallelRig(t)
+	for name, listed := range map[string]string{"gone": fmt.Sprint(noSuchPID), "reused": "$!"} {
+		rig.Set("gpu")
+		l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, stageDevices(0)+
+			"orphan=$(sh -c 'exec 3</dev/nvidia0; "+forkedWorker+"')\n"+
+			`sleep 600 & echo "proc pid=`+listed+` mem=9000 ghost=1" >>"$SCENARIO"`+"\n"+
+			`"$GPU" free --kill --orphans --settle=100ms --json`)), 1) // the rig never gives the memory back
+		if l.Actions[0].Outcome != "gone" || len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {
+			t.Errorf("%s: got %+v", name, l.Actions)
+		}
+	}
+}
+
+func TestRootInAContainerIsNotToldToAskRoot(t *testing.T) {
+	rig := parallelRig(t)
+	l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, stageDevices(0)+
+		"exec 3</dev/nvidia0; "+asUser(alice)+"sleep 600"+listLast+"exec 3<&-\n"+
+		"until grep -q sleep /proc/$!/comm; do :; done\n"+
+		`setpriv --bounding-set=-sys_ptrace "$GPU" free --kill --all-users --json`)), 1)
+	l.wantAction(t, l.Processes[0].PID, "not_permitted", "on the host")
+	if reason := l.Actions[0].Reason; strings.Contains(reason, "root") {
+		t.Errorf("root is told: %s", reason)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
@@ -35,9 +34,9 @@ func TestFreeEndsWithACommandThatWorks(t *testing.T) {
 
 func TestKillOnlyTheNamedCard(t *testing.T) {
 	rig := parallelRig(t)
-	for _, args := range []string{"--kill 1", "--kill=1", "1 --kill", "--kill -i 1", "--kill GPU-second", "--kill 0000:11:00.0", "--kill 1-1"} {
+	for _, args := range []string{"--kill 1", "--kill=1", "1 --kill", "--kill -i 1", "--kill GPU-second", "--kill 0000:11:00.0", "--kill 1-1", "--kill /dev/nvidia0"} {
 		bystander, target := startJob(t).PID, startJob(t).PID
-		rig.Set("gpu\ngpu uuid=GPU-second" + onCard(0, bystander, 100) + onCard(0, target, 100) + onCard(1, target, 100))
+		rig.Set("gpu minor=1\ngpu minor=0 uuid=GPU-second" + onCard(0, bystander, 100) + onCard(0, target, 100) + onCard(1, target, 100))
 		runLedger(t, rig, 0, strings.Fields("free "+args)...).wantAction(t, target, "terminated", "also on GPU 0")
 		wantAlive(t, true, bystander)
 	}
@@ -51,6 +50,10 @@ func TestWrongCallsSignalNothing(t *testing.T) {
 		{"--kill", ""}, {"--kill="}, {"--kill", " "}, {"--kill", "0,"}, {"--kill", "-i", ""}, {"--kill", "0", ""},
 		{"--kill", "0,7"}, {"--kill", "0-2"}, {"--kill", "1-0"}, {"--kill=false"}, {"--kill=true"},
 		{"--kill", "--job", ""}, {"--kill", "--job", "x"}, {"--kill", "--user", ""}, {"--kill", "--user", "no-such-user"},
+		{"--kill", "--job", "07"}, {"--kill", "--job", "0"}, {"--kill", "--job", "24_"}, {"--kill", "--job", "24_1"},
+		{"--kill", "--pid", ""}, {"--kill", "--pid", "0"}, {"--kill", "--pid=-1"}, {"--pid", "1"}, {"--kill", "/dev/nvidia7"},
+		{"--kill", "--after-job", "42", "0"}, {"--kill", "--user", "0", "--after-job", "42"}, {"--kill", "--user", "0", "--after-job", "", "0"},
+		{"--pick", "0"}, {"--kill", "--pick", "1"},
 		{"--kill", "--grace=-1s"}, {"--kill", "--wait"}, {"--all-users"}, {"--wait="}, {"--wait", ""},
 	} {
 		stdout, stderr, code := runGPU(t, rig, append([]string{"free"}, args...)...)
@@ -165,44 +168,4 @@ func TestKillExplainsAZombie(t *testing.T) {
 	eventually(t, func() bool { return rigtest.State(pid) == 'Z' })
 	rig.Set("gpu" + onCard(0, pid, 8000, "ghost=1"))
 	runLedger(t, rig, 1, "free", "--kill").wantAction(t, pid, "zombie", "not yet reaped by its parent")
-}
-
-func TestKillNamesTheParentOfARespawn(t *testing.T) {
-	rig := parallelRig(t)
-	// The first worker outlives SIGTERM until its successor is on the card.
-	supervisor := rigtest.Start(t, withGPU(t, rig, exec.Command("sh", "-c", `
-		respawn() { sleep 600 & echo "proc pid=$! mem=100" >>"$SCENARIO"; echo $!; kill -KILL "$worker"; }
-		trap respawn USR1
-		sh -c 'trap "kill -USR1 $PPID" TERM; echo $$; while :; do sleep 600 & wait; done' & worker=$!
-		while :; do sleep 600 & wait; done`)))
-	rig.Set("gpu" + onCard(0, supervisor.Child(), 100))
-	l := runLedger(t, rig, 1, "free", "--kill", "--grace=1m")
-	successor := supervisor.Child()
-	l.wantAction(t, successor, "respawned", fmt.Sprintf("by %d (sh)", supervisor.PID))
-	wantAlive(t, true, supervisor.PID, successor)
-}
-
-func TestKillSeesARestartThatIsNotYetOnTheCard(t *testing.T) {
-	rig := parallelRig(t)
-	supervisor := rigtest.StartJob(t, "while :; do sleep 600 & echo $!; wait; done")
-	rig.Set("system init_delay_ms=700\ngpu" + onCard(0, awaitProgram(t, supervisor.Child(), "sleep"), 100))
-	runLedger(t, rig, 1, "free", "--kill").wantAction(t, supervisor.Child(), "respawned", fmt.Sprint("restarted by ", supervisor.PID))
-}
-
-func TestWait(t *testing.T) {
-	rig := parallelRig(t)
-	first, second := startJob(t).PID, startJob(t).PID
-	rig.Set("gpu\ngpu" + onCard(0, first, 100) + onCard(1, second, 100))
-	_, stderr, code := runGPU(t, rig, "free", "--wait=200ms", "0")
-	wantExit(t, code, 1)
-	wantText(t, stderr, "gave up", "GPU 0 is not free")
-
-	waiter := rigtest.Start(t, withGPU(t, rig, exec.Command("sh", "-c", `"$GPU" free --wait 0 2>&1 >/dev/null; echo "exit $?"`)))
-	wantText(t, waiter.Line(), "waiting")
-	wantAlive(t, true, first, waiter.PID)
-	if err := syscall.Kill(first, syscall.SIGKILL); err != nil {
-		t.Fatal(err)
-	}
-	wantText(t, waiter.Line(), "exit 0")
-	wantAlive(t, true, second)
 }

@@ -40,6 +40,7 @@ type ledgerJSON struct {
 	GPUs []struct {
 		Index        int
 		Free         bool
+		Reason       string
 		Before       maybeBytes `json:"memory_used_before_bytes"`
 		Used         maybeBytes `json:"memory_used_bytes"`
 		Unattributed maybeBytes `json:"unattributed_bytes"`
@@ -53,6 +54,7 @@ type ledgerJSON struct {
 	Suspects []struct {
 		PID     int
 		GPUs    []int
+		Status  string
 		Cleared string
 	}
 	Actions []struct {

@@ -2,24 +2,12 @@ package main_test
 
 import (
 	"fmt"
-	"maps"
-	"slices"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
 )
-
-// startHolder runs a script in which $card and $other are two cards' device files.
-func startHolder(t *testing.T, card, other int, script string) *rigtest.Job {
-	t.Helper()
-	return rigtest.Start(t, rigtest.Private(t, rigtest.Devices(card, other)+fmt.Sprintf("card=/dev/nvidia%d other=/dev/nvidia%d\n", card, other)+script))
-}
-
-// orphanOf leaves a command behind with the file open, and prints its PID.
-func orphanOf(file, command string) string {
-	return fmt.Sprintf("(exec 3<%s; %s & echo $!)\n", file, command)
-}
 
 // killAndRelease plays the driver, which gives memory back once its last holder has gone.
 func killAndRelease(t *testing.T, rig *rigtest.Rig, holder int, then string, args ...string) ledgerJSON {
@@ -38,96 +26,176 @@ func killAndRelease(t *testing.T, rig *rigtest.Rig, holder int, then string, arg
 	return decodeJSON[ledgerJSON](t, stdout.String())
 }
 
-func TestKillTakesOnlyDescendantsThatHoldADevice(t *testing.T) {
-	rig := parallelRig(t)
-	card, other := rigtest.Minor(), rigtest.Minor()
+func TestKillTakesOnlyDescendantsThatHoldTheCard(t *testing.T) {
+	s := newStage(t)
 	monitor := rigtest.Script(t, "nvtop", "sleep 600 3<&-")
-	job := startHolder(t, card, other, "sleep 600 & echo $!; exec 3<$card\n"+
-		"sleep 600 & echo $!; sleep 600 & echo $!\n"+
-		asUser(bob)+"sleep 600 & echo $!\n"+
-		monitor+" & echo $!; exec "+sleep())
-	daemon, worker, elsewhere := job.Child(), job.Child(), job.Child()
+	job := s.start("sleep 600 & echo $!; exec 3<$other; sleep 600 & echo $!; exec 4<$card\n" +
+		"sleep 600 & echo $!; sleep 600 & echo $!\n" +
+		asUser(bob) + "sleep 600 & echo $!\n" +
+		monitor + " 4<&- 3<$card & echo $!; exec " + sleep())
+	daemon, startingElsewhere := job.Child(), job.Child()
+	worker, listedElsewhere := job.Child(), job.Child()
 	bobs, watcher := awaitProgram(t, job.Child(), "sleep"), awaitProgram(t, job.Child(), "nvtop")
-	rig.Set(fmt.Sprintf("gpu minor=%d\ngpu minor=%d", card, other) + onCard(0, job.PID, 9000) + onCard(1, elsewhere, 100))
+	s.set("", "", onCard(0, job.PID, 9000), onCard(1, listedElsewhere, 100))
 
-	l := runLedger(t, rig, 0, "free", "--kill", "0")
+	l := s.run(0, "free --kill 0")
 	l.wantAction(t, worker, "terminated", "descendant")
 	l.wantAction(t, bobs, "skipped", "--all-users")
 	l.wantAction(t, watcher, "spared", "monitor")
 	wantAlive(t, false, job.PID, worker)
-	wantAlive(t, true, daemon, elsewhere, bobs, watcher)
+	wantAlive(t, true, daemon, startingElsewhere, listedElsewhere, bobs, watcher)
 }
 
 func TestOrphans(t *testing.T) {
 	t.Parallel()
-	// Some drivers drop a dead parent from the list; 580 on an H100 goes on listing it.
+	// Some drivers drop a dead parent from the list; 580 on an H200 goes on listing it.
 	for name, leftover := range map[string]string{
-		"unattributed":    " used=30000",
+		"unattributed":    "used=30000",
 		"dead but listed": onCard(0, noSuchPID, 30000, "ghost=1"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			rig := parallelRig(t)
-			card, other := rigtest.Minor(), rigtest.Minor()
-			job := startHolder(t, card, other, orphanOf("$card", sleep())+orphanOf("$other", sleep())+
-				orphanOf("$card", rigtest.Script(t, "nvtop", "sleep 600 3<&-"))+
-				"exec 3<$card; sleep 600 & echo $!; wait")
-			orphan, stranger, monitor, worker := job.Child(), job.Child(), awaitProgram(t, job.Child(), "nvtop"), job.Child()
-			scenario := func(leftover string) string {
-				return fmt.Sprintf("gpu minor=%d%s\ngpu minor=%d", card, leftover, other) + onCard(1, job.PID, 100)
-			}
-			rig.Set(scenario(leftover))
+			s := newStage(t)
+			orphan, stranger := s.orphan("$card"), s.orphan("$other")
+			monitor := s.start("exec 3<$card; exec " + rigtest.Script(t, "nvtop", "sleep 600 3<&-")).PID
+			job := s.start("exec 3<$card 4<$other; " + forkedWorker + "; wait")
+			worker := job.Child()
+			awaitProgram(t, monitor, "nvtop")
+			s.set(leftover, "", onCard(1, job.PID, 100))
 
-			got := map[int]string{}
-			for _, s := range runLedger(t, rig, 0, "free").Suspects {
-				got[s.PID] = s.Cleared
-			}
-			if want := map[int]string{orphan: "", monitor: "a monitor", worker: fmt.Sprint("belongs to listed process ", job.PID)}; !maps.Equal(got, want) {
-				t.Errorf("suspects: %v, want %v", got, want)
-			}
-			table, _, _ := runGPU(t, rig, "free", "0")
-			wantText(t, table, fmt.Sprint(orphan), "gpu free --kill --orphans 0")
+			l := s.run(0, "free")
+			l.wantSuspect(t, orphan, "orphan", "")
+			l.wantSuspect(t, monitor, "cleared", "a monitor")
+			l.wantSuspect(t, worker, "cleared", fmt.Sprint("belongs to listed process ", job.PID))
+			wantText(t, s.table("free 0"), fmt.Sprint(orphan), "gpu free --kill --orphans 0")
 
-			runLedger(t, rig, 1, "free", "--kill", "0").wantAction(t, orphan, "skipped", "--orphans")
+			s.run(1, "free --kill 0").wantAction(t, orphan, "skipped", "--orphans")
 			wantAlive(t, true, orphan)
-			killAndRelease(t, rig, orphan, scenario(""), "--orphans", "0").wantAction(t, orphan, "terminated", "orphan")
+			release := s.scenario("", "", onCard(1, job.PID, 100))
+			killAndRelease(t, s.rig, orphan, release, "--orphans", "0").wantAction(t, orphan, "terminated", "orphan")
 			wantAlive(t, true, stranger, monitor, worker, job.PID)
 		})
 	}
 }
 
+// Each script prints the PID of a healthy process that has the first card open and is not listed.
+// A listed script is a job on the second card.
+func TestHealthyHoldersAreOnlyDoubtful(t *testing.T) {
+	t.Parallel()
+	const doubleFork = `perl -MPOSIX -e '$|=1; if (!fork) { setsid; exit if fork; print "$$\n"; sleep 60 } else { sleep 600 }'`
+	for name, c := range map[string]struct {
+		script, secondCard, reason string
+		listed                     bool
+	}{
+		"a job that is starting":      {script: "exec 3<$card; echo $$; exec sleep 600", reason: "still starting"},
+		"one whose script has ended":  {script: "exec 3<$card; exec nohup sh -c 'sleep 600 & until grep -q sleep /proc/$!/comm; do :; done; echo $!'", reason: "still starting"},
+		"a launcher's forked rank":    {script: "(exec 3<$card; echo ready >/dev/ready; read _ </dev/never) & read _ </dev/ready; echo $!; wait", reason: "is alive"},
+		"a helper in the job's group": {script: "exec 3<$card 4<$other; sh -c '" + forkedWorker + "'; wait; exec sleep 600", listed: true, reason: "process group"},
+		"a helper with a new session": {script: "exec 3<$card 4<$other; exec " + doubleFork, listed: true, reason: "still runs"},
+		"a job on a lost card":        {script: "exec 3<$card 4<$other; " + forkedWorker, secondCard: "handle=!lost", reason: "cannot read"},
+		"on an unreadable card":       {script: "exec 3<$card 4<$other; " + forkedWorker, secondCard: "procs=!timeout", reason: "cannot be read"},
+		"on a card that is not shown": {script: "touch /dev/nvidia999; exec 3<$card 4</dev/nvidia999; " + forkedWorker, reason: "/dev/nvidia999"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			if _, err := exec.LookPath("perl"); err != nil && strings.Contains(c.script, "perl") {
+				t.Skip("needs perl")
+			}
+			job := s.start(c.script)
+			healthy := job.Child()
+			endWithTest(t, healthy)
+			listing := ""
+			if c.listed {
+				listing = onCard(1, job.PID, 100)
+			}
+			s.set("used=30000", c.secondCard, listing)
+			var table string
+			eventually(t, func() bool { // the helper's first parent may have yet to exit
+				table = s.table("free 0")
+				return strings.Count(table, "  doubtful  ") == 1 && !strings.Contains(table, "cleared")
+			})
+			if strings.Contains(table, "orphan") || strings.Contains(table, "gpu free --kill") {
+				t.Errorf("it is offered:\n%s", table)
+			}
+			l := s.run(1, "free --kill --orphans --all-users 0")
+			l.wantSuspect(t, healthy, "doubtful", c.reason)
+			l.wantAction(t, healthy, "skipped", "doubtful")
+			wantAlive(t, true, healthy)
+
+			named := killAndRelease(t, s.rig, healthy, s.scenario("", c.secondCard, listing), "0", fmt.Sprint("--pid=", healthy))
+			named.wantAction(t, healthy, "terminated", "you named it")
+		})
+	}
+}
+
+func TestSiblingOfAListedRank(t *testing.T) {
+	s := newStage(t)
+	launcher := s.start("for rank in 0 1; do setsid sh -c \"exec 3<$card; echo \\$\\$; exec sleep 60\" & done; wait")
+	listed, late := launcher.Child(), launcher.Child()
+	endWithTest(t, listed, late)
+	s.set("used=30000", "", onCard(0, listed, 1000))
+	s.run(0, "free --kill --orphans --dry-run").wantAction(t, late, "skipped", "doubtful")
+}
+
+func TestTargetsChildWithALostCardOpen(t *testing.T) {
+	s := newStage(t)
+	job := s.start("exec 3<$card; sleep 600 4<$other & echo $!; exec " + sleep())
+	child := awaitProgram(t, job.Child(), "sleep")
+	s.set("", "handle=!lost", onCard(0, job.PID, 1000))
+	s.run(0, "free --kill --orphans 0").wantAction(t, child, "skipped", "doubtful")
+	wantAlive(t, false, job.PID)
+	wantAlive(t, true, child)
+}
+
+func TestCrashedJobBesideAGoodOne(t *testing.T) {
+	s := newStage(t)
+	good := s.job("$card")
+	orphan := s.orphan("$card")
+	s.set("used=30000", "", onCard(0, good, 1000))
+	table := s.table("free")
+	if strings.Count(table, "gpu free") != 1 {
+		t.Errorf("want one suggestion:\n%s", table)
+	}
+	suggested := strings.Fields(table[strings.LastIndex(table, "--kill")+len("--kill"):])
+	killAndRelease(t, s.rig, orphan, s.scenario("", "", onCard(0, good, 1000)), suggested...)
+	wantAlive(t, true, good)
+}
+
 func TestAnOpenDeviceAloneMakesNoOrphan(t *testing.T) {
-	rig := parallelRig(t)
-	card := rigtest.Minor()
-	holder := startHolder(t, card, card, orphanOf("$card", sleep())).Child()
-	rig.Set(fmt.Sprint("gpu used=4 minor=", card))
-	runLedger(t, rig, 0, "free", "--kill", "--orphans")
+	s := newStage(t)
+	holder := s.orphan("$card")
+	s.set("used=4", "")
+	s.run(0, "free --kill --orphans")
 	wantAlive(t, true, holder)
 }
 
 func TestZombieWhoseThreadsHoldTheCard(t *testing.T) {
-	rig := parallelRig(t)
-	card := rigtest.Minor()
-	zombie := startHolder(t, card, card, "exec 3<$card; "+rigtest.Headless(t)).PID
+	s := newStage(t)
+	zombie := s.start("exec 3<$card; " + rigtest.Headless(t)).PID
 	eventually(t, func() bool { return rigtest.State(zombie) == 'Z' })
-	rig.Set(fmt.Sprint("gpu used=9000 minor=", card))
-	if l := runLedger(t, rig, 0, "free"); len(l.Suspects) != 1 || l.Suspects[0].PID != zombie || !slices.Equal(l.Suspects[0].GPUs, []int{0}) {
-		t.Errorf("got %+v", l.Suspects)
-	}
-	runLedger(t, rig, 1, "free", "--kill", "--orphans", "--settle=100ms").wantAction(t, zombie, "terminated", "orphan")
-	if l := runLedger(t, rig, 0, "free"); len(l.Suspects) != 0 {
+	s.set("used=9000", "")
+	s.run(0, "free").wantSuspect(t, zombie, "orphan", "")
+	s.run(1, "free --kill --orphans --settle=100ms").wantAction(t, zombie, "terminated", "orphan")
+	if l := s.run(0, "free"); len(l.Suspects) != 0 {
 		t.Errorf("still there: %+v", l.Suspects)
 	}
 }
 
 func TestHolderOutOfSight(t *testing.T) {
-	rig := parallelRig(t)
-	card := rigtest.Minor()
-	startHolder(t, card, card, orphanOf("$card", sleep())).Child()
-	rig.Set(fmt.Sprint("gpu used=9000 minor=", card))
-	l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, `"$GPU" free --json`)), 0)
+	s := newStage(t)
+	s.orphan("$card")
+	s.set("used=9000", "")
+	l := ledgerOf(t, withGPU(t, s.rig, rigtest.Container(t, `"$GPU" free --json`)), 0)
 	wantText(t, l.GPUs[0].HolderHint, "outside this container")
 
-	needHostPIDs(t)
-	l = ledgerOf(t, rigtest.As(t, alice, gpuCommand(t, rig, "free", "--json")), 0)
+	l = ledgerOf(t, rigtest.As(t, alice, gpuCommand(t, s.rig, "free", "--json")), 0)
 	wantText(t, l.GPUs[0].HolderHint, "sudo gpu free")
+}
+
+func TestLeftoversThatNobodyHolds(t *testing.T) {
+	s := newStage(t)
+	job := s.job("$card")
+	s.set("used=50000", `used=9000 name="NVIDIA GH200 480GB"`, onCard(0, job, 5000))
+	l := s.run(0, "free")
+	wantText(t, l.GPUs[0].HolderHint, fmt.Sprint("managed memory of listed process ", job))
+	wantText(t, l.GPUs[1].HolderHint, "pages that outlive their process")
 }

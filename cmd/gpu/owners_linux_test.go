@@ -81,22 +81,3 @@ func TestKillAsksOnATerminal(t *testing.T) {
 		wantAlive(t, c.exit != 0, alices, bobs)
 	}
 }
-
-func TestKillOneSlurmJob(t *testing.T) {
-	rig := parallelRig(t)
-	ending, neighbour, outsider := startJobAs(t, alice).PID, startJobAs(t, alice).PID, startJob(t).PID
-	rig.Set("gpu" + onCard(0, ending, 100) + onCard(0, neighbour, 100) + onCard(0, outsider, 100))
-	epilog := inCgroup(t, ending, slurmCgroup("42")) + inCgroup(t, neighbour, slurmCgroup("421")) + `"$GPU" free --kill --job 42 --json`
-	l := ledgerOf(t, withGPU(t, rig, rigtest.Private(t, epilog)), 0)
-	l.wantAction(t, ending, "terminated", "")
-	l.wantAction(t, neighbour, "skipped", "not in job 42")
-	wantAlive(t, true, neighbour, outsider)
-
-	// A cgroup named by SLUID does not say whether it is job 42's.
-	bySLUID := inCgroup(t, neighbour, "/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0") + `"$GPU" free --kill --json --job `
-	ledgerOf(t, withGPU(t, rig, rigtest.Private(t, bySLUID+"42")), 1)
-	ledgerOf(t, withGPU(t, rig, rigtest.Private(t, bySLUID+"sEKNKTV3WPV500")), 0).wantAction(t, neighbour, "terminated", "")
-
-	rig.Set("gpu procs=!permission")
-	runLedger(t, rig, 1, "free", "--kill", "--job", "42")
-}

@@ -2,11 +2,10 @@ package ledger
 
 import (
 	"cmp"
-	"errors"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -56,6 +55,9 @@ type Owner struct {
 // Name returns the user's name, or says why there is none.
 func (o Owner) Name() string { return cmp.Or(o.User.Value, o.Standing.Label()) }
 
+// IsDead reports whether the process has exited, whether or not it has been reaped.
+func (o Owner) IsDead() bool { return o.Standing == Exited || o.Process.Exited() }
+
 // Entry is one process on one card.
 type Entry struct {
 	Owner
@@ -64,127 +66,87 @@ type Entry struct {
 	Memory   smi.Optional[int64] `json:"gpu_memory_bytes"`
 	Instance string              `json:"mig_instance,omitempty"`
 	Spared   string              `json:"spared,omitempty"` // why it is never signalled
+	// ThreadIDs are the threads that the driver lists in the place of the process, if it does.
+	ThreadIDs []int `json:"thread_ids,omitempty"`
+	// Unconfirmed means that we could not check that the process has the card open.
+	Unconfirmed bool `json:"-"`
 }
 
-// Identify says what a PID from the driver is on this host.
-//
-// In a child PID namespace, drivers before 535.113 give the host's PIDs, and an unrelated local
-// process may have the same number. There a PID is believed only if that process has an NVIDIA
-// device open.
-func Identify(host Host, self procinfo.Self, pid int) (procinfo.Process, Standing) {
-	p, err := host.Lookup(pid)
-	switch {
-	case errors.Is(err, procinfo.ErrHidden):
-		return procinfo.Process{}, Hidden
-	case err != nil && self.Contained:
-		return procinfo.Process{}, Foreign
-	case err != nil:
-		return procinfo.Process{}, Exited
-	}
-	if self.Contained && self.DeviceNodes {
-		if held, err := host.HoldsDevice(p); errors.Is(err, procinfo.ErrHidden) {
-			return procinfo.Process{}, Hidden
-		} else if !held {
-			return procinfo.Process{}, Foreign
-		}
-	}
-	return p, Local
-}
+// IsKnownAs reports whether an id is the process's own, or one that the driver lists for it.
+func (e Entry) IsKnownAs(id int) bool { return e.PID == id || slices.Contains(e.ThreadIDs, id) }
 
-// identify is [Identify] for a ledger, which can also afford to look at the other processes.
-func (l *Ledger) identify(pid int) (procinfo.Process, Standing) {
-	p, standing := Identify(l.host, l.Self, pid)
-	if standing == Local && l.isNamesake(p) {
-		return procinfo.Process{}, Exited
-	}
-	return p, standing
-}
-
+// enter makes an entry for each process on each card.
 func (l *Ledger) enter(listed []smi.Process) []Entry {
-	owners := l.identifyAll(listed)
-	ancestors := Ancestors(l.host, l.Self.PID)
-	entries := make([]Entry, len(listed))
+	resolutions := l.resolveAll(listed)
+	owners := l.ownersByPID(resolutions)
+	entries := make([]Entry, 0, len(listed))
+	type key struct{ gpu, pid int }
+	position := map[key]int{}
 	for i, p := range listed {
-		e := Entry{Owner: owners[p.PID], GPU: p.GPU, Type: p.Type, Memory: p.Memory, Instance: p.Instance}
-		if e.Standing != Local && l.Self.Contained || e.Standing == Exited && l.Self.DeviceNodes {
-			p.Name = "" // the driver's library takes it from the local namesake too
+		e := l.entry(p, resolutions[i], owners)
+		at, entered := position[key{e.GPU, e.PID}]
+		if entered { // under another of its threads
+			entries[at].Memory = Add(entries[at].Memory, e.Memory)
+			entries[at].ThreadIDs = append(entries[at].ThreadIDs, e.ThreadIDs...)
+			continue
 		}
-		e.Command = cmp.Or(e.Command, p.Name)
-		e.Spared = cmp.Or(sparedListing(p), sparedProcess(e.Owner, ancestors))
-		entries[i] = e
+		position[key{e.GPU, e.PID}] = len(entries)
+		entries = append(entries, e)
 	}
 	return entries
 }
 
-// identifyAll looks each PID up once, however many cards it is on.
-func (l *Ledger) identifyAll(listed []smi.Process) map[int]Owner {
-	pids := make([]int, len(listed))
-	for i, p := range listed {
-		pids[i] = p.PID
+func (l *Ledger) entry(p smi.Process, found resolution, owners map[int]Owner) Entry {
+	e := Entry{
+		Owner:       Owner{PID: p.PID, Standing: found.standing},
+		GPU:         p.GPU,
+		Type:        p.Type,
+		Memory:      p.Memory,
+		Instance:    p.Instance,
+		Unconfirmed: found.unconfirmed,
 	}
-	slices.Sort(pids)
-	pids = slices.Compact(pids)
+	if found.standing == Local {
+		e.Owner = owners[found.process.PID]
+	}
+	if e.PID != p.PID {
+		e.ThreadIDs = []int{p.PID}
+	}
+	// NVML reads the name from the local /proc, so it may be another process's.
+	if e.Standing != Local && l.Self.Contained || e.Standing == Exited && l.Self.DeviceNodes {
+		p.Name = ""
+	}
+	e.Command = cmp.Or(e.Command, p.Name)
+	e.Spared = cmp.Or(sparedListing(p), sparedProcess(e.Owner, l.ownAncestors()))
+	return e
+}
 
-	var (
-		wait   sync.WaitGroup
-		mu     sync.Mutex
-		owners = make(map[int]Owner, len(pids))
-		local  []procinfo.Process
-	)
-	for share := range slices.Chunk(pids, 1+len(pids)/runtime.GOMAXPROCS(0)) {
+// resolveAll shares the work among the cores, since reading /proc is most of the time that `gpu users` takes.
+func (l *Ledger) resolveAll(listed []smi.Process) []resolution {
+	resolutions := make([]resolution, len(listed))
+	workers := runtime.GOMAXPROCS(0)
+	var wait sync.WaitGroup
+	for worker := range workers {
 		wait.Go(func() {
-			for _, pid := range share {
-				process, standing := l.identify(pid)
-				mu.Lock()
-				if owners[pid] = (Owner{PID: pid, Standing: standing}); standing == Local {
-					local = append(local, process)
-				}
-				mu.Unlock()
+			for i := worker; i < len(listed); i += workers {
+				resolutions[i] = l.resolver.resolve(listed[i].GPU, listed[i].PID)
 			}
 		})
 	}
 	wait.Wait()
-	for _, owner := range l.Owners(local) {
-		owners[owner.PID] = owner
-	}
-	return owners
+	return resolutions
 }
 
-// describeDeadline is for command lines, which cannot be read while a process is stuck on a dead mount.
-const describeDeadline = 2 * time.Second
-
-// Owners describes local processes, in order.
-func (l *Ledger) Owners(processes []procinfo.Process) []Owner {
-	uids := make([]uint32, len(processes))
-	answers := make([]chan procinfo.Details, len(processes))
-	for i, p := range processes {
-		uids[i], answers[i] = p.UID, make(chan procinfo.Details, 1)
-		go func() { answers[i] <- l.host.Describe(p) }()
+// ownersByPID describes each local process once, however many cards it is on.
+func (l *Ledger) ownersByPID(resolutions []resolution) map[int]Owner {
+	local := map[int]procinfo.Process{}
+	for _, found := range resolutions {
+		if found.standing == Local {
+			local[found.process.PID] = found.process
+		}
 	}
-	names := l.host.UserNames(uids)
-	late := make(chan struct{})
-	defer time.AfterFunc(describeDeadline, func() { close(late) }).Stop()
-
-	owners := make([]Owner, len(processes))
-	for i, p := range processes {
-		var d procinfo.Details
-		select {
-		case d = <-answers[i]:
-		case <-late:
-			if len(answers[i]) > 0 {
-				d = <-answers[i]
-			}
-		}
-		owners[i] = Owner{
-			PID: p.PID, Standing: Local, User: smi.Some(names[p.UID]), UID: smi.Some(p.UID),
-			Command: cmp.Or(d.Command, p.Name), State: p.State,
-			HostMemory: smi.Optional[int64]{Value: d.RSS, Known: d.RSS > 0},
-			Job:        d.Scope.Job, Container: d.Scope.Container, Pod: d.Scope.Pod,
-			Process: p, WaitChannel: d.WaitChannel,
-		}
-		if !d.Started.IsZero() {
-			owners[i].Age = smi.Some(max(0, time.Since(d.Started).Round(time.Second).Seconds()))
-		}
+	owners := make(map[int]Owner, len(local))
+	for _, owner := range l.Owners(slices.Collect(maps.Values(local))) {
+		owners[owner.PID] = owner
 	}
 	return owners
 }

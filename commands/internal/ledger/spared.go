@@ -18,15 +18,24 @@ func sparedListing(p smi.Process) string {
 	return sparedProgram(p.Name)
 }
 
+// Protected gives the reason, if there is one, never to signal a process that is not listed.
+func (l *Ledger) Protected(o Owner) string {
+	if isMonitor(o) {
+		return "a monitor"
+	}
+	return sparedProcess(o, l.ownAncestors())
+}
+
+// sparedProcess is given gpu's own PID and then those of its ancestors.
 func sparedProcess(o Owner, ancestors []int) string {
-	switch at := slices.Index(ancestors, o.PID); {
+	switch {
 	case o.Standing != Local:
 		return ""
-	case at == 0:
+	case slices.Index(ancestors, o.PID) == 0:
 		return "gpu itself"
 	case o.PID == 1:
 		return "PID 1"
-	case at > 0:
+	case slices.Contains(ancestors, o.PID):
 		return "an ancestor of gpu"
 	}
 	program, _, _ := strings.Cut(o.Command, " ")
@@ -57,20 +66,22 @@ func sparedProgram(path string) string {
 // their name as the script or module.
 func isMonitor(o Owner) bool {
 	words := strings.Fields(o.Command)
-	names := append([]string{o.Process.Name}, words[:min(1, len(words))]...)
-	if len(words) > 1 && strings.Contains(words[0], "python") {
-		names = append(names, words[1:min(3, len(words))]...)
+	naming := 1 // how many of the words can name the program
+	if len(words) > 0 && strings.Contains(words[0], "python") {
+		naming = 3
 	}
+	names := append([]string{o.Process.Name}, words[:min(naming, len(words))]...)
 	return slices.ContainsFunc(names, func(name string) bool {
 		return isProgram(name, "nvidia-smi", "nvtop", "nvitop", "nvitop-exporter", "gpustat", "gpmtop", "btop",
 			"dcgm", "dcgmi", "dcgm-exporter", "nvidia_gpu_exporter")
 	})
 }
 
-// isProgram also matches a name that the kernel has cut to 15 bytes.
+// isProgram also matches a name that the kernel has cut short.
 func isProgram(path string, programs ...string) bool {
+	const longestKernelName = 15
 	name := strings.ToLower(path[strings.LastIndexAny(path, `/\`)+1:])
 	return slices.ContainsFunc(programs, func(program string) bool {
-		return name == program || len(name) == 15 && strings.HasPrefix(program, name)
+		return name == program || len(name) == longestKernelName && strings.HasPrefix(program, name)
 	})
 }

@@ -9,43 +9,64 @@ import (
 // Table is every process that we can see, as a tree.
 type Table struct {
 	All      []procinfo.Process
+	byPID    map[int]procinfo.Process
 	children map[int][]procinfo.Process
 }
 
 // Table reads the whole process table, the first time that it is needed.
-func (l *Ledger) Table() *Table {
-	l.tableOnce.Do(l.readTable)
-	return l.table
-}
+func (l *Ledger) Table() *Table { return l.table() }
 
-func (l *Ledger) readTable() {
-	l.table = &Table{children: map[int][]procinfo.Process{}}
+func (l *Ledger) readTable() *Table {
+	t := &Table{byPID: map[int]procinfo.Process{}, children: map[int][]procinfo.Process{}}
 	pids, err := l.host.PIDs()
 	if err != nil {
 		l.warnf("cannot list this machine's processes: %v", err)
 	}
 	for _, pid := range pids {
 		if p, err := l.host.Lookup(pid); err == nil {
-			l.table.All = append(l.table.All, p)
-			l.table.children[p.Parent] = append(l.table.children[p.Parent], p)
+			t.All = append(t.All, p)
+			t.byPID[pid] = p
+			t.children[p.Parent] = append(t.children[p.Parent], p)
 		}
 	}
+	return t
+}
+
+// Living returns the process that had this PID when the table was read, unless it had exited.
+func (t *Table) Living(pid int) (procinfo.Process, bool) {
+	p, ok := t.byPID[pid]
+	return p, ok && !p.Exited()
 }
 
 // Has reports whether this very process was there when the table was read.
 func (t *Table) Has(p procinfo.Process) bool {
-	return slices.ContainsFunc(t.All, func(q procinfo.Process) bool { return q.PID == p.PID && q.Start == p.Start })
+	found, ok := t.byPID[p.PID]
+	return ok && found.Start == p.Start
+}
+
+// Above returns a process's parent, its parent and so on, as far as we can see.
+func (t *Table) Above(p procinfo.Process) (line []procinfo.Process) {
+	for {
+		parent, ok := t.byPID[p.Parent]
+		if !ok || slices.Contains(line, parent) { // stale parent ids can form a loop on Windows
+			return line
+		}
+		line = append(line, parent)
+		p = parent
+	}
 }
 
 // Descendants returns what is below a PID, leaving out each branch whose top is pruned.
 func (t *Table) Descendants(pid int, prune func(procinfo.Process) bool) (found []procinfo.Process) {
-	seen := map[int]bool{pid: true} // stale parent ids can form a loop on Windows
+	seen := map[int]bool{pid: true}
 	for queue := []int{pid}; len(queue) > 0; queue = queue[1:] {
 		for _, child := range t.children[queue[0]] {
-			if !seen[child.PID] && (prune == nil || !prune(child)) {
-				seen[child.PID] = true
-				found, queue = append(found, child), append(queue, child.PID)
+			if seen[child.PID] || prune != nil && prune(child) {
+				continue
 			}
+			seen[child.PID] = true
+			found = append(found, child)
+			queue = append(queue, child.PID)
 		}
 	}
 	return found

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"syscall"
 	"time"
 
@@ -12,14 +13,8 @@ import (
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
-// Timing bounds each wait. Every one of them ends early once there is nothing to wait for.
-type Timing struct {
-	Grace  time.Duration // from SIGTERM to SIGKILL; 0 leaves SIGTERM out
-	Settle time.Duration // for processes to die after SIGKILL, and again for their memory to return
-}
-
-// Kill signals all the planned processes at once, and writes each outcome into the plan.
-func Kill(ctx context.Context, l *ledger.Ledger, plan []Action, timing Timing) {
+// kill signals all the planned processes at once, and writes each outcome into the plan.
+func kill(ctx context.Context, l *ledger.Ledger, plan []Action, timing Timing) {
 	var living []*Action
 	for i := range plan {
 		if plan[i].Outcome == Planned {
@@ -27,59 +22,78 @@ func Kill(ctx context.Context, l *ledger.Ledger, plan []Action, timing Timing) {
 		}
 	}
 	if timing.Grace > 0 && ctx.Err() == nil {
-		living = await(ctx, l.Host(), signal(l.Host(), living, syscall.SIGTERM, Terminated), timing.Grace)
+		living = signal(l, living, syscall.SIGTERM, Terminated)
+		living = awaitExit(ctx, l.Host(), living, timing.Grace)
 	}
 	if ctx.Err() == nil {
-		living = await(ctx, l.Host(), signal(l.Host(), living, syscall.SIGKILL, Killed), timing.Settle)
+		living = signal(l, living, syscall.SIGKILL, Killed)
+		living = awaitExit(ctx, l.Host(), living, timing.Settle)
 	}
 	for _, a := range living {
-		now, _ := l.Host().Lookup(a.PID)
-		switch a.Outcome, a.Reason = Survived, "still "+string(now.State)+" after SIGKILL, so it is stuck in the driver"; {
-		case ctx.Err() != nil:
-			a.Reason = "gpu was interrupted before it had gone"
-		case now.State == procinfo.Blocked:
-			a.Outcome, a.Reason = Uninterruptible, "waits in the kernel, and will die only when that call returns"
-			if channel := l.Owners([]procinfo.Process{now})[0].WaitChannel; channel != "" {
-				a.Reason += " (" + channel + ")"
-			}
-		case now.State == procinfo.Zombie:
-			a.Outcome, a.Reason = Zombie, "dead, but one of its threads is stuck in the kernel"
+		if ctx.Err() != nil {
+			a.set(Survived, "gpu was interrupted before it had gone")
+		} else {
+			a.set(explainSurvivor(l, a.PID))
 		}
 	}
 }
 
 // signal returns the targets that the signal reached.
-func signal(host ledger.Host, targets []*Action, sig syscall.Signal, outcome Outcome) (reached []*Action) {
+func signal(l *ledger.Ledger, targets []*Action, sig syscall.Signal, outcome Outcome) (reached []*Action) {
 	for _, a := range targets {
-		switch err := host.Signal(a.Process, sig); {
+		switch err := l.Host().Signal(a.Process, sig); {
 		case err == nil:
-			a.Outcome, reached = outcome, append(reached, a)
+			a.Outcome = outcome
+			reached = append(reached, a)
 		case errors.Is(err, procinfo.ErrGone):
 			if a.Outcome == Planned {
-				a.Outcome, a.Reason = Gone, "exited before it was signalled"
+				a.set(Gone, "exited before it was signalled")
 			}
 		case errors.Is(err, fs.ErrPermission):
-			a.Outcome, a.Reason = NotPermitted, "not permitted: only "+a.Name()+" or root can end it"
+			a.set(NotPermitted, "not permitted: "+whoCanEnd(l.Self, a.Name()))
 		default:
-			a.Outcome, a.Reason = NotPermitted, "not signalled: "+err.Error()
+			a.set(NotPermitted, "not signalled: "+err.Error())
 		}
 	}
 	return reached
 }
 
-// await returns the targets that are still alive after the limit.
-func await(ctx context.Context, host ledger.Host, targets []*Action, limit time.Duration) []*Action {
+// awaitExit returns the targets that are still alive after the limit.
+func awaitExit(ctx context.Context, host ledger.Host, targets []*Action, limit time.Duration) []*Action {
 	deadline := time.Now().Add(limit)
 	for {
-		var living []*Action
-		for _, a := range targets {
-			now, err := host.Lookup(a.PID)
-			if errors.Is(err, procinfo.ErrHidden) || err == nil && now.Start == a.Process.Start && !now.Exited() {
-				living = append(living, a)
-			}
-		}
-		if targets = living; len(targets) == 0 || time.Now().After(deadline) || !pause.For(ctx, 10*time.Millisecond) {
+		targets = slices.DeleteFunc(targets, func(a *Action) bool { return !isAlive(host, a.Process) })
+		if len(targets) == 0 || time.Now().After(deadline) {
 			return targets
 		}
+		if !pause.For(ctx, processPoll) {
+			return targets
+		}
+	}
+}
+
+// isAlive reports whether this very process is still there. One that has become hidden is.
+func isAlive(host ledger.Host, p procinfo.Process) bool {
+	now, err := host.Lookup(p.PID)
+	if err != nil {
+		return errors.Is(err, procinfo.ErrHidden)
+	}
+	return now.Start == p.Start && !now.Exited()
+}
+
+// explainSurvivor says why a process is still there after SIGKILL.
+func explainSurvivor(l *ledger.Ledger, pid int) (Outcome, string) {
+	now, _ := l.Host().Lookup(pid)
+	switch now.State {
+	case procinfo.Blocked:
+		reason := "waits in the kernel, and will die only when that call returns"
+		if channel := l.Owners([]procinfo.Process{now})[0].WaitChannel; channel != "" {
+			reason += " (" + channel + ")"
+		}
+		return Uninterruptible, reason
+	case procinfo.Zombie:
+		return Zombie, "dead, but one of its threads is stuck in the kernel"
+	default:
+		return Survived, "still " + string(now.State) + " after SIGKILL, so it is stuck in the driver"
 	}
 }

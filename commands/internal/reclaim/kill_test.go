@@ -2,20 +2,14 @@ package reclaim
 
 import (
 	"context"
-	"strings"
+	"errors"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
-
-func (m *machine) wantSignals(t *testing.T, want string) {
-	t.Helper()
-	if got := strings.Join(m.signals, " "); got != want {
-		t.Errorf("signals %q, want %q", got, want)
-	}
-}
 
 func TestSurvivorsAreExplained(t *testing.T) {
 	for state, want := range map[procinfo.State]Action{
@@ -26,55 +20,72 @@ func TestSurvivorsAreExplained(t *testing.T) {
 		t.Run(string(state), func(t *testing.T) {
 			m := newMachine(10, 20)
 			m.onSignal = func(pid int, _ syscall.Signal) error {
-				m.processes[pid] = procinfo.Process{PID: pid, Start: 1, State: state, Threads: 2}
+				m.processes[pid].State = state
+				m.processes[pid].Threads = 2
 				return nil
 			}
-			plan, shortfall := m.reclaim(t.Context(), t, hasty)
+			result := m.kill(t, Scope{}, hasty)
 			m.wantSignals(t, "15>10 15>20 9>10 9>20")
-			if len(plan) != 2 || plan[0].Outcome != want.Outcome || !strings.Contains(plan[0].Reason, want.Reason) || shortfall == "" {
-				t.Errorf("got %+v, shortfall %q", plan, shortfall)
-			}
+			result.want(t, 10, want.Outcome, want.Reason)
+			result.wantShortfall(t, "not free")
 		})
 	}
 }
 
-func TestWaitsOnlyUntilTheMemoryIsBack(t *testing.T) {
-	m := newMachine(10)
-	m.lingering = 2
-	plan, shortfall := m.reclaim(t.Context(), t, patient)
-	m.wantSignals(t, "15>10")
-	if plan[0].Outcome != Terminated || shortfall != "" || m.lingering != 0 {
-		t.Errorf("got %+v, shortfall %q", plan, shortfall)
+// lingerAfterExit keeps the memory of an ended process on the card for some readings.
+func (m *machine) lingerAfterExit(readings int) {
+	m.onQuery = func() {
+		m.cards[0].leftover = 0
+		if len(m.signals) > 0 && readings > 0 {
+			m.cards[0].leftover = 1000
+			readings--
+		}
 	}
 }
 
-func TestMemoryThatNeverReturnsIsAFailure(t *testing.T) {
+func TestWaitsOnlyUntilTheMemoryIsBack(t *testing.T) {
+	t.Parallel()
 	m := newMachine(10)
-	m.lingering = 1 << 30
-	if _, shortfall := m.reclaim(t.Context(), t, hasty); !strings.Contains(shortfall, "1000 MiB is held by no listed process") {
-		t.Errorf("shortfall %q", shortfall)
+	m.lingerAfterExit(2)
+	result := m.kill(t, Scope{}, patient)
+	m.wantSignals(t, "15>10")
+	result.want(t, 10, Terminated, "")
+	result.wantShortfall(t, "")
+}
+
+func TestMemoryThatNeverReturnsIsAFailure(t *testing.T) {
+	for want, scope := range map[string]Scope{
+		"1000 MiB is held by no listed process": {},
+		"has not got the memory back":           {PIDs: []int{10}},
+		"has not come back":                     {Job: "42"},
+	} {
+		m := newMachine(10)
+		m.self.UID = 0
+		m.processes[10].job = "42"
+		m.lingerAfterExit(1 << 30)
+		m.kill(t, scope, hasty).wantShortfall(t, want)
 	}
 }
 
 func TestNewOwnerOfAPIDGetsNoSIGKILL(t *testing.T) {
 	m := newMachine(10)
 	m.onSignal = func(pid int, _ syscall.Signal) error {
-		m.processes[pid] = procinfo.Process{PID: pid, Start: 2, Name: "stranger", Threads: 1}
+		m.start(pid, 1, "stranger")
 		return nil
 	}
-	m.reclaim(t.Context(), t, hasty)
+	m.kill(t, Scope{}, hasty)
 	m.wantSignals(t, "15>10")
 }
 
 func TestExitJustBeforeTheSignal(t *testing.T) {
 	m := newMachine(10)
 	m.onSignal = func(pid int, _ syscall.Signal) error {
-		delete(m.processes, pid)
+		m.remove(pid)
 		return procinfo.ErrGone
 	}
-	if plan, shortfall := m.reclaim(t.Context(), t, patient); plan[0].Outcome != Gone || shortfall != "" {
-		t.Errorf("got %+v, shortfall %q", plan, shortfall)
-	}
+	result := m.kill(t, Scope{}, patient)
+	result.want(t, 10, Gone, "")
+	result.wantShortfall(t, "")
 }
 
 func TestInterruptionHoldsBackSIGKILL(t *testing.T) {
@@ -84,9 +95,11 @@ func TestInterruptionHoldsBackSIGKILL(t *testing.T) {
 		cancel()
 		return nil
 	}
-	plan, _ := m.reclaim(ctx, t, patient)
-	if m.wantSignals(t, "15>10"); plan[0].Outcome != Survived || !strings.Contains(plan[0].Reason, "interrupted") {
-		t.Errorf("got %+v", plan)
+	result, err := m.killUntil(ctx, t, Scope{}, patient)
+	m.wantSignals(t, "15>10")
+	result.want(t, 10, Survived, "interrupted")
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -94,7 +107,9 @@ func TestInterruptionBeforeTheStartSendsNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	m := newMachine(10)
-	m.reclaim(ctx, t, patient)
+	if _, err := m.killUntil(ctx, t, Scope{}, patient); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 	m.wantSignals(t, "")
 }
 
@@ -103,9 +118,43 @@ func TestCommandLineOnADeadMount(t *testing.T) {
 	m := newMachine(10, 20)
 	m.stuck = make(chan struct{})
 	defer close(m.stuck)
-	plan, shortfall := m.reclaim(t.Context(), t, Timing{Settle: time.Hour})
-	if m.wantSignals(t, "9>10 9>20"); plan[0].Command != "train" || plan[0].Outcome != Killed || shortfall != "" {
-		t.Errorf("got %+v, shortfall %q", plan, shortfall)
+	result := m.kill(t, Scope{}, Timing{Settle: time.Hour})
+	m.wantSignals(t, "9>10 9>20")
+	result.want(t, 10, Killed, "")
+	result.wantShortfall(t, "")
+	if command := result.Actions[0].Command; command != "train" {
+		t.Errorf("the command is %q, not the kernel's name", command)
+	}
+}
+
+func TestOwnProcessThatCannotBeCheckedNeedsNaming(t *testing.T) {
+	m := newMachine(10)
+	m.processes[10].closed = true
+	m.kill(t, Scope{}, hasty).want(t, 10, NotPermitted, "--pid")
+	m.wantSignals(t, "")
+	m.kill(t, Scope{PIDs: []int{10}}, hasty).want(t, 10, Terminated, "")
+}
+
+// crashedJob leaves a job's forked workers behind.
+func (m *machine) crashedJob(pid, gpu, workers int) {
+	job := m.start(pid, 1, "train")
+	m.allocate(job, gpu)
+	for i := range workers {
+		m.fork(pid+1+i, job)
+	}
+	m.remove(pid)
+}
+
+// The time for each orphan should not grow with their number.
+func BenchmarkOrphans(b *testing.B) {
+	for _, workers := range []int{200, 2000, 20000} {
+		b.Run(strconv.Itoa(workers), func(b *testing.B) {
+			for b.Loop() {
+				m := newMachine()
+				m.crashedJob(1000, 0, workers)
+				m.kill(b, Scope{Orphans: true}, patient).wantShortfall(b, "")
+			}
+		})
 	}
 }
 

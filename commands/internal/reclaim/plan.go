@@ -1,176 +1,181 @@
-// Package reclaim plans which processes to end, ends them, and checks that the memory came back.
 package reclaim
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
-// Outcome is what became of a process.
-type Outcome string
+// planner builds a plan, in which each PID has one action.
+type planner struct {
+	*ledger.Ledger
+	suspects []ledger.Suspect
+	scope    Scope
 
-// The outcomes.
-const (
-	Planned         Outcome = "would_kill"
-	Terminated      Outcome = "terminated" // by SIGTERM
-	Killed          Outcome = "killed"     // by SIGKILL
-	Gone            Outcome = "gone"       // before any signal
-	Spared          Outcome = "spared"
-	Skipped         Outcome = "skipped" // not in scope
-	NotPermitted    Outcome = "not_permitted"
-	Uninterruptible Outcome = "uninterruptible"
-	Zombie          Outcome = "zombie"
-	OtherNamespace  Outcome = "other_namespace"
-	Respawned       Outcome = "respawned"
-	Survived        Outcome = "survived"
-)
-
-// Ended reports whether our signal ended the process.
-func (o Outcome) Ended() bool { return o == Terminated || o == Killed }
-
-// Action is the plan for one process, and later its result.
-type Action struct {
-	ledger.Owner
-	Outcome Outcome `json:"outcome"`
-	Reason  string  `json:"reason"`
+	actions  []Action
+	position map[int]int
 }
 
-// Scope is whose processes may be ended.
-type Scope struct {
-	Me       uint32   // under sudo, the invoking user
-	Users    []uint32 // in place of Me
-	AllUsers bool
-	Job      string // one Slurm job, whoever owns it
-	Orphans  bool
-}
-
-// excludes gives the reason, with the flag that would change it, why a process is out of scope.
-func (s Scope) excludes(o ledger.Owner) string {
-	switch uid := o.UID.Value; {
-	case s.Job != "" && o.Job != s.Job:
-		return "not in job " + s.Job
-	case s.AllUsers, slices.Contains(s.Users, uid), len(s.Users) == 0 && (s.Job != "" || uid == s.Me):
-		return ""
+// Plan decides about every process on the chosen cards, their workers and the suspects, or only
+// about the processes that the scope names. Those to be ended have the outcome [Planned].
+func Plan(survey Survey, scope Scope) []Action {
+	p := &planner{Ledger: survey.Ledger, suspects: survey.Suspects, scope: scope, position: map[int]int{}}
+	if len(scope.PIDs) > 0 {
+		p.addNamed()
+		p.addWorkers()
+		return p.actions
 	}
-	return fmt.Sprintf("belongs to %s; --user %s or --all-users includes it", o.Name(), Quote(o.Name()))
-}
-
-// Quote makes a word safe to paste into a shell.
-func Quote(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,@/=:+"
-	if word != "" && strings.Trim(word, plain) == "" {
-		return word
+	for _, e := range p.Processes {
+		p.addListed(e)
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// Plan decides about every process on the chosen cards, their descendants and the suspects.
-// Those to be ended have the outcome [Planned].
-func Plan(l *ledger.Ledger, search ledger.Search, scope Scope) []Action {
-	plan := []Action{}
-	for _, e := range l.Processes {
-		at := indexOf(plan, e.PID)
-		switch action := decide(l, e, scope); {
-		case at < 0:
-			plan = append(plan, action)
-		case plan[at].Outcome == Spared: // graphics on one card, perhaps compute on the next
-			plan[at] = action
-		}
+	p.addWorkers()
+	for _, s := range p.suspects {
+		p.add(p.decideSuspect(s))
 	}
-	for _, target := range Targets(plan) {
-		plan = append(plan, descendants(l, target, plan, scope)...)
+	return p.actions
+}
+
+func (p *planner) has(pid int) bool {
+	_, found := p.position[pid]
+	return found
+}
+
+func (p *planner) add(a Action) {
+	if !p.has(a.PID) {
+		p.position[a.PID] = len(p.actions)
+		p.actions = append(p.actions, a)
 	}
-	for _, s := range search.Suspects {
-		if indexOf(plan, s.PID) >= 0 {
-			continue
-		}
-		action := Action{s.Owner, Skipped, scope.excludes(s.Owner)}
-		switch {
-		case s.Cleared != "":
-			action.Outcome, action.Reason = Spared, s.Cleared
-		case action.Reason != "":
-		case !scope.Orphans:
-			action.Reason = "holds the card's device file but is not listed; --orphans includes it"
-		default:
-			action.Outcome, action.Reason = Planned, "an orphan that holds the card's device file"
-			if held, _ := l.Host().Devices(s.Process); len(held.Minors) > len(s.GPUs) {
-				action.Reason += ", and other cards' too"
-			}
-		}
-		plan = append(plan, action)
+}
+
+// addListed keeps the more telling action of a PID that is on several cards. It may be graphics
+// on one and compute on the next, or a dead holder's on one and a living job's on the next.
+func (p *planner) addListed(e ledger.Entry) {
+	action := p.decideListed(e)
+	action.wasListed = true
+	at, found := p.position[e.PID]
+	switch {
+	case !found:
+		p.add(action)
+	case e.Standing != ledger.Local:
+	case p.actions[at].Outcome == Spared, p.actions[at].Standing != ledger.Local:
+		p.actions[at] = action
 	}
-	return plan
 }
 
-// Targets returns the part of a plan that is to be signalled.
-func Targets(plan []Action) []Action {
-	return slices.DeleteFunc(slices.Clone(plan), func(a Action) bool { return a.Outcome != Planned })
-}
-
-func indexOf(plan []Action, pid int) int {
-	return slices.IndexFunc(plan, func(a Action) bool { return a.PID == pid })
-}
-
-func decide(l *ledger.Ledger, e ledger.Entry, scope Scope) Action {
+func (p *planner) decideListed(e ledger.Entry) Action {
 	switch {
 	case e.Spared != "":
-		return Action{e.Owner, Spared, e.Spared}
+		return newAction(e.Owner, Spared, e.Spared)
 	case e.Standing == ledger.Foreign:
-		return Action{e.Owner, OtherNamespace, "in another PID namespace; end it from the host or from its own container"}
+		return newAction(e.Owner, OtherNamespace, "in another PID namespace; end it from the host or from its own container")
 	case e.Standing == ledger.Hidden:
-		return Action{e.Owner, NotPermitted, "hidden from you; its owner or root can end it"}
+		return newAction(e.Owner, NotPermitted, "hidden from you, so it cannot be checked; "+whoCanEnd(p.Self, "its owner"))
 	case e.Standing == ledger.Exited:
-		return Action{e.Owner, Gone, "has exited; a process that inherited its device files keeps the memory"}
-	case scope.excludes(e.Owner) != "":
-		return Action{e.Owner, Skipped, scope.excludes(e.Owner)}
-	case e.Process.Exited():
-		return Action{e.Owner, Zombie, zombieReason(l, e.Process)}
+		return newAction(e.Owner, Gone, "has exited; a process that inherited its device files keeps the memory")
 	}
+	excluded := p.scope.excludes(p.Ledger, e.Owner)
+	switch {
+	case excluded != "":
+		return newAction(e.Owner, Skipped, excluded)
+	case e.Process.Exited():
+		return newAction(e.Owner, Zombie, "already dead, and not yet reaped by its parent, "+nameOf(p.Ledger, e.Process.Parent))
+	case e.Unconfirmed && len(p.scope.PIDs) == 0:
+		return newAction(e.Owner, NotPermitted, p.unconfirmedReason(e))
+	}
+	return newAction(e.Owner, Planned, p.sideEffects(e))
+}
+
+const closedFiles = "its open files are closed to you, so it cannot be checked; "
+
+func (p *planner) unconfirmedReason(e ledger.Entry) string {
+	if e.UID.Value == p.Self.UID {
+		return closedFiles + "--pid ends it all the same"
+	}
+	return closedFiles + whoCanEnd(p.Self, e.Name())
+}
+
+// whoCanEnd says who has the rights that we lack. Root in a container usually has too few.
+func whoCanEnd(self procinfo.Self, owner string) string {
+	switch {
+	case self.Contained:
+		return owner + " can end it, and so can gpu on the host, outside this container"
+	case self.UID == 0:
+		return owner + " can end it, and so can gpu with CAP_SYS_PTRACE and CAP_KILL"
+	}
+	return "only " + owner + " or root can end it"
+}
+
+// sideEffects says what else ending a listed process does.
+func (p *planner) sideEffects(e ledger.Entry) string {
 	var notes []string
-	for _, gpu := range l.Elsewhere(e.PID) {
+	_, others := p.ListedOn(e.PID)
+	for _, gpu := range others {
 		notes = append(notes, fmt.Sprintf("also on GPU %d, which you did not name", gpu))
 	}
 	if strings.Contains(e.Type, "M") {
 		notes = append(notes, "an MPS client: ending it in mid-work can hang the others")
 	}
-	if e.Instance != "" {
+	if e.Instance != "" && len(p.scope.PIDs) == 0 {
 		notes = append(notes, "in MIG instance "+e.Instance+"; naming a card takes in all its instances")
 	}
-	return Action{e.Owner, Planned, strings.Join(notes, "; ")}
+	return strings.Join(notes, "; ")
 }
 
-// descendants picks the workers that would keep a target's memory. The rest of its tree, such as
-// a shell, an MPI daemon or a job on another card, is left alone.
-func descendants(l *ledger.Ledger, target Action, plan []Action, scope Scope) (actions []Action) {
-	var holders []procinfo.Process
-	for _, p := range l.Table().Descendants(target.PID, func(p procinfo.Process) bool { return l.Listed(p.PID) }) {
-		if held, _ := l.Host().HoldsDevice(p); held && indexOf(plan, p.PID) < 0 {
-			holders = append(holders, p)
+func (p *planner) decideSuspect(s ledger.Suspect) Action {
+	excluded := p.scope.excludes(p.Ledger, s.Owner)
+	switch {
+	case s.Status == ledger.Cleared:
+		return newAction(s.Owner, Spared, s.Reason)
+	case excluded != "":
+		return newAction(s.Owner, Skipped, excluded)
+	case s.Status == ledger.Doubtful:
+		return doubtful(s.Owner, s.Reason)
+	case !p.scope.includesOrphans():
+		return newAction(s.Owner, Skipped, "holds the card's device file but is not listed; --orphans includes it")
+	case len(s.Open.Chosen)+len(s.Open.Others) > len(s.GPUs):
+		return newAction(s.Owner, Planned, "an orphan that holds the card's device file, and other cards' too")
+	}
+	return newAction(s.Owner, Planned, "an orphan that holds the card's device file")
+}
+
+func doubtful(o ledger.Owner, reason string) Action {
+	return newAction(o, Skipped, "doubtful: "+reason+"; --pid ends it deliberately")
+}
+
+// decideUnlisted is for a process that has a card open and is to go, unless it is protected or out of scope.
+func (p *planner) decideUnlisted(o ledger.Owner, reason string) Action {
+	if protected := p.Protected(o); protected != "" {
+		return newAction(o, Spared, protected)
+	}
+	if excluded := p.scope.excludes(p.Ledger, o); excluded != "" {
+		return newAction(o, Skipped, excluded)
+	}
+	return newAction(o, Planned, reason)
+}
+
+// addWorkers adds the descendants that would keep a target's memory. The rest of its tree, such
+// as a shell, an MPI daemon or a job on another card, is left alone.
+func (p *planner) addWorkers() {
+	separate := func(q procinfo.Process) bool { return p.Listed(q.PID) || p.has(q.PID) }
+	for _, target := range Targets(p.actions) {
+		var workers []procinfo.Process
+		var doubts []string
+		for _, descendant := range p.Table().Descendants(target.PID, separate) {
+			open, _ := p.OpenCards(descendant)
+			onlyOtherCards := len(open.Chosen) == 0 && len(open.Others) > 0
+			if open.Any && !onlyOtherCards {
+				workers = append(workers, descendant)
+				doubts = append(doubts, open.Doubt)
+			}
+		}
+		for i, worker := range p.Owners(workers) {
+			action := p.decideUnlisted(worker, fmt.Sprintf("descendant of %d with a device open", target.PID))
+			if action.Outcome == Planned && doubts[i] != "" {
+				action = doubtful(worker, doubts[i])
+			}
+			p.add(action)
 		}
 	}
-	for _, o := range l.Owners(holders) {
-		action := Action{o, Planned, fmt.Sprintf("descendant of %d with a device open", target.PID)}
-		if reason := l.Protected(o); reason != "" {
-			action.Outcome, action.Reason = Spared, reason
-		} else if reason := scope.excludes(o); reason != "" {
-			action.Outcome, action.Reason = Skipped, reason
-		}
-		actions = append(actions, action)
-	}
-	return actions
-}
-
-func zombieReason(l *ledger.Ledger, p procinfo.Process) string {
-	return "already dead, and not yet reaped by its parent, " + nameOf(l, p.Parent)
-}
-
-func nameOf(l *ledger.Ledger, pid int) string {
-	if p, err := l.Host().Lookup(pid); err == nil {
-		return fmt.Sprintf("%d (%s)", pid, p.Name)
-	}
-	return fmt.Sprint(pid)
 }

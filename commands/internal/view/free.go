@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,38 +15,79 @@ import (
 type FreeGPU struct {
 	ledger.GPU
 	// UsedBefore is set after a kill, when the card's other figures are those measured afterwards.
-	UsedBefore  *int64 `json:"memory_used_before_bytes,omitempty"`
-	Whereabouts string `json:"holder_hint,omitempty"`
+	UsedBefore *int64 `json:"memory_used_before_bytes,omitempty"`
+	HolderHint string `json:"holder_hint,omitempty"`
 }
 
 // Free is the report of `gpu free`.
 type Free struct {
 	Document
-	GPUs      []FreeGPU        `json:"gpus"`
-	Processes []ledger.Entry   `json:"processes"`
-	Suspects  []ledger.Suspect `json:"suspects"`
-	Actions   []reclaim.Action `json:"actions"`
-	DryRun    bool             `json:"dry_run,omitempty"`
+	GPUs        []FreeGPU            `json:"gpus"`
+	Processes   []ledger.Entry       `json:"processes"`
+	Suspects    []ledger.Suspect     `json:"suspects"`
+	Actions     []reclaim.Action     `json:"actions"`
+	Suggestions []reclaim.Suggestion `json:"suggestions"`
+	Picked      []string             `json:"picked"`
+	DryRun      bool                 `json:"dry_run,omitempty"`
 
-	Killing bool     `json:"-"`
-	Next    []string `json:"-"` // closing lines, with the commands that would free the cards
+	killing bool
+}
+
+// NewFree returns the report on the cards as a survey found them.
+func NewFree(document Document, survey reclaim.Survey) Free {
+	r := Free{
+		Document:    document,
+		Processes:   List(survey.Processes),
+		Suspects:    List(survey.Suspects),
+		Actions:     []reclaim.Action{},
+		Suggestions: []reclaim.Suggestion{},
+		Picked:      []string{},
+	}
+	for _, g := range survey.GPUs {
+		r.GPUs = append(r.GPUs, FreeGPU{GPU: g, HolderHint: survey.HolderHints[g.Index]})
+	}
+	return r
+}
+
+func (r Free) withActions(actions []reclaim.Action) Free {
+	r.Actions = List(actions)
+	r.killing = true
+	return r
+}
+
+// WithPlan makes it the report of a dry run.
+func (r Free) WithPlan(plan []reclaim.Action) Free {
+	r.DryRun = true
+	return r.withActions(plan)
+}
+
+// WithResult makes it the report of a kill, given the cards as they were before it.
+func (r Free) WithResult(before []ledger.GPU, actions []reclaim.Action) Free {
+	for i, g := range r.GPUs {
+		at := slices.IndexFunc(before, func(b ledger.GPU) bool { return b.Index == g.Index })
+		if at >= 0 && before[at].Used.Known {
+			r.GPUs[i].UsedBefore = &before[at].Used.Value
+		}
+	}
+	return r.withActions(actions)
+}
+
+// WithOnlyActions makes it the report of a kill after which the cards were not measured.
+func (r Free) WithOnlyActions(actions []reclaim.Action) Free {
+	r.GPUs = []FreeGPU{}
+	r.Processes = []ledger.Entry{}
+	r.Suspects = []ledger.Suspect{}
+	return r.withActions(actions)
 }
 
 // Table draws each card with what holds it, or after a kill what became of each process.
 func (r Free) Table(s Style) string {
-	var out strings.Builder
-	if r.Killing {
-		out.WriteString(Actions(s, r.Actions) + "\n")
+	if r.killing {
+		return r.killTable(s)
 	}
+	var out strings.Builder
 	previous := ""
 	for i, g := range r.GPUs {
-		if r.Killing {
-			out.WriteString(g.heading(s))
-			if !g.Free && g.Whereabouts != "" {
-				out.WriteString(s.paragraph("  ", g.Whereabouts))
-			}
-			continue
-		}
 		detail := r.holders(s, g)
 		if i > 0 && (detail != "" || previous != "") {
 			out.WriteString("\n")
@@ -55,8 +95,11 @@ func (r Free) Table(s Style) string {
 		out.WriteString(g.heading(s) + detail)
 		previous = detail
 	}
-	if len(r.Next) > 0 {
-		out.WriteString("\n" + strings.Join(r.Next, "\n") + "\n")
+	if len(r.Suggestions) > 0 {
+		out.WriteString("\n")
+	}
+	for _, suggestion := range r.Suggestions {
+		fmt.Fprintf(&out, "%s:  %s\n", suggestion.Purpose, Clean(suggestion.Command))
 	}
 	return out.String()
 }
@@ -66,6 +109,8 @@ func (g FreeGPU) heading(s Style) string {
 	switch {
 	case g.Free:
 		state = s.paint(good, "free")
+	case g.NeedsReset:
+		state = s.paint(bad, "needs a reset")
 	case g.Unreadable:
 		state = s.paint(bad, "unknown")
 	}
@@ -73,94 +118,102 @@ func (g FreeGPU) heading(s Style) string {
 	if g.UsedBefore != nil {
 		memory = words.Size(*g.UsedBefore) + s.glyph(" → ", " -> ") + memory
 	}
-	return fmt.Sprintf("%s  %s  %s of %s  %s\n", s.paint(strong, "GPU "+strconv.Itoa(g.Index)), s.fit(g.Name, 28), memory, size(g.Total), state)
+	name := s.paint(strong, "GPU "+strconv.Itoa(g.Index))
+	return fmt.Sprintf("%s  %s  %s of %s  %s\n", name, s.fit(g.Name, 28), memory, size(g.Total), state)
 }
 
+// holders is the indented part under a card's heading.
 func (r Free) holders(s Style, g FreeGPU) string {
-	s.Width -= 2
-	var lines, notes []string
-	listed := s.grid(">PID", "USER", ">MEMORY", ">AGE", "COMMAND")
-	for _, e := range r.Processes {
-		if e.GPU != g.Index {
-			continue
-		}
-		listed.add(strconv.Itoa(e.PID), s.fit(e.Name(), 17), size(e.Memory), duration(e.Age), describe(e))
+	const indent = "  "
+	s.Width -= len(indent)
+	entries := slices.DeleteFunc(slices.Clone(r.Processes), func(e ledger.Entry) bool { return e.GPU != g.Index })
+	suspects := slices.DeleteFunc(slices.Clone(r.Suspects), func(u ledger.Suspect) bool { return !slices.Contains(u.GPUs, g.Index) })
+
+	lines := listedLines(s, entries)
+	for _, note := range g.notes(entries) {
+		lines = append(lines, wrap(Clean(note), s.Width)...)
+	}
+	lines = append(lines, suspectLines(s, suspects)...)
+	if len(lines) == 0 {
+		return ""
+	}
+	return indent + strings.Join(lines, "\n"+indent) + "\n"
+}
+
+func listedLines(s Style, entries []ledger.Entry) []string {
+	if len(entries) == 0 {
+		return nil
+	}
+	g := s.grid(">PID", "USER", ">MEMORY", ">AGE", "COMMAND")
+	for _, e := range entries {
+		g.add(strconv.Itoa(e.PID), s.fit(e.Name(), 17), size(e.Memory), duration(e.Age), describe(e))
+	}
+	return g.squeeze(4).lines()
+}
+
+// notes says what the table of a card's processes does not.
+func (g FreeGPU) notes(entries []ledger.Entry) (notes []string) {
+	for _, e := range entries {
 		if e.Standing == ledger.Exited {
 			notes = append(notes, fmt.Sprintf("Process %d has exited, but a process that inherited its device files keeps the memory.", e.PID))
 		}
 	}
-	if len(listed.rows) > 0 {
-		lines = listed.squeeze(4).lines()
-	}
-	switch {
-	case g.Unexplained():
-		notes = append(notes, size(g.Unattributed)+" is unattributed: no listed process holds it.")
-	case !g.Free && (g.Unreadable || len(lines) == 0):
+	hasJob := slices.ContainsFunc(entries, func(e ledger.Entry) bool { return e.Spared == "" })
+	reasonIsShown := hasJob || len(entries) == 0 && g.Unexplained()
+	if !g.Free && (g.NeedsReset || !reasonIsShown) {
 		notes = append(notes, "Not free: "+g.Reason+".")
 	}
-	if g.Whereabouts != "" {
-		notes = append(notes, strings.ToUpper(g.Whereabouts[:1])+g.Whereabouts[1:]+".")
+	if g.Unexplained() {
+		notes = append(notes, size(g.Unattributed)+" is unattributed: no listed process holds it.")
 	}
-	suspects := s.grid(">PID", "USER", ">AGE", "STATUS", "COMMAND")
-	for _, suspect := range r.Suspects {
-		if slices.Contains(suspect.GPUs, g.Index) {
-			suspects.add(strconv.Itoa(suspect.PID), s.fit(suspect.Name(), 12), duration(suspect.Age),
-				cmp.Or(suspect.Cleared, "orphan"), describe(ledger.Entry{Owner: suspect.Owner}))
-		}
+	if g.HolderHint != "" {
+		notes = append(notes, g.hintSentence())
 	}
-	if len(suspects.rows) > 0 {
-		notes = append(notes, "Suspects, which have the card open but are not listed:")
-	}
-	for _, note := range notes {
-		lines = append(lines, wrap(note, s.Width)...)
-	}
-	if len(suspects.rows) > 0 {
-		lines = append(lines, suspects.squeeze(4).lines()...)
-	}
-	if len(lines) == 0 {
-		return ""
-	}
-	return "  " + strings.Join(lines, "\n  ") + "\n"
+	return notes
 }
 
-// Actions draws a plan, or its results, with each reason under its process.
-func Actions(s Style, actions []reclaim.Action) string {
-	if len(actions) == 0 {
-		return "Found no process to end.\n"
+func (g FreeGPU) hintSentence() string {
+	return strings.ToUpper(g.HolderHint[:1]) + g.HolderHint[1:] + "."
+}
+
+func suspectLines(s Style, suspects []ledger.Suspect) []string {
+	if len(suspects) == 0 {
+		return nil
 	}
-	g := s.grid(">PID", "USER", "OUTCOME", "COMMAND")
-	for _, a := range actions {
-		color := bad
-		switch a.Outcome {
-		case reclaim.Terminated, reclaim.Killed, reclaim.Gone:
-			color = good
-		case reclaim.Planned:
-			color = caution
-		case reclaim.Spared, reclaim.Skipped:
-			color = plain
-		default:
+	g := s.grid(">PID", "USER", ">AGE", "STATUS", "COMMAND")
+	reasons := make([]string, len(suspects))
+	for i, suspect := range suspects {
+		command := describe(ledger.Entry{Owner: suspect.Owner})
+		g.add(strconv.Itoa(suspect.PID), s.fit(suspect.Name(), 12), duration(suspect.Age), string(suspect.Status), command)
+		reasons[i] = suspect.Reason
+	}
+	lines := wrap("Suspects, which have the card open but are not listed:", s.Width)
+	lines = append(lines, withReasons(s, g.squeeze(4), reasons)...)
+	if slices.ContainsFunc(suspects, func(u ledger.Suspect) bool { return u.Status == ledger.Doubtful }) {
+		lines = append(lines, wrap("A doubtful process is ended only if you name it, with --kill --pid.", s.Width)...)
+	}
+	return lines
+}
+
+// withReasons draws a table of processes with each row's reason under it.
+func withReasons(s Style, g *grid, reasons []string) (lines []string) {
+	indent := strings.Repeat(" ", 9)
+	for i, line := range g.lines() {
+		lines = append(lines, line)
+		if i == 0 || reasons[i-1] == "" {
+			continue
 		}
-		outcome := s.paint(color, strings.ReplaceAll(string(a.Outcome), "_", " "))
-		g.add(strconv.Itoa(a.PID), s.fit(a.Name(), 17), outcome, describe(ledger.Entry{Owner: a.Owner}))
-	}
-	var out strings.Builder
-	for i, line := range g.squeeze(3).lines() {
-		out.WriteString(line + "\n")
-		if i > 0 && actions[i-1].Reason != "" {
-			out.WriteString(s.paragraph(strings.Repeat(" ", 9), actions[i-1].Reason))
+		for _, part := range wrap(Clean(reasons[i-1]), s.Width-len(indent)) {
+			lines = append(lines, indent+part)
 		}
 	}
-	return out.String()
+	return lines
 }
 
 // CSV has a row for each process, or after a kill for each action.
 func (r Free) CSV() string {
-	if !r.Killing {
-		return processCSV(r.Processes)
+	if r.killing {
+		return actionCSV(r.Actions)
 	}
-	rows := [][]string{{"pid", "user", "outcome", "reason", "command"}}
-	for _, a := range r.Actions {
-		rows = append(rows, []string{strconv.Itoa(a.PID), csvCell(a.Name()), string(a.Outcome), csvCell(a.Reason), csvCell(a.Command)})
-	}
-	return csvText(rows)
+	return processCSV(r.Processes)
 }

@@ -1,0 +1,208 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/procinfo"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// What a free card may still have in use.
+const (
+	// largestAllowance is about the size of one bare CUDA context on a large card. Less
+	// unattributed memory than that is not worth hunting.
+	largestAllowance = 512 << 20
+	// allowancePercent keeps the allowance in proportion on a small card.
+	allowancePercent = 5
+	// sparedLimit is what the processes that we never signal may hold together. It covers a desktop.
+	sparedLimit = 2 << 30
+)
+
+// GPU is one card's account.
+type GPU struct {
+	Index        int                 `json:"index"`
+	UUID         string              `json:"uuid"`
+	Name         string              `json:"name"`
+	Used         smi.Optional[int64] `json:"memory_used_bytes"`
+	Total        smi.Optional[int64] `json:"memory_total_bytes"`
+	Unattributed smi.Optional[int64] `json:"unattributed_bytes"`
+	Allowance    int64               `json:"allowance_bytes"` // unattributed memory that counts as the driver's
+	Free         bool                `json:"free"`
+	Reason       string              `json:"reason,omitempty"` // why it is not free
+	MIG          bool                `json:"mig"`
+	// Unreadable means that we cannot tell what is on the card.
+	Unreadable bool `json:"unreadable"`
+	NeedsReset bool `json:"needs_reset"`
+}
+
+// Unexplained reports whether more memory is unattributed than the driver would take for itself.
+func (g GPU) Unexplained() bool { return g.Unattributed.Value > g.Allowance }
+
+// HasLeftovers reports whether a card has memory that no living process here is listed with.
+func (l *Ledger) HasLeftovers(g GPU) bool {
+	return g.Unexplained() || slices.ContainsFunc(l.On(g.Index), func(e Entry) bool {
+		return e.Standing == Exited || e.Standing == Foreign || e.State == procinfo.Zombie
+	})
+}
+
+// BlindSpot says what cannot be read of a card, or nothing if all of it can.
+func (l *Ledger) BlindSpot(gpu int) string {
+	at := slices.IndexFunc(l.cards, func(c smi.Card) bool { return c.Index == gpu })
+	switch card := l.cards[at]; {
+	case card.Fault != "":
+		return "it cannot be read: " + card.Fault
+	case l.listFaults[gpu] != "":
+		return "its process list cannot be read: " + l.listFaults[gpu]
+	case card.MemoryFault != "":
+		return "its memory cannot be read: " + card.MemoryFault
+	}
+	return ""
+}
+
+// markNeedsReset records that a chosen card cannot be used until it is reset.
+func (l *Ledger) markNeedsReset(index int, why string) {
+	for i := range l.GPUs {
+		if l.GPUs[i].Index == index {
+			l.GPUs[i].markNeedsReset(why)
+		}
+	}
+}
+
+func (g *GPU) markNeedsReset(why string) {
+	g.NeedsReset = true
+	g.Free = false
+	g.Reason = "it needs a reset (" + why + ")"
+}
+
+func (l *Ledger) account(card smi.Card) GPU {
+	g := GPU{
+		Index:     card.Index,
+		UUID:      card.UUID,
+		Name:      card.Name,
+		MIG:       card.MIG,
+		Used:      card.MemoryUsed,
+		Total:     card.MemoryTotal,
+		Allowance: allowance(card),
+	}
+	held := tally(g.Used, l.On(card.Index))
+	if gap := l.accountingGap(card, held); gap != "" {
+		l.warnf("%s", gap)
+	} else {
+		g.Unattributed = smi.Some(held.rest)
+	}
+
+	blindSpot := l.BlindSpot(card.Index)
+	if held.jobs > 0 {
+		g.Reason = jobsReason(held.jobs)
+	} else {
+		g.Reason = cmp.Or(blindSpot, held.sparedExcess(), held.unlistedExcess(g.Allowance))
+		g.Unreadable = blindSpot != ""
+	}
+	g.Free = g.Reason == ""
+	if card.NeedsReset {
+		g.markNeedsReset(`the driver answers "GPU requires reset"`)
+	}
+	return g
+}
+
+// accountingGap says why a card's memory cannot be divided among its processes, if it cannot.
+func (l *Ledger) accountingGap(card smi.Card, held holdings) string {
+	switch listFault := l.listFaults[card.Index]; {
+	case card.Fault != "":
+		return card.Err().Error()
+	case listFault != "":
+		return fmt.Sprintf("GPU %d: its process list cannot be read (%s), so its users are missing", card.Index, listFault)
+	case card.MemoryFault != "":
+		return fmt.Sprintf("GPU %d: its memory cannot be read (%s)", card.Index, card.MemoryFault)
+	case !card.MemoryUsed.Known:
+		return fmt.Sprintf("GPU %d reports no memory total; if it shares the host's memory, as a GB10 does, do not add GPU memory to host memory", card.Index)
+	case held.unsized:
+		return fmt.Sprintf("GPU %d: the driver gives no memory for each process, as under WSL and WDDM", card.Index)
+	}
+	return ""
+}
+
+func jobsReason(jobs int) string {
+	if jobs == 1 {
+		return "1 compute process is on it"
+	}
+	return fmt.Sprintf("%d compute processes are on it", jobs)
+}
+
+// holdings is how a card's used memory divides.
+type holdings struct {
+	jobs    int // the processes that are not spared
+	spared  []Entry
+	rest    int64 // bytes that no process is listed with
+	unsized bool  // the driver gives no memory for some process
+}
+
+func tally(used smi.Optional[int64], entries []Entry) holdings {
+	var held holdings
+	var listed int64
+	for _, e := range entries {
+		listed += e.Memory.Value
+		held.unsized = held.unsized || !e.Memory.Known
+		if e.Spared == "" {
+			held.jobs++
+		} else {
+			held.spared = append(held.spared, e)
+		}
+	}
+	held.rest = max(0, used.Value-listed) // the parts are rounded, and read a moment apart
+	return held
+}
+
+// sparedExcess is for a card that has only spared processes. If some of them have no size,
+// as on Windows, the rest of the card's memory is theirs.
+func (h holdings) sparedExcess() string {
+	if h.unsized {
+		return SparedExcess(h.spared, h.rest)
+	}
+	return SparedExcess(h.spared, 0)
+}
+
+func (h holdings) unlistedExcess(allowance int64) string {
+	if h.unsized || h.rest <= allowance {
+		return ""
+	}
+	return fmt.Sprintf("%d MiB is held by no listed process", h.rest>>20)
+}
+
+// SparedExcess says who holds the memory and why they were spared, if these spared processes
+// hold more than a free card allows. Unsized is the memory of those that have no figure.
+func SparedExcess(spared []Entry, unsized int64) string {
+	total := unsized
+	for _, e := range spared {
+		total += e.Memory.Value
+	}
+	if total <= sparedLimit {
+		return ""
+	}
+	if unsized > sparedLimit && len(spared) > 1 {
+		return fmt.Sprintf("%s is held by %d processes that are spared (such as %d: %s), and the driver does not say by which",
+			words.Size(total), len(spared), spared[0].PID, spared[0].Spared)
+	}
+	largest := slices.MaxFunc(spared, func(a, b Entry) int { return cmp.Compare(a.Memory.Value, b.Memory.Value) })
+	who := fmt.Sprintf("process %d (%s), which is spared: %s", largest.PID, cmp.Or(largest.Process.Name, largest.Name()), largest.Spared)
+	if len(spared) == 1 {
+		return words.Size(total) + " is held by " + who
+	}
+	return fmt.Sprintf("%s is held by %d spared processes, above all by %s", words.Size(total), len(spared), who)
+}
+
+// allowance is how much unattributed memory counts as the driver's own.
+func allowance(card smi.Card) int64 {
+	bytes := int64(largestAllowance)
+	if card.MemoryTotal.Known {
+		mebibytes := card.MemoryTotal.Value * allowancePercent / 100 >> 20
+		bytes = min(bytes, mebibytes<<20)
+	}
+	if countsReserveAsUsed(card) {
+		bytes *= 2
+	}
+	return bytes
+}

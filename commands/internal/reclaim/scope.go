@@ -1,0 +1,57 @@
+package reclaim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+)
+
+// Scope is whose processes may be ended.
+type Scope struct {
+	Me       uint32   // under sudo, the invoking user
+	Users    []uint32 // in place of Me
+	AllUsers bool
+	Orphans  bool
+
+	// At most one of these narrows it further, and changes what counts as success.
+	PIDs     []int  // only these processes and their workers
+	Job      string // only this Slurm job, whoever owns it
+	AfterJob string // this Slurm job has ended, and every other one is left alone
+}
+
+// excludes gives the reason, with the flag that would change it, why a process is out of scope.
+func (s Scope) excludes(l *ledger.Ledger, o ledger.Owner) string {
+	if s.Job != "" && o.Job != s.Job {
+		return "not in job " + s.Job
+	}
+	if job := s.otherJob(l, o); job != "" {
+		return "part of job " + job + ", which is still running"
+	}
+	if !s.includesUser(o.UID.Value) {
+		return fmt.Sprintf("belongs to %s; --user %s or --all-users includes it", o.Name(), Quote(o.Name()))
+	}
+	return ""
+}
+
+func (s Scope) includesUser(uid uint32) bool {
+	switch {
+	case s.AllUsers:
+		return true
+	case len(s.Users) > 0:
+		return slices.Contains(s.Users, uid)
+	}
+	return s.Job != "" || uid == s.Me
+}
+
+func (s Scope) includesOrphans() bool { return s.Orphans || s.AfterJob != "" }
+
+// Quote makes a word safe to paste into a shell.
+func Quote(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,@/=:+"
+	if word != "" && strings.Trim(word, plain) == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,35 @@
+package reclaim
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestSuggestions(t *testing.T) {
+	m := newMachine()
+	m.cards = []card{{minor: 0}, {minor: 1}, {minor: 2}}
+	m.allocate(m.start(10, 1, "train"), 0)
+	m.crashedJob(20, 1, 2)
+	theirs := m.start(30, 1, "train")
+	theirs.UID = other
+	m.allocate(theirs, 2)
+	want := []Suggestion{
+		{"To end 1 running process of other users", "sudo gpu free --kill --user other 2"},
+		{"To end your 1 running process", "gpu free --kill 0"},
+		{"To end your 2 orphans", "gpu free --kill --orphans 1"},
+	}
+	check := func(os string) {
+		t.Helper()
+		if got := Suggest(m.survey(t), Caller{UID: me, Program: "gpu", OS: os}); !slices.Equal(got, want) {
+			t.Errorf("got  %q\nwant %q", got, want)
+		}
+	}
+	check("linux")
+
+	want[0] = Suggestion{"To end 1 running process of other users, as an administrator", "gpu free --kill --user other 2"}
+	check("windows")
+
+	m.allocate(m.start(40, 1, "train"), 1) // beside the orphans
+	want[2].Command = "gpu free --kill --pid 21,22"
+	check("windows")
+}

@@ -83,6 +83,7 @@ func TestManualSamples(t *testing.T) {
 				pattern := strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`+"\n", `(.*\n)*`)
 				if strings.Contains(line, "--demo bound") { // its means depend on when the ticks arrive
 					pattern = regexp.MustCompile(`\d+%`).ReplaceAllLiteralString(pattern, `\d+%`)
+					pattern = regexp.MustCompile(`\d+\\\.\d+[×x]`).ReplaceAllLiteralString(pattern, `[\d.]+[×x]`)
 				}
 				if got := runInShell(t, dir, line); !regexp.MustCompile("^" + pattern + "$").MatchString(got) {
 					t.Errorf("the page shows:\n%s\nbut it prints:\n%s", want, got)

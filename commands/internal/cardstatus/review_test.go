@@ -64,3 +64,15 @@ func TestCardsOfTwoHostsAreToldApart(t *testing.T) {
 		t.Errorf("%q and %q", s[0].Label, s[1].Label)
 	}
 }
+
+func TestActivityWhileMemoryClimbsIsStartUp(t *testing.T) {
+	const header = "memory.used [MiB], utilization.gpu [%]\n"
+	var text string
+	for _, used := range []string{"2000", "9000", "30000"} {
+		text += rows(6, used+" MiB, 60 %") + rows(4, used+" MiB, 0 %")
+	}
+	s := review(t, logs.FromText("a.log", header+text+rows(10, "70000 MiB, 100 %")))[0]
+	if got := fmt.Sprint(s.Shares, s.Flags, s.MaxSpeedup.Value); got != "[{idle 75} {unknown 25}] [] 1" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -92,7 +92,7 @@ func (s *Status) explainTime(d *verdict.Diagnosis, host *hostcause.Means, sight 
 	default:
 		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
 		if sight == HostAsLogged {
-			s.Finding.Advice = "The log does not show the host's side. A log from gpu record would name the cause."
+			s.Finding.Advice = "The log has no readings of the host. To learn the cause, run the job under gpu record."
 		}
 	}
 	waitsOnly := d.Verdict == verdict.Starved || d.Verdict == verdict.Idle

@@ -38,8 +38,8 @@ func Defaults() Thresholds {
 const (
 	// On H100 and V100, memory-controller activity runs this many times DRAM activity.
 	controllerPerDRAM = 1.29
-	// Empty SMs leave the memory controller below this: a copy at 55 GiB/s read 2.
-	quietController = 10
+	// Empty SMs leave the memory controller below this: a spinning kernel read 0, and a copy at 55 GiB/s 2.
+	quietController = 3
 	// It takes many SMs to keep the memory controller this busy.
 	workingController = 30
 	// This many times the link threshold, 8 GiB/s, is a large part of what PCIe can carry.

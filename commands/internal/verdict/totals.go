@@ -45,6 +45,17 @@ func (t *Totals) Add(span *Span) {
 	}
 }
 
+// CountAsIdle turns all that has been counted into idle time.
+func (t *Totals) CountAsIdle() {
+	idle := slices.Index(verdicts[:], Idle)
+	var all Totals
+	for i := range verdicts {
+		all.counters[idle] += t.counters[i]
+		all.coarse[idle] += t.coarse[i]
+	}
+	*t = all
+}
+
 // Merge adds other totals to these.
 func (t *Totals) Merge(other *Totals) {
 	for i := range verdicts {

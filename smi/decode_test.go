@@ -31,6 +31,8 @@ func TestDecodeCell(t *testing.T) {
 		{"gpm.smutil [%]", "101 %", SMActive, Some(101.0), RowOK},
 		{"power.draw.instant [W]", "512.34 W", Power, Some(512.34), RowOK},
 		{"power.draw [W]", "512.345", Power, Some(512.345), RowOK},
+		{"power.draw [W]", "4294967.29 W", Power, unknown, RowDamaged},
+		{"power.draw [W]", "nan", Power, unknown, RowOK},
 		{"temperature.gpu", "64C", Temperature, Some(64.0), RowOK},
 		{"clocks_throttle_reasons.active", "0x0000000000000024", ClockReasons, Some(36.0), RowOK},
 		{"clocks_event_reasons.sw_power_cap", "Active", ClockReasons, Some(4.0), RowOK},
@@ -40,6 +42,17 @@ func TestDecodeCell(t *testing.T) {
 		status := NewDecoder([]string{"timestamp", tt.header}).Decode([]byte("2025/03/14 09:00:00.000, "+tt.cell), &s)
 		if status != tt.status || status != RowMismatch && s.Reading(tt.field) != tt.want {
 			t.Errorf("%q under %s: %v with status %d, want %v with %d", tt.cell, tt.header, s.Reading(tt.field), status, tt.want, tt.status)
+		}
+	}
+}
+
+func TestTheFirstColumnWithAValueCounts(t *testing.T) {
+	d := NewDecoder([]string{"power.draw.average [W]", "power.draw.instant [W]"})
+	for row, want := range map[string]float64{"250.00 W, 300.00 W": 250, "[N/A], 300.00 W": 300, "250.00 W, [N/A]": 250} {
+		var s Sample
+		status := d.Decode([]byte(row), &s)
+		if got := s.Reading(Power); status != RowOK || got != Some(want) {
+			t.Errorf("%s: %v with status %d, want %g", row, got, status, want)
 		}
 	}
 }
@@ -89,8 +102,8 @@ func FuzzDecodeShortcuts(f *testing.F) {
 		for _, name := range []string{"memory.used [GiB]", "power.draw", "temperature.gpu", "gpm.pcitx"} {
 			var quick, general Sample
 			c := columnFor(name)
-			if count, _, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), &quick); count == 1 {
-				readNumber(&c, []byte(strings.TrimSpace(cell)), &general, &row{})
+			if count, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), ',', &quick); count == 1 {
+				c.readNumber([]byte(strings.TrimSpace(cell)), &general)
 				if got, want := quick.Reading(c.field), general.Reading(c.field); got != want {
 					t.Errorf("%s: read %v, want %v", name, got, want)
 				}

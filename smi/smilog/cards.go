@@ -2,7 +2,6 @@ package smilog
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -14,48 +13,43 @@ const maxCards = 1024
 // a lone card that the log does not name has none.
 type Card struct {
 	smi.Identity
-	Rank smi.Optional[int] // only gpu record notes it
+	Rank smi.Optional[int] // from gpu record, or from a launcher's label before each line
 }
 
-// cardSet numbers the cards in order of appearance.
+// knownCard is a card as its rows name it, without what # lines or labels add.
+type knownCard struct {
+	id       smi.Identity
+	position int // in Reader.Cards
+	rows     int
+}
+
+// cardSet is the cards of one stream.
 type cardSet struct {
-	cards []Card
-	keys  []smi.Identity // what the rows said, without what # lines added
-	ticks []int
+	known []knownCard
 	last  int
 }
 
-// find returns the position of the card, adding it if it is new. Rec may be nil.
-func (c *cardSet) find(id *smi.Identity, rec *Recording) (int, error) {
+// find returns the card that a row is of, or nil for a new one.
+func (c *cardSet) find(id *smi.Identity) *knownCard {
 	// Cards take turns, so the one after the last is nearly always right.
-	turn := c.last + 1
-	if turn >= len(c.keys) {
-		turn = 0
-	}
-	for range c.keys {
-		if sameCard(&c.keys[turn], id, len(c.keys) == 1) {
-			c.last = turn
-			c.learn(id)
-			return turn, nil
-		}
-		if turn++; turn == len(c.keys) {
+	turn := c.last
+	for range c.known {
+		turn++
+		if turn >= len(c.known) {
 			turn = 0
 		}
-	}
-	if len(c.keys) == maxCards {
-		return 0, fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
-	}
-	card := Card{Identity: *id}
-	card.Name = clean([]byte(card.Name))
-	if rec != nil {
-		card.Host, card.Rank = rec.Host, rec.Rank
-		if at := slices.IndexFunc(rec.Cards, func(listed smi.Identity) bool { return sameCard(&listed, id, false) }); at >= 0 {
-			card.Name, card.BusID = rec.Cards[at].Name, rec.Cards[at].BusID
+		if sameCard(&c.known[turn].id, id, len(c.known) == 1) {
+			c.last = turn
+			return &c.known[turn]
 		}
 	}
-	c.last = len(c.keys)
-	c.cards, c.keys, c.ticks = append(c.cards, card), append(c.keys, *id), append(c.ticks, 0)
-	return c.last, nil
+	return nil
+}
+
+func (c *cardSet) add(id *smi.Identity, position int) *knownCard {
+	c.last = len(c.known)
+	c.known = append(c.known, knownCard{id: *id, position: position})
+	return &c.known[c.last]
 }
 
 // sameCard goes by the strongest name that both have, since a header may change and a lost card
@@ -76,21 +70,34 @@ func sameCard(known, id *smi.Identity, alone bool) bool {
 
 func isNameless(id *smi.Identity) bool { return !id.Index.Known && id.UUID == "" && id.BusID == "" }
 
-// learn adds to the last card what only this row says of it.
-func (c *cardSet) learn(id *smi.Identity) {
-	key := &c.keys[c.last]
-	if (key.Index.Known || !id.Index.Known) && (key.UUID != "" || id.UUID == "") &&
-		(key.BusID != "" || id.BusID == "") && (key.Name != "" || id.Name == "") {
-		return
+// newCard adds to a row's identity what its stream and its recording, which may be nil, know.
+func newCard(id *smi.Identity, from label, recording *Recording) Card {
+	card := Card{Identity: *id, Rank: from.rank}
+	card.Name = clean([]byte(card.Name))
+	card.Host = cmp.Or(card.Host, from.host)
+	if recording == nil {
+		return card
 	}
-	for _, to := range [...]*smi.Identity{key, &c.cards[c.last].Identity} {
-		to.Index, to.UUID, to.BusID = cmp.Or(to.Index, id.Index), cmp.Or(to.UUID, id.UUID), cmp.Or(to.BusID, id.BusID)
-		to.Name = cmp.Or(to.Name, clean([]byte(id.Name)))
+	card.Host = recording.Host
+	card.Rank = recording.Rank
+	at := slices.IndexFunc(recording.Cards, func(listed smi.Identity) bool { return sameCard(&listed, id, false) })
+	if at >= 0 {
+		card.Name = recording.Cards[at].Name
+		card.BusID = recording.Cards[at].BusID
 	}
+	return card
 }
 
-// tick counts a card's rows from 0.
-func (c *cardSet) tick(card int) int {
-	c.ticks[card]++
-	return c.ticks[card] - 1
+// saysMore reports whether id has a part that known lacks.
+func saysMore(id, known *smi.Identity) bool {
+	return id.Index.Known && !known.Index.Known || id.UUID != "" && known.UUID == "" ||
+		id.BusID != "" && known.BusID == "" || id.Name != "" && known.Name == ""
+}
+
+// complete fills in the parts that known lacks.
+func complete(known, id *smi.Identity) {
+	known.Index = cmp.Or(known.Index, id.Index)
+	known.UUID = cmp.Or(known.UUID, id.UUID)
+	known.BusID = cmp.Or(known.BusID, id.BusID)
+	known.Name = cmp.Or(known.Name, clean([]byte(id.Name)))
 }

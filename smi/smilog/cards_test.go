@@ -17,7 +17,7 @@ func TestCardsByIdentity(t *testing.T) {
 	if want := (smi.Identity{Index: smi.Some(5), UUID: "GPU-b", Name: "T4"}); got.cards[1].Identity != want {
 		t.Errorf("card = %+v, want %+v", got.cards[1], want)
 	}
-	if lone := read(form(t, "query.csv")).cards; len(lone) != 1 || lone[0] != (Card{}) {
+	if lone := read(formFile(t, "query.csv")).cards; len(lone) != 1 || lone[0] != (Card{}) {
 		t.Errorf("a card without a name = %+v", lone)
 	}
 }

@@ -37,10 +37,9 @@ func TestTimeForms(t *testing.T) {
 		"2025-03-14 09:00:01 INFO starting": "",
 		"-5":                                "",
 	} {
-		var c clock
 		got := ""
-		if at, ok := c.parse(nil, []byte(text)); ok {
-			got = at.Format("2006-01-02 15:04:05.999999999")
+		if log := read("timestamp;memory.used\n" + text + ";1\n"); log.err == nil {
+			got = log.samples[0].Time.Format("2006-01-02 15:04:05.999999999")
 		}
 		if got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
@@ -49,7 +48,7 @@ func TestTimeForms(t *testing.T) {
 }
 
 func TestTimeRunsOn(t *testing.T) {
-	beyondTheBuffer := strings.Repeat("job output\n", blockSize/10)
+	beyondTheBuffer := strings.Repeat("job output\n", windowBytes/10)
 	for _, tt := range []struct {
 		name, from, between, to string
 		month                   time.Month

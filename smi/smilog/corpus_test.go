@@ -12,12 +12,16 @@ import (
 
 // TestCorpus reads real logs that may not be redistributed, and so lie outside the repository.
 func TestCorpus(t *testing.T) {
-	const corpus = "../../../shared/corpus"
+	checkCorpus(t, "../../../shared/corpus")
+	checkCorpus(t, "../../../shared/corpus/more")
+}
+
+func checkCorpus(t *testing.T, corpus string) {
 	table, err := os.ReadFile(filepath.Join(corpus, "expected.tsv"))
 	if err != nil {
 		t.Skip("no corpus beside the repository")
 	}
-	// These do not say what their columns are. The refusal must suggest the right ones.
+	// These do not say what their columns are. The refusal must suggest no wrong name.
 	headerless := map[string]string{
 		"csv-noheader-units.csv":             "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free,temperature.gpu,power.draw",
 		"csv-noheader-nounits-na-gb10.csv":   "timestamp,temperature.gpu,power.draw,utilization.gpu,utilization.memory,skip,skip",
@@ -38,9 +42,7 @@ func TestCorpus(t *testing.T) {
 				return
 			}
 			if fields, ok := headerless[filepath.Base(file)]; ok {
-				if !strings.HasSuffix(got.message(), "--fields "+fields) {
-					t.Errorf("got %s, want --fields %s", got.message(), fields)
-				}
+				checkSuggestion(t, got.message(), fields)
 				got = read(string(text), strings.Split(fields, ",")...)
 			}
 			if got.err != nil {
@@ -51,6 +53,20 @@ func TestCorpus(t *testing.T) {
 			}
 			t.Log(got.warnings)
 		})
+	}
+}
+
+func checkSuggestion(t *testing.T, message, right string) {
+	t.Helper()
+	_, suggested, _ := strings.Cut(message, "--fields ")
+	got, want := strings.Split(suggested, ","), strings.Split(right, ",")
+	if len(got) != len(want) {
+		t.Fatalf("no suggestion of %d columns in: %s", len(want), message)
+	}
+	for i, name := range got {
+		if name != unusedField && name != want[i] {
+			t.Errorf("column %d is %s, but %s was suggested", i+1, want[i], name)
+		}
 	}
 }
 

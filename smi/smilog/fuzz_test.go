@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -51,11 +52,11 @@ func checkPromises(t *testing.T, got result) {
 
 func FuzzReader(f *testing.F) {
 	for _, name := range formNames(f) {
-		f.Add(form(f, name))
+		f.Add(formFile(f, name))
 	}
-	f.Add(form(f, "../format1.log"))
-	f.Add(gzipped(f, form(f, "query.csv")))
-	f.Add(utf16Of("\ufeff"+form(f, "query.csv"), false))
+	f.Add(formFile(f, "../format1.log"))
+	f.Add(gzipped(f, formFile(f, "query.csv")))
+	f.Add(utf16Of("\ufeff"+formFile(f, "query.csv"), false))
 	f.Fuzz(func(t *testing.T, text string) { checkPromises(t, read(text)) })
 }
 
@@ -84,8 +85,8 @@ func FuzzClock(f *testing.F) {
 	f.Add("01/02/25", "9:00")
 	f.Add("", "45730.375011574")
 	f.Fuzz(func(t *testing.T, date, text string) {
-		var c clock
-		if at, ok := c.parse([]byte(date), []byte(text)); ok && (at.Year() < 1968 || at.Year() > 2201) {
+		parser := timeParser{unit: time.Second}
+		if at, ok := parser.parseCells([]byte(date), []byte(text)); ok && (at.Year() < 1968 || at.Year() > 2201) {
 			t.Errorf("read as %v", at)
 		}
 	})

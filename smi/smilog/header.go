@@ -4,211 +4,111 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
-const (
-	maxHeaders = 256  // different ones in a log
-	maxColumns = 1024 // nvidia-smi has about 200 fields
-	sampleRows = 2000 // lines looked at to learn what a column holds
-)
+const maxHeaders = 256 // different ones in a log
 
 // readHeader reports whether the line is a header, and follows it if it is one to follow.
-func (p *parser) readHeader(text string) bool {
-	// A run that was killed mid-row leaves no line end before the next run's header.
-	if at := strings.LastIndex(text, "timestamp, "); at > 0 && (isDigit(text[0]) || !strings.Contains(text[:at], ",")) && text[0] != '"' {
-		if isDigit(text[0]) {
-			p.notes.cut.add(1, p.lines.number())
-		}
-		text = text[at:]
+func (p *parser) readHeader(s *stream, text string) bool {
+	before, text := gluedHeader(text)
+	if before != "" && isDigit(before[0]) {
+		p.note(&p.notes.cut)
 	}
 	text = nameStamp(text)
 	l, met := p.layouts[text]
 	if !met {
-		cells, separator := headerCells(text)
-		if cells == nil {
+		h, ok := splitHeader(text, p.ahead(s))
+		if !ok {
 			return false
 		}
-		if p.readProcessHeader(cells, separator) {
+		if refused := processList(h); refused != nil {
+			p.notes.refusal = refused
+			p.notes.inProcessList = true
+			p.suspend(s, h)
 			return true
 		}
-		l = p.layoutFor(cells, separator)
-		switch {
-		case l == nil && slices.ContainsFunc(cells, isOwnReading) && separator != ' ':
-			p.suspendFor(cells, separator) // a query for totals or limits alone
-		case len(p.layouts) < maxHeaders:
-			p.layouts[text] = l
-		case l != nil:
-			p.err = fmt.Errorf("the log has more than %d different headers (line %d)", maxHeaders, p.lines.number())
-		}
+		l = p.detectHeader(s, h)
 	}
-	if l == nil || p.tables.choice == tablesOnly || !l.own && p.layout != nil && p.layout.own {
+	if l == nil || p.tables == tablesOnly || s.hasOwnLayout() && !l.own {
 		return false
 	}
-	l.header, p.notes.processes = text, false
-	p.use(l)
+	p.notes.inProcessList = false
+	p.latest = l
+	p.use(s, l)
 	return true
 }
 
-// nameStamp names the time that a loop has put before every line of nvidia-smi, the header too.
-func nameStamp(text string) string {
-	at := strings.IndexAny(text, ",#")
-	if at <= 0 {
-		return text
-	}
-	stamp, header := strings.TrimSpace(text[:at]), text[at+1:]
-	if !containsAny(header, "memory.", "utilization.", "power.", " gpu ") || !holdsTimes([]string{stamp}, !strings.Contains(stamp, ":")) {
-		return text
-	}
-	if text[at] == ',' {
-		return "timestamp," + header
-	}
-	if strings.Contains(stamp, " ") {
-		return "date time " + header
-	}
-	return "time " + header
-}
+func (s *stream) hasOwnLayout() bool { return s.layout != nil && s.layout.own }
 
-// headerCells returns nil for a line that cannot be a header. Most of a job's output ends here.
-func headerCells(text string) ([]string, byte) {
-	if isDigit(text[0]) || strings.Contains(text, "--") {
-		return nil, 0
-	}
-	text = strings.TrimLeft(text, "# ")
-	lower := strings.ToLower(text)
-	if !containsAny(lower, "gpu", "mem", "util", "vram", "power", "watt", "temp", "clock", "gpm.") {
-		return nil, 0
-	}
-	separator := separatorOf(text)
-	cells := filledCells(text, separator)
-	if words := strings.Fields(lower); len(cells) == 1 && len(words) > 1 && (isDmonHeader(words) || !strings.ContainsAny(text, "[(")) {
-		cells, separator = words, ' '
-	}
-	if len(cells) == 0 || len(cells) > maxColumns || slices.ContainsFunc(cells, looksLikeValue) {
-		return nil, 0
-	}
-	cells[0] = strings.TrimLeft(cells[0], "# ")
-	return cells, separator
-}
-
-func isDmonHeader(cells []string) bool {
-	has := func(names ...string) bool {
-		return slices.ContainsFunc(cells, func(cell string) bool { return slices.Contains(names, strings.ToLower(cell)) })
-	}
-	first := strings.ToLower(cells[0])
-	if first != "gpu" && first != "date" && first != "time" || !has("gpu") {
-		return false
-	}
-	return has("gtemp", "mclk", "pclk", "enc", "bar1", "pviol", "sbecc", "rxpci", "gi_id", "gract", "smutil", "fb") ||
-		has("pwr") && has("temp") || has("sm") && has("mem")
-}
-
-// readProcessHeader recognises pmon and --query-compute-apps, whose rows are not cards.
-func (p *parser) readProcessHeader(cells []string, separator byte) bool {
-	names := strings.ToLower(strings.Join(cells, ",")) + ","
-	pid := strings.Contains(","+names, ",pid,")
-	switch {
-	case pid && isDmonHeader(cells):
-		p.notes.foreign = &refusal{"this is a log of nvidia-smi pmon, whose rows are processes, not GPUs", recordHint}
-	case strings.Contains(names, "used_gpu_memory") || pid && containsAny(names, "process_name", "used_memory"):
-		p.notes.foreign = &refusal{"this is a list of processes (--query-compute-apps), not a log of GPUs", recordHint}
-	default:
-		return false
-	}
-	p.notes.processes = true
-	p.suspendFor(cells, separator)
-	if p.rows == 0 && p.layout == nil && !p.lines.frozen {
-		samples := false
-		if p.peek(func() bool { samples = true; return false }); !samples {
-			p.err = p.notes.foreign
-		}
-	}
-	return true
-}
-
-// suspendFor stops reading rows until the next header, if those of another query could pass for them.
-func (p *parser) suspendFor(cells []string, separator byte) {
-	l := p.layout
-	if l != nil && !l.table && len(l.names) == len(cells) && l.separator == separator &&
-		slices.Contains(l.names, "timestamp") == slices.Contains(cells, "timestamp") {
-		p.use(nil)
-	}
-}
-
-// layoutFor returns nil if the cells name no reading, or no rows bear them out.
-func (p *parser) layoutFor(cells []string, separator byte) *layout {
-	if isDmonHeader(cells) {
-		l := newLayout(cells, separator)
-		l.setDecoder(smi.NewDmonDecoder(cells))
-		l.own, l.dmon = true, true
-		if !hasReading(l.decoder) {
-			p.notes.foreign = &refusal{"this dmon log has no column for utilisation, memory, power or clocks", recordHint}
-			return nil
-		}
-		return l
-	}
-	if l := recordedLayout(cells, separator); l != nil {
-		return l
-	}
-	own := separator != ' ' && slices.ContainsFunc(cells, isOwnReading)
-	if !own && (p.fields != nil || p.layout != nil && p.layout.own || !slices.ContainsFunc(cells, namesReading)) {
-		return nil
-	}
+// detectHeader asks the forms, and remembers their answer.
+func (p *parser) detectHeader(s *stream, h header) *layout {
 	isSentence := func(cell string) bool { return len(strings.Fields(cell)) > 4 }
-	if p.layout != nil && slices.ContainsFunc(cells, isSentence) {
+	if s.layout != nil && slices.ContainsFunc(h.cells, isSentence) {
 		return nil
 	}
-	if !own && len(p.rowsAhead(cells, separator, 8)) == 0 {
-		return nil
+	forms := ownForms()
+	if p.fields == nil && !s.hasOwnLayout() {
+		forms = append(forms, otherForms()...)
 	}
-	most := sampleRows
-	if own {
-		most /= 20 // its readings need no proof
-	}
-	l, err := translate(p.withUnits(cells, separator), p.rowsAhead(cells, separator, most), separator, own)
+	l, err := detect(h, forms)
 	if err != nil {
-		p.notes.foreign = err
+		p.notes.refusal = err
+	}
+	switch {
+	case l == nil && h.separator != ' ' && slices.ContainsFunc(h.cells, isOwnReading):
+		p.suspend(s, h) // a query for totals or limits alone
+	case l == nil && s.hasOwnLayout():
+	case len(p.layouts) < maxHeaders:
+		p.layouts[h.text] = l
+	case l != nil:
+		p.err = fmt.Errorf("the log has more than %d different headers (line %d)", maxHeaders, p.lines.number())
 	}
 	return l
 }
 
-// rowsAhead returns the cells of the rows of this width among the next lines.
-func (p *parser) rowsAhead(header []string, separator byte, most int) [][]string {
-	var rows [][]string
-	for _, text := range p.lines.ahead(most) {
-		cells := splitCells(text, separator)
-		if len(cells) >= len(header) && strings.Join(cells[len(header):], "") == "" && slices.ContainsFunc(cells, looksLikeValue) {
-			rows = append(rows, cells)
-		}
+// suspend stops reading rows until the next header, if those under h could pass for them.
+func (p *parser) suspend(s *stream, h header) {
+	if s.layout != nil && s.layout.mayMistake(h) {
+		p.use(s, nil)
+		p.latest = nil
 	}
-	return rows
 }
 
-// withUnits moves the units of a second header row into the names.
-func (p *parser) withUnits(cells []string, separator byte) []string {
-	next := p.lines.ahead(1)
-	if len(next) == 0 {
-		return cells
-	}
-	units := filledCells(next[0], separator)
-	if len(units) > len(cells) || slices.ContainsFunc(units, func(unit string) bool { return leadingDigits(unit) > 0 }) {
-		return cells
-	}
-	for i, unit := range units {
-		unit = strings.Trim(unit, "[]()")
-		if s := senseOf(unit); s != 0 && s&^anyUnit == 0 && !strings.ContainsAny(cells[i], "[(") {
-			cells[i] += " [" + unit + "]"
-		}
-	}
-	return cells
+// mayMistake reports whether the rows under another header could pass for the layout's.
+func (l *layout) mayMistake(h header) bool {
+	sameShape := !l.isTable && len(l.names) == len(h.cells) && l.separator == h.separator
+	return sameShape && slices.Contains(l.names, "timestamp") == slices.Contains(h.cells, "timestamp")
 }
 
-// isOwnReading reports whether the cell is nvidia-smi's name for a reading that the decoder takes.
-func isOwnReading(cell string) bool {
-	if !strings.Contains(cell, ".") {
+// readFirstRow reads a row of a stream that has had no header. Its columns are those of a header
+// that another rank printed, those of --fields, or the best-known four.
+func (p *parser) readFirstRow(s *stream, text string) bool {
+	if p.notes.inProcessList || p.tables == tablesOnly {
 		return false
 	}
-	d := smi.NewDecoder([]string{cell})
-	return d.Has(smi.MemoryTotal) || d.Has(smi.PowerLimit) || hasReading(d)
+	if s != &p.main && p.latest != nil && p.tryLayout(s, p.latest, text) {
+		return true
+	}
+	headerless := bestKnownForm
+	if p.fields != nil {
+		headerless = fieldsForm(p.fields)
+	} else if p.notes.skipped.count >= sampleLines {
+		return false
+	}
+	l, err := detect(rowAsHeader(text, p.ahead(s)), []form{headerless})
+	if err != nil {
+		p.err = err
+	}
+	return l != nil && p.tryLayout(s, l, text)
+}
+
+// tryLayout reads a row under a layout that is the stream's from then on. If the row does not fit,
+// only the main stream keeps the layout, so that an error can say what was tried.
+func (p *parser) tryLayout(s *stream, l *layout, text string) bool {
+	p.use(s, l)
+	fits := p.readRow(s, text)
+	if !fits && s != &p.main {
+		p.use(s, nil)
+	}
+	return fits
 }

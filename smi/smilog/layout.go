@@ -7,28 +7,35 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// layout is the columns of some rows, and how they are written.
+// layout is the columns of some rows, and how they are written. It never changes once detection
+// has returned it, so goroutines and streams share it.
 type layout struct {
+	header    string   // the line that gave the names, if any
+	titles    []string // what that line calls the columns, where a script wrote it
 	names     []string // as nvidia-smi has them, in lower case; empty for a column that is not read
 	separator byte
-	decoder   *smi.Decoder
-	fresh     smi.Decoder // the decoder before it has learnt anything from rows
-	header    string      // the line that gave the names, if any
 	remarks   []string
-	extra     []string // gpu record's columns beyond the fixed ones
 
-	own        bool // the header is nvidia-smi's
-	dmon       bool
-	table      bool
-	millis     bool // elapsed time is in milliseconds
-	identifies bool
+	// reshape turns a line into rows with the columns above. It is nil where a line is such a row.
+	// It gives nil for a foreign line, and an empty list for a line of the log that has no readings.
+	reshape func(text string) [][]string
+	times   timeForm
 
-	met   bool      // the reader has seen a sample of it
-	split *splitter // for rows that do not name their card
+	decoder    *smi.Decoder // never used itself, only copied
+	fields     []smi.Field  // the readings that it gives
+	direct     bool         // it can read a line as it stands
+	identifies bool         // a row says which card it is of
+
+	own     bool     // NVIDIA's tool wrote the header, so no script's header replaces it
+	warmsUp bool     // the counters of a card's first rows are no measurement
+	isTable bool     // rows are gathered from the lines of the default table
+	extra   []string // gpu record's --fields columns, which start at extraAt
+	extraAt int
 }
 
+// newLayout returns a layout whose lines are rows of the named columns.
 func newLayout(names []string, separator byte) *layout {
-	l := &layout{separator: separator}
+	l := &layout{separator: separator, direct: separator == ','}
 	for _, name := range names {
 		l.names = append(l.names, strings.ToLower(strings.TrimSpace(name)))
 	}
@@ -37,116 +44,62 @@ func newLayout(names []string, separator byte) *layout {
 }
 
 func (l *layout) setDecoder(d *smi.Decoder) {
-	l.decoder, l.fresh, l.identifies = d, *d, d.Identifies()
+	l.decoder = d
+	l.fields = fieldsOf(d)
+	l.identifies = d.Identifies()
 }
 
-// hasReading reports whether the decoder reads anything that changes while a job runs.
-func hasReading(d *smi.Decoder) bool {
-	for f := smi.MemoryUsed; f <= smi.JobMemory; f++ {
-		if f != smi.MemoryTotal && f != smi.PowerLimit && d.Has(f) {
-			return true
-		}
-	}
-	for id := range 128 {
-		if f, assigned := smi.Counter(id); assigned && d.Has(f) {
-			return true
-		}
-	}
-	return false
+func (l *layout) setReshape(reshape func(text string) [][]string) {
+	l.reshape = reshape
+	l.direct = l.direct && reshape == nil
 }
 
-// plain rewrites a row as nvidia-smi would have written it: with commas, without quotes.
-func (l *layout) plain(text string) []byte {
-	if l.separator == ',' && !strings.Contains(text, `"`) {
-		return []byte(text)
-	}
-	row := make([]byte, 0, len(text))
-	for i, cell := range splitCells(text, l.separator) {
-		if i > 0 {
-			row = append(row, ',')
-		}
-		if i < len(l.names) {
-			cell = l.plainCell(cell, l.names[i])
-		}
-		row = append(row, cell...)
-	}
-	return row
+// newDecoder returns a decoder for one goroutine.
+func (l *layout) newDecoder() *smi.Decoder {
+	d := *l.decoder
+	d.ParseTime = (&timeParser{unit: l.times.unit}).parseCells
+	return &d
 }
 
-// plainCell undoes decimal commas and the grouping of digits.
-func (l *layout) plainCell(cell, name string) string {
-	unit := strings.TrimLeft(cell, "0123456789.,' ")
-	digits := strings.TrimSpace(cell[:len(cell)-len(unit)])
-	switch {
-	case digits == "" || strings.Contains(name, "name"):
-		return strings.ReplaceAll(cell, ",", " ")
-	case name == "timestamp" || name == "date" || name == "time":
-		return strings.ReplaceAll(strings.ReplaceAll(cell, ", ", " "), ",", ".")
+// rows rewrites a line as nvidia-smi would have printed it: a row for each card, with commas,
+// without quotes.
+func (l *layout) rows(text string) [][]byte {
+	if l.direct && !strings.ContainsAny(text, "\"\t") {
+		return [][]byte{[]byte(text)}
 	}
-	digits = strings.ReplaceAll(strings.ReplaceAll(digits, " ", ""), "'", "")
-	if mark := strings.LastIndexAny(digits, ".,"); mark >= 0 {
-		whole := strings.ReplaceAll(strings.ReplaceAll(digits[:mark], ",", ""), ".", "")
-		if l.groupsDigits(digits, mark, name, unit) {
-			digits = whole + digits[mark+1:]
-		} else if strings.IndexByte(digits, digits[mark]) == mark {
-			digits = whole + "." + digits[mark+1:]
+	if l.reshape == nil {
+		return [][]byte{l.plainRow(splitCells(text, l.separator))}
+	}
+	reshaped := l.reshape(text)
+	if reshaped == nil {
+		return nil
+	}
+	rows := make([][]byte, len(reshaped))
+	for i, cells := range reshaped {
+		rows[i] = l.plainRow(cells)
+	}
+	return rows
+}
+
+// hasReading reports whether the layout gives anything that changes while a job runs.
+func (l *layout) hasReading() bool {
+	return slices.ContainsFunc(l.fields, func(f smi.Field) bool {
+		return f != smi.MemoryTotal && f != smi.PowerLimit && f != smi.MaxSMClock
+	})
+}
+
+// hasValue reports whether any of the layout's readings is known in s.
+func (l *layout) hasValue(s *smi.Sample) bool {
+	return slices.ContainsFunc(l.fields, func(f smi.Field) bool { return s.Reading(f).Known })
+}
+
+func fieldsOf(d *smi.Decoder) []smi.Field {
+	const fieldCount = 128
+	var fields []smi.Field
+	for f := range smi.Field(fieldCount) {
+		if d.Has(f) {
+			fields = append(fields, f)
 		}
 	}
-	return strings.ReplaceAll(digits+unit, ",", " ")
-}
-
-// groupsDigits decides whether 25,073 or 25.073 is in thousands. nvidia-smi's MiB and MHz are whole
-// numbers; in a script's own columns, the mark that is not the file's decimal one groups.
-func (l *layout) groupsDigits(digits string, mark int, name, unit string) bool {
-	if len(digits)-mark != len(",000") || leadingDigits(digits) > 3 || digits[0] == '0' {
-		return false
-	}
-	if first := leadingDigits(digits); first < mark {
-		return digits[first] == digits[mark]
-	}
-	whole := strings.HasPrefix(name, "memory.") || strings.HasPrefix(name, "clocks.") || name == "fb" || name == "pclk"
-	if !whole || containsAny(strings.ToLower(name+unit), "gib", "gb") {
-		return false
-	}
-	return l.own || (digits[mark] == ',') != (l.separator == ';')
-}
-
-// cutShort judges a row that has all its cells but no line end, by the row before it.
-func (l *layout) cutShort(text, previous string) bool {
-	cells, before := splitCells(text, l.separator), splitCells(previous, l.separator)
-	if len(cells) != len(before) || len(cells) < len(l.names) {
-		return false
-	}
-	last, model := cells[len(cells)-1], before[len(before)-1]
-	if isUnknown(last) || last == model {
-		return false
-	}
-	if last == "" || last[0] == '[' || strings.HasPrefix(model, last) && !isDigit(last[len(last)-1]) {
-		return true
-	}
-	if name := l.names[len(l.names)-1]; name == "timestamp" || containsAny(name, "uuid", "bus_id") {
-		return len(last) < len(model)
-	}
-	v, unit, isNumber := number(last)
-	was, wasUnit, wasNumber := number(model)
-	switch {
-	case !isNumber || !wasNumber:
-		return strings.HasPrefix(model, last)
-	case wasUnit != "":
-		return len(unit) < len(wasUnit)
-	case v == 0 || strings.ContainsAny(last, ".,") || len(last) >= leadingDigits(model):
-		return false
-	}
-	return was > 100 || v <= 10 // 95 after 100 % is not the start of 950
-}
-
-// column returns the cells of the rows at position i, without those that say "unknown".
-func column(rows [][]string, i int) []string {
-	var cells []string
-	for _, row := range rows {
-		if i < len(row) {
-			cells = append(cells, row[i])
-		}
-	}
-	return slices.DeleteFunc(cells, func(cell string) bool { return cell == "" || isUnknown(cell) })
+	return fields
 }

@@ -1,196 +1,223 @@
 package smilog
 
 import (
-	"io"
-	"slices"
-	"strings"
+	"bytes"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// parser turns lines into samples, following the headers that it meets. To look ahead it is copied
-// and put back, so its state is kept in values.
+// parser turns lines into samples, following the headers that it meets.
 type parser struct {
-	lines  lines
-	clock  clock
-	sample smi.Sample
+	lines  *lines
+	fields []string // from --fields
 	err    error
-	rows   int
-	blocks int // headers and date lines so far: each starts a round of the cards
 
-	fields  []string
-	layout  *layout            // nil while the columns are not known
-	direct  *smi.Decoder       // the layout's, if its rows need no rewriting
-	layouts map[string]*layout // by header line; nil for a line that only looked like one
-	tables  tables
-	notes   notes
+	main     stream
+	labelled map[label]*stream
 
-	parts parts
+	layouts     map[string]*layout // by header line; nil for a line that only looked like one
+	latest      *layout            // of the last header in any stream
+	tables      tableChoice
+	tableLayout *layout
+	parts       parts
+	notes       notes
+
+	sample  smi.Sample
+	stream  *stream  // that the sample came from
+	pending [][]byte // rows of the current line that have yet to be decoded
+	rows    int
 }
 
-func (p *parser) open(src io.Reader) {
-	if p.err != nil {
-		return
-	}
-	p.lines, p.layouts = lines{mark: -1}, map[string]*layout{}
-	p.lines.src, p.err = openText(src)
-	p.clock.ahead = func() []byte { return p.lines.buf[p.lines.at:] }
-}
-
+// next reads the next sample.
 func (p *parser) next() bool {
 	for p.err == nil {
-		line, ok := p.lines.next()
-		if !ok {
-			break
-		}
-		if p.direct != nil && !p.lines.open && p.direct.Decode(line, &p.sample) == smi.RowOK || p.examine(line) {
-			p.lines.mark = p.lines.start
-			p.rows++
-			p.clock.fixed = true
-			if p.parts.open {
-				p.completeRecorded(line)
+		switch {
+		case len(p.pending) > 0:
+			if p.takePending() {
+				return true
 			}
+		case !p.lines.next():
+			if !p.nextBlock() {
+				return false
+			}
+		case p.takePlainRow():
 			return true
+		default:
+			p.examine()
 		}
 	}
 	return false
 }
 
-// peek calls visit with the parser at each sample in the buffer, while it returns true, and then
-// puts the parser back. It returns the notes as they stood at the far end.
-func (p *parser) peek(visit func() bool) notes {
-	p.lines.topUp()
-	saved := *p
-	p.parts.all = slices.Clone(p.parts.all)
-	var decoder smi.Decoder
-	if p.layout != nil {
-		decoder = *p.layout.decoder
+func (p *parser) nextBlock() bool {
+	p.main.lastRow = bytes.Clone(p.main.lastRow) // it points into the block
+	if !p.lines.nextBlock() {
+		return false
 	}
-	p.lines.frozen, p.sample.Extra = true, nil
-	for more := true; more; {
-		more = p.next() && visit()
-	}
-	seen := p.notes
-	if *p = saved; p.layout != nil {
-		*p.layout.decoder = decoder
-	}
-	return seen
-}
-
-// examine deals with any line but a plain row of the current layout, and reports whether it gave
-// a sample after all.
-func (p *parser) examine(line []byte) bool {
-	if p.rows == 0 && p.lines.total > maxPreambleBytes {
+	switch {
+	case p.lines.bytesBefore == 0 && isBinary(p.lines.block.text):
+		p.err = binaryFile()
+	case p.rows == 0 && p.lines.bytesBefore > maxPreambleBytes:
 		p.err = p.whyEmpty()
-		return false
 	}
-	text := clean(line)
-	if text == "" {
-		return false
-	}
-	p.notes.text = true
-	if p.parts.open && p.lines.open {
-		p.notes.cut.add(1, p.lines.number())
-		return false
-	}
-	if p.readRow(text) || p.readTable(text) {
-		return true
-	}
-	if p.readComment(text) || p.readHeader(text) || p.readDateLine(text) {
-		return false
-	}
-	if p.layout == nil && p.assumeLayout(text) && p.readRow(text) || p.salvage(text) {
-		return true
-	}
-	p.passOver(text)
-	return false
+	return true
 }
 
-// readRow reads a row of the current layout that may be quoted, damaged or cut off.
-func (p *parser) readRow(text string) bool {
-	l := p.layout
-	if l == nil || l.table {
+// takePlainRow reads the commonest line: a flawless row of the main stream.
+func (p *parser) takePlainRow() bool {
+	s, block, line := &p.main, p.lines.block, p.lines.line
+	switch {
+	case s.layout == nil || !s.layout.direct || line.unfinished:
 		return false
-	}
-	status := l.decoder.Decode(l.plain(text), &p.sample)
-	if status == smi.RowMismatch || p.lines.open && l.cutShort(text, clean(p.lines.markedLine())) {
-		return false
-	}
-	if status == smi.RowDamaged {
-		if !hasValue(&p.sample) {
+	case block.layout != s.layout:
+		if s.decoder.Decode(p.lines.text(), &p.sample) != smi.RowOK {
 			return false
 		}
-		p.notes.damaged.add(1, p.lines.number())
+	case line.row >= 0:
+		block.batch.Get(int(line.row), &p.sample)
+	default:
+		return false
 	}
+	if p.sample.Time.IsZero() && !s.keepsUnits(p.lines.text(), &p.sample) {
+		return false
+	}
+	s.lastRow = p.lines.text()
+	p.stream = s
+	p.accept()
 	return true
 }
 
-// salvage reads a row that follows something without a line end: a progress bar, or half a row.
-func (p *parser) salvage(text string) bool {
-	if p.layout == nil {
+// takePending decodes a row that examine has queued.
+func (p *parser) takePending() bool {
+	row := p.pending[0]
+	p.pending = p.pending[1:]
+	switch p.stream.decoder.Decode(row, &p.sample) {
+	case smi.RowMismatch:
+		p.note(&p.notes.skipped)
 		return false
+	case smi.RowDamaged:
+		p.note(&p.notes.damaged)
 	}
-	at := strings.LastIndex(text, "/s]") + len("/s]")
-	if at < len("/s]") {
-		at = strings.LastIndex(text, "/it]") + len("/it]")
-		if at < len("/it]") {
-			at = 0
-		}
-	}
-	if p.layout.names[0] == "timestamp" {
-		at = max(at, lastTimestamp(text))
-	}
-	if at <= 0 || !p.readRow(text[at:]) {
-		return false
-	}
-	p.notes.glued.add(1, p.lines.number())
+	p.accept()
 	return true
 }
 
-// readDateLine recognises the output of date(1), which loops print before each round, as does
-// nvidia-smi above its table.
-func (p *parser) readDateLine(text string) bool {
-	if p.lines.open && isDigit(text[0]) {
-		return false // what is left of a row
+// accept completes a sample that has been decoded.
+func (p *parser) accept() {
+	s := p.stream
+	p.rows++
+	if s.clock.form.needsCorrecting() && !p.sample.Time.IsZero() {
+		p.sample.Time = s.clock.correct(p.sample.Time)
 	}
-	if _, after, labelled := strings.Cut(text, ": "); labelled {
-		text = after
+	if recording := p.recording(); recording != nil {
+		p.completeRecorded(recording)
 	}
-	text = strings.Trim(text, "=-#*[] ")
-	m, ok := parseMoment([]byte(text))
-	if !ok && (len(text) != len("1700000000") || leadingDigits(text) != len(text)) || ok && m.noHour {
-		return false
-	}
-	p.blocks++
-	p.tables.date, p.tables.dated = text, false
-	return true
 }
 
-// use makes l the current layout. A nil layout leaves the following rows unread.
-func (p *parser) use(l *layout) {
-	if l != p.layout {
-		p.clock.form, p.clock.fixed = writtenOut, false
+// recording returns what gpu record said about the current sample, or nil.
+func (p *parser) recording() *Recording {
+	if p.stream != &p.main {
+		return nil
 	}
-	p.layout, p.direct = l, nil
-	p.parts.header(nil)
-	p.blocks++
-	if l == nil {
+	return p.parts.current()
+}
+
+// examine deals with any other line. If that holds rows after all, they become pending.
+func (p *parser) examine() {
+	if p.lines.line.isHole {
+		p.note(&p.notes.holes)
 		return
 	}
-	p.parts.header(l.extra)
-	*l.decoder = l.fresh
-	l.decoder.ParseTime = p.clock.parse
-	p.clock.millis = l.millis
-	if l.separator == ',' && !l.table || l.dmon && l.separator == ' ' {
-		p.direct = l.decoder
+	whole := clean(p.lines.text())
+	if whole == "" {
+		return
 	}
+	p.notes.hasText = true
+	s, text := p.streamOf(whole)
+	p.stream = s
+	switch {
+	case text == "":
+	case p.parts.open && p.lines.line.unfinished:
+		p.note(&p.notes.cut) // gpu record ends every line
+	case p.readRow(s, text):
+	case p.readTable(s, text):
+	case s == &p.main && p.readComment(text):
+	case p.readHeader(s, text):
+	case p.readDateLine(s, text):
+	case s.layout == nil && p.readFirstRow(s, text):
+	case p.readGluedRow(s, text):
+	default:
+		p.passOver(whole, text)
+	}
+	p.keep(s)
 }
 
-func hasValue(s *smi.Sample) bool {
-	for f := smi.MemoryUsed; f <= smi.JobMemory; f++ {
-		if _, known := s.Get(f); known {
-			return true
+// readRow reports whether the line is of the stream's layout, though it may be quoted, wide or damaged.
+func (p *parser) readRow(s *stream, text string) bool {
+	l := s.layout
+	if l == nil || l.isTable {
+		return false
+	}
+	rows := l.rows(text)
+	if rows == nil || len(rows) > 0 && !s.fits(rows[0], &p.sample) {
+		return false
+	}
+	if p.lines.line.unfinished && l.isCutOff(text, clean(s.lastRow)) {
+		return false
+	}
+	s.lastRow = []byte(text)
+	p.pending = rows
+	return true
+}
+
+// fits tries a row, with sample as scratch.
+func (s *stream) fits(row []byte, sample *smi.Sample) bool {
+	switch s.decoder.Decode(row, sample) {
+	case smi.RowMismatch:
+		return false
+	case smi.RowDamaged:
+		if !s.layout.hasValue(sample) {
+			return false
 		}
 	}
-	return s.HasCounters()
+	return !sample.Time.IsZero() || s.keepsUnits(row, sample)
+}
+
+// keepsUnits tells rows that have no time to vouch for them from a job's own numbers: once a row
+// has had units in its cells, all must.
+func (s *stream) keepsUnits(row []byte, sample *smi.Sample) bool {
+	if hasUnits(row) {
+		s.hadUnits = true
+		return true
+	}
+	return !s.hadUnits || !s.layout.hasValue(sample)
+}
+
+func hasUnits(row []byte) bool {
+	return bytes.IndexByte(row, '%') >= 0 || bytes.Contains(row, []byte("MiB")) ||
+		bytes.Contains(row, []byte("MHz")) || bytes.IndexByte(row, 'W') >= 0
+}
+
+func (p *parser) readGluedRow(s *stream, text string) bool {
+	if s.layout == nil {
+		return false
+	}
+	row := s.layout.gluedRow(text)
+	if row == "" || !p.readRow(s, row) {
+		return false
+	}
+	p.note(&p.notes.glued)
+	return true
+}
+
+func (p *parser) readDateLine(s *stream, text string) bool {
+	if p.lines.line.unfinished && isDigit(text[0]) {
+		return false // what is left of a row
+	}
+	date, ok := isDateLine(text)
+	if ok {
+		s.boundary = max(s.boundary, dateLine)
+		s.table.setDate(date)
+	}
+	return ok
 }

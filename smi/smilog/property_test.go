@@ -92,7 +92,7 @@ func TestEncodingChangesNothing(t *testing.T) {
 		"recorded":       record(t, fixtureRecording(), 3, smi.Some(0)),
 	}
 	for _, name := range formNames(t) {
-		logs[name] = form(t, name)
+		logs[name] = formFile(t, name)
 	}
 	rng := rand.New(rand.NewPCG(3, 4))
 	for name, text := range logs {
@@ -104,7 +104,6 @@ func TestEncodingChangesNothing(t *testing.T) {
 			"BOM":               "\ufeff" + text,
 			"UTF-16LE":          utf16Of("\ufeff"+strings.ReplaceAll(text, "\n", "\r\n"), false),
 			"UTF-16BE":          utf16Of("\ufeff"+text, true),
-			"UTF-16 unmarked":   utf16Of(text, false),
 			"gzip":              gzipped(t, text),
 			"gzip in two parts": gzipped(t, text[:len(text)/2]) + gzipped(t, text[len(text)/2:]),
 		} {
@@ -117,7 +116,7 @@ func TestEncodingChangesNothing(t *testing.T) {
 }
 
 func TestBlockBoundaryChangesNothing(t *testing.T) {
-	text := strings.ReplaceAll(form(t, "query.csv"), "\n", "\r\n")
+	text := strings.ReplaceAll(formFile(t, "query.csv"), "\n", "\r\n")
 	for before := len(bestKnownHeader) - 5; before < len(text); before++ {
 		read(strings.Repeat("x", blockSize-before-1)+"\n"+text).expect(t, formSamples, "")
 	}

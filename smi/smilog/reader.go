@@ -1,11 +1,16 @@
-// Package smilog reads saved nvidia-smi output, recognising its form by content, and writes the
-// logs of gpu record.
+// Package smilog reads saved GPU readings, recognising their form by content, and writes the logs
+// of gpu record.
+//
+// A header goes to each form in turn (detect.go, and a form_*.go for each), and the one that knows
+// it returns a layout, which never changes. Rows are decoded under that layout, ahead of time and
+// on other cores where the log is long (block.go). One parser meets every line in order and deals
+// with whatever is not a plain row (parser.go).
 package smilog
 
 import (
 	"errors"
+	"fmt"
 	"io"
-	"slices"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -19,7 +24,7 @@ type Options struct {
 
 // Check reports an error if Fields is set and names no reading.
 func (o Options) Check() error {
-	if len(o.Fields) > 0 && !hasReading(smi.NewDecoder(o.Fields)) {
+	if len(o.Fields) > 0 && !newLayout(o.Fields, ',').hasReading() {
 		return errors.New("--fields names no reading that gpu uses, such as memory.used, utilization.gpu or power.draw")
 	}
 	return nil
@@ -27,31 +32,35 @@ func (o Options) Check() error {
 
 // Reader gives the samples of one log in the order of its rows, in constant memory.
 type Reader struct {
-	src     io.Reader // nil once opened
-	parser  parser
-	cards   cardSet
-	card    int
-	layout  *layout // of the last sample
-	lone    *layout // the same, if its rows are known to be of one card
-	remarks []string
-	done    bool
+	parser parser
+	cards  []Card
+	card   int
+	layout *layout // of the last sample
+	lone   *stream // of the last sample, if every row of it is of the same card
+	done   bool
 }
 
 // NewReader returns a reader of the log in src. It reads nothing before [Reader.Next].
+//
+// A source that delivers quickly is read up to about a megabyte ahead, on other goroutines. Those end
+// as soon as their Read returns, so a Reader may be dropped at any time.
 func NewReader(src io.Reader, o Options) *Reader {
-	r := &Reader{src: src}
-	r.parser.fields, r.parser.err = o.Fields, o.Check()
+	r := &Reader{parser: parser{
+		lines:    newLines(src),
+		err:      o.Check(),
+		labelled: map[label]*stream{},
+		layouts:  map[string]*layout{},
+	}}
+	if len(o.Fields) > 0 {
+		r.parser.fields = o.Fields
+	}
 	return r
 }
 
 // Next moves to the next sample. After it returns false, [Reader.Err] says whether all went well.
 func (r *Reader) Next() bool {
 	p := &r.parser
-	if r.src != nil {
-		p.open(r.src)
-		r.src = nil
-	}
-	if p.next() && (p.layout == r.lone || r.place()) {
+	if p.next() && (r.staysOnLoneCard() || r.place()) {
 		return true
 	}
 	if !r.done {
@@ -61,47 +70,50 @@ func (r *Reader) Next() bool {
 	return false
 }
 
+// staysOnLoneCard spares the work of place for a log whose rows say nothing of their one card.
+func (r *Reader) staysOnLoneCard() bool {
+	return r.parser.stream == r.lone && r.lone.boundary == noBoundary
+}
+
 // place works out which card the sample is of.
 func (r *Reader) place() bool {
 	p := &r.parser
-	l, s := p.layout, &p.sample
-	if l != r.layout {
-		r.meet(l)
-	}
-	if l.split != nil {
-		if at := l.split.position(s, p.blocks); l.split.cards > 1 {
-			s.Index = smi.Some(at)
-		} else if s.Host == "" {
-			r.lone = l
+	s, id := p.stream, &p.sample.Identity
+	if s.layout != r.layout {
+		r.layout = s.layout
+		for _, remark := range s.layout.remarks {
+			p.remark(remark)
 		}
 	}
-	if r.card, p.err = r.cards.find(&s.Identity, p.parts.current()); p.err != nil {
-		return false
+	if !s.layout.identifies {
+		p.numberUnnamed()
 	}
-	if l.dmon {
-		s.DropWarmUp(r.cards.tick(r.card))
+	s.boundary = noBoundary
+
+	known := s.cards.find(id)
+	switch {
+	case p.err != nil:
+		return false
+	case known == nil && len(r.cards) == maxCards:
+		p.err = fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
+		return false
+	case known == nil:
+		known = s.cards.add(id, len(r.cards))
+		r.cards = append(r.cards, newCard(id, s.label, p.recording()))
+	case saysMore(id, &known.id):
+		complete(&known.id, id)
+		complete(&r.cards[known.position].Identity, id)
+	}
+	if s.layout.warmsUp {
+		p.sample.DropWarmUp(known.rows)
+	}
+	known.rows++
+	r.card = known.position
+	r.lone = nil
+	if !s.layout.identifies && !s.splitter.numbered && id.Host == "" && id.Instance == "" {
+		r.lone = s
 	}
 	return true
-}
-
-// meet takes note of a change of layout.
-func (r *Reader) meet(l *layout) {
-	r.layout, r.lone = l, nil
-	if l.met {
-		return
-	}
-	l.met = true
-	remarks := l.remarks
-	if !l.identifies {
-		var remark string
-		l.split, remark = chooseSplit(r.parser.survey())
-		remarks = append(remarks, remark)
-	}
-	for _, remark := range remarks {
-		if remark != "" && !slices.Contains(r.remarks, remark) {
-			r.remarks = append(r.remarks, remark)
-		}
-	}
 }
 
 // Sample returns the current sample, which the next call of [Reader.Next] overwrites.
@@ -114,14 +126,15 @@ func (r *Reader) Sample() *smi.Sample { return &r.parser.sample }
 func (r *Reader) Card() int { return r.card }
 
 // Cards returns the cards met so far, in order of appearance.
-func (r *Reader) Cards() []Card { return r.cards.cards }
+func (r *Reader) Cards() []Card { return r.cards }
 
 // Err returns what stopped the reading, if not the end of the log. A log without any sample is an
-// error. The error may have a method Hint() string that says what to try.
+// error. The error may have a method Hint() string that says what to try, and a method
+// NotALog() bool that tells a file of another kind from a log that cannot be read.
 func (r *Reader) Err() error { return r.parser.err }
 
 // Warnings returns what was assumed or passed over. It is complete after the last sample.
-func (r *Reader) Warnings() []string { return slices.Concat(r.remarks, r.parser.warnings()) }
+func (r *Reader) Warnings() []string { return r.parser.warnings() }
 
 // Recording returns what the # lines say, if gpu record wrote the log. Of a log that was appended
 // to it describes the last part, with the cards of all.

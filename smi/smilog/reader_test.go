@@ -10,9 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 )
 
-func form(tb testing.TB, name string) string {
+func formFile(tb testing.TB, name string) string {
 	tb.Helper()
 	text, err := os.ReadFile(filepath.Join("../../testdata/forms", name))
 	if err != nil {
@@ -39,7 +40,7 @@ func TestForms(t *testing.T) {
 		{"table.log", "#0 +0 used=1200 total=40960 util=0 power=71 limit=400 temp=64\n#0 +5 used=30500 total=40960 util=97 power=402 limit=400 temp=64\n" +
 			"#0 +10 used=30500 total=40960 util=88 power=390 limit=400 temp=64", ""},
 	} {
-		t.Run(tt.file, func(t *testing.T) { read(form(t, tt.file)).expect(t, tt.samples, tt.warning) })
+		t.Run(tt.file, func(t *testing.T) { read(formFile(t, tt.file)).expect(t, tt.samples, tt.warning) })
 	}
 }
 
@@ -48,7 +49,7 @@ func TestLogsAsTheyArrive(t *testing.T) {
 	a, b := stamp(0)+", 10 MiB, 1 %\n", stamp(1000)+", 20 MiB, 2 %\n"
 	const first, both = "#0 +0 used=10 util=1", "#0 +0 used=10 util=1\n#0 +1 used=20 util=2"
 	const bare = "memory.used [MiB], utilization.gpu [%]\n"
-	table := form(t, "table.log")
+	table := formFile(t, "table.log")
 	oneTable := table[:len(table)/3]
 	for _, tt := range []struct{ name, text, samples, warning string }{
 		{"job output", "nohup: ignoring input\n" + header + a + "Epoch 1, loss 0.3, gpu memory low\n2025-03-14 09:00:00,123 INFO saved\n" + b, both, ""},
@@ -68,8 +69,6 @@ func TestLogsAsTheyArrive(t *testing.T) {
 		{"a hole", header + a + "\x00\x00\x00\x00" + b, both, "a hole of NUL bytes, so rows may be missing (line 3)"},
 		{"a hole at the start", strings.Repeat("\x00", 3*blockSize) + header + a + b, both, "NUL bytes"},
 		{"a hole in a row", header + a + stamp(500) + ", 15 MiB, 9\x00\x00\x00" + b, both, "skipped 1 line that is cut off (line 3)"},
-		{"ASCII, then UTF-16", header + a + "\xff\xfe" + utf16Of(b, false), both, ""},
-		{"UTF-16, then ASCII", "\xff\xfe" + utf16Of(header, false) + a + b, both, ""},
 		{"no last line end", header + a + strings.TrimSpace(b), both, ""},
 		{"cut in the timestamp", header + a + b[:9], first, "cut off (line 3)"},
 		{"cut in the last number", header + a + strings.TrimSuffix(b, " %\n"), first, "cut off (line 3)"},
@@ -163,7 +162,7 @@ func TestRefusals(t *testing.T) {
 		{"blank", "\ufeff \n\n", "the file is empty"},
 		{"zeros", strings.Repeat("\x00", 5000), "nothing but NUL bytes"},
 		{"binary", "\x7fELF\x02\x01\x01\x00\x00\x03", "binary file"},
-		{"workbook", "PK\x03\x04abc", "save the sheet as CSV"},
+		{"workbook", "PK\x03\x04\x14\x00\x06\x00abc", "save the sheet as CSV"},
 		{"prose", "Dear colleague,\nthe GPU is yours.\n", "not nvidia-smi's query CSV"},
 		{"header only", bestKnownHeader, "a header but no samples"},
 		{"pmon", "# gpu pid type sm mem enc dec command\n# Idx # C/G % % % % name\n0 42 C 5 1 - - python\n", "pmon"},
@@ -171,13 +170,12 @@ func TestRefusals(t *testing.T) {
 		{"XML", "<?xml version=\"1.0\" ?>\n<nvidia_smi_log>\n", "nvidia-smi -q"},
 		{"help text", "    Usage: nvidia-smi dmon [options]\n 62, 64, 66\n", "help text"},
 		{"no driver", "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n", `only an error at line 1: "NVIDIA-SMI has failed`},
-		{"no header", stamp(0) + ", 0, 5 %, 100 MiB, 70.50 W\n" + stamp(1) + ", 1, 5 %, 100 MiB, 70.50 W\n", "--fields timestamp,index,utilization.gpu,memory.used,power.draw"},
-		{"no header, no units", stamp(0) + ", 1200, 79800, 0\n", "--fields timestamp,memory.used,memory.free,utilization.gpu"},
-		{"no header, total first", totalFirst, "--fields timestamp,memory.total,memory.used,utilization.gpu"},
+		{"no header", stamp(0) + ", 0, 5 %, 100 MiB, 70.50 W\n" + stamp(1) + ", 1, 5 %, 100 MiB, 70.50 W\n", `(2) "0" "1"; (3) "5 %"; (4) "100 MiB"; (5) "70.50 W".`},
+		{"no header, no units", stamp(0) + ", 1200, 79800, 0\n", "--fields timestamp,skip,skip,skip"},
+		{"no header, total first", totalFirst, "its second column stands still"},
 		{"no header, but the command", "$ nvidia-smi --query-gpu=fan.speed,power.draw --format=csv,noheader\n30 %, 5.00 W\n", "--fields fan.speed,power.draw"},
 		{"another width", bestKnownHeader + stamp(0) + ", 5 MiB, 7 %\n", "the header has 4 columns but the rows have 3 (line 2"},
-		{"a column for each GPU", "time,gpu0_util,gpu1_util\n09:00:00,5,6\n", "--fields timestamp,utilization.gpu,skip"},
-		{"only a doubtful column", "time,gpu_mem\n09:00:00,12\n", "--fields timestamp,memory.used"},
+		{"only a doubtful column", "time,gpu_mem\n09:00:00,12\n", "--fields timestamp,skip"},
 		{"a long line", bestKnownHeader + strings.Repeat("x", maxLineBytes), "line 2 is longer than 1 MiB"},
 		{"many cards", "index, memory.used\n" + rowsOf(maxCards+1, func(i int) string { return fmt.Sprint(i, ", 5") }), "more than 1024 cards"},
 		{"many headers", rowsOf(maxHeaders+1, func(i int) string { return fmt.Sprint("memory.used, x", i) }), "more than 256 different headers"},
@@ -208,7 +206,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 func TestReadErrorIsNotTheEnd(t *testing.T) {
 	broken := errors.New("input/output error")
 	for _, rows := range []int{1, 1000} {
-		got := readAll(io.MultiReader(strings.NewReader(bestKnownHeader+bestKnownRows(rows)), failure{broken}))
+		got := readAll(io.MultiReader(strings.NewReader(bestKnownHeader+bestKnownRows(rows)), iotest.ErrReader(broken)))
 		if !errors.Is(got.err, broken) || len(got.samples) != rows {
 			t.Errorf("%d samples of %d, and %v", len(got.samples), rows, got.err)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -12,150 +13,110 @@ const (
 	maxUnnamedCards = 64
 	// nvidia-smi stamps each card's row as it reads the card, which without persistence mode is slow.
 	maxCardGap = 250 * time.Millisecond
-	// No loop comes round to one card this fast.
-	minInterval = 2 * time.Millisecond
+	// Rows that are this far apart are not of one round.
+	loneCardGap = 900 * time.Millisecond
 	// The share of rounds that must have all their rows.
 	regular = 0.6
 )
 
 // chooseSplit works out how many cards take turns in rows that name none, and says how it knows.
-func chooseSplit(rows []glimpse) (*splitter, string) {
-	sp, evidence := byBlocks(rows), "the blocks between headers or date lines"
+func chooseSplit(rows []rowPreview) (*splitter, string) {
+	split, evidence := byBlocks(rows), "the blocks between headers or date lines"
+	if first := cutRounds(rows, startsBlock)[0]; isLoop(first) {
+		rows = first // a later run in the file may have other cards
+	}
 	suspected := 0
-	if sp == nil {
-		sp, suspected = byRhythm(rows)
+	if split == nil {
+		split, suspected = byRhythm(rows)
 		evidence = "the rhythm of the timestamps"
 	}
-	if sp == nil {
-		sp, evidence = byModels(rows), "their names and sizes"
+	if split == nil {
+		split = byModels(rows)
+		evidence = "their names and sizes"
 	}
-	if sp != nil {
-		sp.models = modelsOf(rows, sp.cards)
-		return sp, fmt.Sprintf("no column names the GPU: told %d GPUs apart by %s, and numbered them in order", sp.cards, evidence)
+	if split != nil {
+		split.models = modelsOf(rows, split.cards)
+		return split, fmt.Sprintf("no column names the GPU: told %d GPUs apart by %s, and numbered them in order", split.cards, evidence)
 	}
+	remark := ""
 	if suspected = cmp.Or(suspected, memoryPeriod(rows)); suspected > 0 {
-		return &splitter{cards: 1}, fmt.Sprintf(
-			"no column names the GPU: read as one GPU, though the rows come in groups of %d and may be of as many; log index to be sure", suspected)
+		remark = fmt.Sprintf("no column names the GPU: read as one GPU, though the rows come in groups of %d "+
+			"and may be of as many; log index to be sure", suspected)
 	}
-	return &splitter{cards: 1}, ""
+	return &splitter{cards: 1}, remark
 }
 
-// rounds cuts the rows where starts says, and returns the usual size, how many rounds have it, and
-// their share. The first and last rounds do not count against it, since a log is cut anywhere.
-func rounds(rows []glimpse, starts func(before, row *glimpse) bool) (size, count int, share float64) {
-	sizes := []int{1}
-	for i := 1; i < len(rows); i++ {
-		if before, row := &rows[i-1], &rows[i]; before.host != row.host || starts(before, row) {
-			sizes = append(sizes, 0)
-		}
-		sizes[len(sizes)-1]++
+// isLoneCard reports whether the first three rows settle the matter, so that a pipe need not wait.
+func isLoneCard(rows []rowPreview) bool {
+	if len(rows) != 3 {
+		return false
 	}
-	size, count = mode(sizes)
-	all := len(sizes)
-	if sizes[0] < size {
-		all--
-	}
-	if sizes[len(sizes)-1] < size {
-		all--
-	}
-	if size < 2 || size > maxUnnamedCards || count < 2 || float64(size*count) < regular*float64(len(rows)-2*size) {
-		return 1, 0, 0
-	}
-	return size, count, float64(count) / float64(all)
+	apart := func(a, b *rowPreview) bool { return gap(a, b) >= loneCardGap && a.model == b.model }
+	return apart(&rows[0], &rows[1]) && apart(&rows[1], &rows[2])
 }
 
-func byBlocks(rows []glimpse) *splitter {
-	size, _, share := rounds(rows, func(before, row *glimpse) bool { return before.block != row.block })
-	slow := 0
+// isRoundOf reports whether the last row has just ended a block that is one round of the cards.
+func isRoundOf(rows []rowPreview, cards int) bool {
+	block := rows[:len(rows)-1]
+	return rows[len(rows)-1].block == 1 && len(block) <= cards && pauses(block) == 0
+}
+
+// isLoop reports whether a block has enough rounds to be judged alone.
+func isLoop(block []rowPreview) bool { return pauses(block) >= 2 || len(block) > maxUnnamedCards }
+
+func pauses(rows []rowPreview) int { return len(cutRounds(rows, followsPause)) - 1 }
+
+func startsBlock(before, row *rowPreview) bool  { return before.block != row.block }
+func followsPause(before, row *rowPreview) bool { return gap(before, row) > maxCardGap }
+func gap(before, row *rowPreview) time.Duration { return row.time.Sub(before.time).Abs() }
+
+// cutRounds cuts the rows where starts says, and where the host changes.
+func cutRounds(rows []rowPreview, starts func(before, row *rowPreview) bool) [][]rowPreview {
+	var rounds [][]rowPreview
+	from := 0
 	for i := 1; i < len(rows); i++ {
-		if rows[i].block == rows[i-1].block && gap(&rows[i-1], &rows[i]) > maxCardGap {
-			slow++
+		if rows[i-1].host != rows[i].host || starts(&rows[i-1], &rows[i]) {
+			rounds = append(rounds, rows[from:i])
+			from = i
 		}
+	}
+	return append(rounds, rows[from:])
+}
+
+func sizesOf(rounds [][]rowPreview) []int {
+	sizes := make([]int, len(rounds))
+	for i, round := range rounds {
+		sizes[i] = len(round)
+	}
+	return sizes
+}
+
+// byBlocks takes the largest size that recurs among the next few blocks. A smaller block does no
+// harm, since the next starts again at the first card.
+func byBlocks(rows []rowPreview) *splitter {
+	const nearby = 5
+	blocks := cutRounds(rows, startsBlock)
+	blocks = blocks[:min(len(blocks), nearby)]
+	sizes := sizesOf(blocks)
+	cards, recurring, slow, total := 0, 0, 0, 0
+	for i, size := range sizes {
+		if count(sizes, func(other int) bool { return other == size }) > 1 {
+			cards = max(cards, size)
+			recurring++
+		}
+		slow += pauses(blocks[i])
+		total += size
 	}
 	// Rows that are seconds apart under one header are a loop that was started several times.
-	if share < regular || slow*5 > len(rows) {
+	areLoops := 5*slow > total || pauses(blocks[0]) >= 2 && sizes[0] != cards
+	if cards < 2 || cards > maxUnnamedCards || float64(recurring) < regular*float64(len(sizes)) || areLoops {
 		return nil
 	}
-	return &splitter{cards: size, byBlock: true}
-}
-
-func gap(before, row *glimpse) time.Duration { return row.time.Sub(before.time).Abs() }
-
-// byRhythm looks for bursts of equal size. With bursts but no proof, it returns their size alone.
-func byRhythm(rows []glimpse) (sp *splitter, suspected int) {
-	if len(rows) < 2 || rows[0].time.IsZero() {
-		return nil, 0
-	}
-	gaps := make([]time.Duration, len(rows)-1)
-	for i := range gaps {
-		gaps[i] = gap(&rows[i], &rows[i+1])
-	}
-	slices.Sort(gaps)
-	step := resolution(rows)
-	if step < time.Second && gaps[len(gaps)-1] < minInterval && len(rows) <= maxUnnamedCards {
-		return &splitter{cards: len(rows)}, 0 // a single round
-	}
-	best := 0.0
-	for i := 1; i < len(gaps) && gaps[i-1] <= max(maxCardGap, min(step, time.Second)); i++ {
-		if gaps[i] <= 2*gaps[i-1] {
-			continue
-		}
-		within, between := gaps[i/2], gaps[(i+len(gaps))/2]
-		pause := max(gaps[i-1], between/2)
-		size, count, share := rounds(rows, func(before, row *glimpse) bool { return gap(before, row) > pause })
-		if share < regular || share < best {
-			continue
-		}
-		if clearRhythm(within, between, step, count, share) || takeTurns(rows, size) {
-			best, sp = share, &splitter{cards: size, pause: pause}
-		} else if within == 0 && step == time.Second {
-			suspected = size
-		}
-	}
-	return sp, suspected
-}
-
-// clearRhythm reports whether timing alone rules out one card that is sampled fast, with hiccups.
-func clearRhythm(within, between, step time.Duration, bursts int, share float64) bool {
-	switch {
-	case step > minInterval:
-		return within == 0 && between > step // else the stamps may be coarser than the sampling
-	case within <= minInterval:
-		return between >= 4*minInterval
-	case bursts >= 8 && share >= 0.9:
-		return between >= 5*within
-	}
-	return bursts >= 3 && between >= 20*within
-}
-
-// resolution returns the finest step that the stamps are written to.
-func resolution(rows []glimpse) time.Duration {
-	for _, step := range [...]time.Duration{time.Minute, time.Second, time.Second / 10} {
-		if !slices.ContainsFunc(rows, func(g glimpse) bool { return !g.time.Truncate(step).Equal(g.time) }) {
-			return step
-		}
-	}
-	return time.Millisecond
-}
-
-// takeTurns reports whether a row is much more like the one a round before than like its neighbour.
-func takeTurns(rows []glimpse, size int) bool {
-	value := func(g *glimpse) float64 { return g.load }
-	memory := func(g *glimpse) float64 { return g.memory }
-	return 2*change(rows, size, memory) < change(rows, 1, memory) || 2*change(rows, size, value) < change(rows, 1, value)
-}
-
-// change returns the mean difference between rows that are lag apart.
-func change(rows []glimpse, lag int, value func(*glimpse) float64) float64 {
-	sum := 0.0
-	for i := lag; i < len(rows); i++ {
-		sum += math.Abs(value(&rows[i]) - value(&rows[i-lag]))
-	}
-	return sum / float64(len(rows)-lag)
+	return &splitter{cards: cards, byBlock: true}
 }
 
 // byModels looks for names or sizes that come round again and again.
-func byModels(rows []glimpse) *splitter {
+func byModels(rows []rowPreview) *splitter {
 	for size := 2; size <= min(maxUnnamedCards, len(rows)/2); size++ {
 		if modelsOf(rows, size) != nil {
 			return &splitter{cards: size}
@@ -165,7 +126,7 @@ func byModels(rows []glimpse) *splitter {
 }
 
 // modelsOf returns the first round's models if they differ and nearly all later rounds repeat them.
-func modelsOf(rows []glimpse, size int) []model {
+func modelsOf(rows []rowPreview, size int) []model {
 	differ, changes := 0, 0
 	for i := size; i < len(rows); i++ {
 		if rows[i].model != rows[i-size].model {
@@ -175,38 +136,83 @@ func modelsOf(rows []glimpse, size int) []model {
 			changes++
 		}
 	}
-	if len(rows) < 2*size || differ*4 >= changes || changes*size < len(rows)-size {
+	if len(rows) < 2*size || 4*differ >= changes || changes*size < len(rows)-size {
 		return nil
 	}
 	models := make([]model, size)
 	for i := range models {
-		if models[i] = rows[i].model; models[i] != rows[i+size].model {
+		models[i] = rows[i].model
+		if models[i] != rows[i+size].model {
 			return nil
 		}
 	}
 	return models
 }
 
-// memoryPeriod returns the number of rows after which used memory keeps coming back, or 0.
+// memoryPeriod returns the number of untimed rows after which used memory keeps coming back, or 0.
 // That is a sign of several cards, and no proof: one card's memory can swing with its steps.
-func memoryPeriod(rows []glimpse) int {
-	memory := func(g *glimpse) float64 { return g.memory }
-	next := change(rows, 1, memory)
-	for size := 2; size <= 16 && size*4 <= len(rows) && rows[0].time.IsZero(); size++ {
-		if 10*change(rows, size, memory) < next {
+func memoryPeriod(rows []rowPreview) int {
+	if !rows[0].time.IsZero() {
+		return 0
+	}
+	next := meanChange(rows, 1, memoryOf)
+	for size := 2; size <= manyCards && 4*size <= len(rows); size++ {
+		if 10*meanChange(rows, size, memoryOf) < next {
 			return size
 		}
 	}
 	return 0
 }
 
-// mode returns the most common value, the largest of those equally common, and its count.
-func mode(values []int) (value, count int) {
-	counts := map[int]int{}
-	for _, v := range values {
-		if counts[v]++; counts[v] > count || counts[v] == count && v > value {
-			value, count = v, counts[v]
+func memoryOf(row *rowPreview) float64 { return row.memory }
+func loadOf(row *rowPreview) float64   { return row.load }
+
+// meanChange returns the mean difference between rows that are lag apart.
+func meanChange(rows []rowPreview, lag int, value func(*rowPreview) float64) float64 {
+	sum := 0.0
+	for i := lag; i < len(rows); i++ {
+		sum += math.Abs(value(&rows[i]) - value(&rows[i-lag]))
+	}
+	return sum / float64(len(rows)-lag)
+}
+
+// shuffledColumn returns the title of an unread column that names the rows of each round, such as
+// a container's, if those names keep changing places. Otherwise it returns "".
+func shuffledColumn(l *layout, rows []rowPreview) string {
+	if l.own {
+		return ""
+	}
+	rounds := cutRounds(rows, func(before, row *rowPreview) bool { return startsBlock(before, row) || followsPause(before, row) })
+	for i, title := range l.titles {
+		if l.names[i] != "" {
+			continue
+		}
+		shuffled := 0
+		var before []string
+		for _, round := range rounds {
+			names := rowNames(l, round, i)
+			if !slices.Equal(names, before) && slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(before))) {
+				shuffled++
+			}
+			before = names
+		}
+		if shuffled >= 2 && 5*shuffled >= len(rounds) {
+			return title
 		}
 	}
-	return value, count
+	return ""
+}
+
+// rowNames returns the cells of column i if they are all different words or PIDs, or else nil.
+func rowNames(l *layout, round []rowPreview, i int) []string {
+	isPID := strings.EqualFold(l.titles[i], "pid")
+	var names []string
+	for _, row := range round {
+		cells := splitCells(row.text, l.separator)
+		if i >= len(cells) || looksLikeValue(cells[i]) && !isPID || slices.Contains(names, cells[i]) {
+			return nil
+		}
+		names = append(names, cells[i])
+	}
+	return names
 }

@@ -1,93 +1,114 @@
 package smilog
 
 import (
+	"archive/tar"
 	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-const sniffSize = 4096
+const (
+	blockSize    = 64 << 10 // what a pipe holds
+	maxLineBytes = 1 << 20
+)
 
-// openText unpacks and decodes src as its first bytes demand, and refuses what is not text.
-func openText(src io.Reader) (io.Reader, error) {
-	in := bufio.NewReaderSize(src, sniffSize)
-	head, err := in.Peek(sniffSize)
-	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		unpacked, zipErr := gzip.NewReader(in)
-		if zipErr != nil {
-			return nil, fmt.Errorf("the gzip data is damaged: %w", zipErr)
-		}
-		in = bufio.NewReaderSize(unpacked, sniffSize)
-		head, err = in.Peek(sniffSize)
-	}
-	var text io.Reader = in
-	if err != nil {
-		// Peek reports an error once only, and it belongs after the bytes that came before it.
-		text = io.MultiReader(bytes.NewReader(head), failure{err})
-	}
-	if refused := foreignFormat(head); refused != nil {
-		return nil, refused
-	}
-	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		// PowerShell's > writes UTF-16 and its Add-Content does not. Such a mix is left to scrub.
-		if bytes.IndexByte(head[max(0, len(head)-32):], 0) < 0 {
-			return text, nil
-		}
-		return transform.NewReader(text, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()), nil
-	}
-	if isBinary(head) {
-		return nil, errors.New("this is a binary file, not a log of nvidia-smi")
-	}
-	return text, nil
+var errLongLine = errors.New("a line is too long")
+
+// source gives the text of a log in pieces of whole lines.
+type source struct {
+	raw   *bufio.Reader
+	text  io.Reader
+	rest  []byte // the start of a line that has not ended yet
+	err   error  // what ended the text, io.EOF included
+	hasLF bool
 }
 
-// failure is a reader that has only an error to give.
-type failure struct{ err error }
-
-func (f failure) Read([]byte) (int, error) { return 0, f.err }
-
-func foreignFormat(head []byte) error {
-	const unpack = "unpack it first; only gzip is read directly"
-	for _, f := range [...]struct {
-		at                int
-		magic, what, hint string
-	}{
-		{0, "PK\x03\x04", "a zip archive or an Excel workbook", "unpack it, or save the sheet as CSV"},
-		{0, "\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"},
-		{0, "\xfd7zXZ", "an xz archive", unpack},
-		{0, "\x28\xb5\x2f\xfd", "a zstd archive", unpack},
-		{0, "\x1f\x8b", "gzip inside gzip", "unpack it first"},
-		{4, "1AY&SY", "a bzip2 archive", unpack},
-		{257, "ustar\x00", "a tar archive", unpack},
-		{257, "ustar  \x00", "a tar archive", unpack},
-		{0, "\xff\xfe\x00\x00", "UTF-32 text", "save it as UTF-8"},
-		{0, "\x00\x00\xfe\xff", "UTF-32 text", "save it as UTF-8"},
-	} {
-		if len(head) > f.at && bytes.HasPrefix(head[f.at:], []byte(f.magic)) {
-			return &refusal{"this is a binary file: " + f.what, f.hint}
+// open unpacks gzip and decodes by the byte-order mark.
+func (s *source) open() {
+	var unpacked io.Reader = s.raw
+	head, err := s.raw.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.err = err
+	}
+	if string(head) == "\x1f\x8b" {
+		unpacked, err = gzip.NewReader(s.raw)
+		if err != nil {
+			s.err = &refusal{message: fmt.Sprintf("the gzip data is damaged: %v", err)}
 		}
 	}
-	return nil
+	s.text = transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
 }
 
-// isBinary goes by control characters. NUL is not among them, since real logs have holes, and nor
-// are those that a terminal obeys.
-func isBinary(head []byte) bool {
-	controls, others := 0, 0
-	for _, b := range head {
-		switch {
-		case b == 0:
-		case b < '\a' || b > '\r' && b < ' ' && b != escape:
+// read returns the next lines in buf. It waits for one line and no more, so that a slow pipe gives
+// its rows as they arrive. With an error comes all the text that is left.
+func (s *source) read(buf []byte) ([]byte, error) {
+	if s.text == nil {
+		s.open()
+	}
+	buf = append(buf[:0], s.rest...)
+	s.rest = s.rest[:0]
+	for s.err == nil {
+		buf = s.readMore(buf)
+		if s.err != nil || len(buf) < 2*blockSize && s.raw.Buffered() > 0 {
+			continue
+		}
+		if end := lastLineEnd(buf); end > 0 {
+			s.rest = append(s.rest, buf[end:]...)
+			return s.withLF(buf[:end]), nil
+		}
+		if len(buf) >= maxLineBytes {
+			s.err = errLongLine
+		}
+	}
+	return s.withLF(buf), s.err
+}
+
+func (s *source) readMore(buf []byte) []byte {
+	const least = 4096 // what the decoder may hold
+	if cap(buf)-len(buf) < least {
+		buf = slices.Grow(buf, least+s.raw.Buffered())
+	}
+	n, err := s.text.Read(buf[len(buf):cap(buf)])
+	s.err = err
+	return buf[:len(buf)+n]
+}
+
+// lastLineEnd returns the length of the whole lines in text. A CR counts only where a block has
+// no LF, since it may be half of a CRLF.
+func lastLineEnd(text []byte) int {
+	end := bytes.LastIndexByte(text, '\n')
+	if end < 0 && len(text) >= blockSize {
+		end = bytes.LastIndexAny(text, "\r\x00")
+	}
+	return end + 1
+}
+
+// withLF gives a file whose lines all end in CR the line ends by which lines are counted.
+func (s *source) withLF(text []byte) []byte {
+	s.hasLF = s.hasLF || bytes.IndexByte(text, '\n') >= 0
+	if s.hasLF {
+		return text
+	}
+	return bytes.ReplaceAll(text, []byte{'\r'}, []byte{'\n'})
+}
+
+// isBinary judges the start of a file by its control characters. NUL does not count, since real
+// logs have holes, and nor do the characters that a terminal obeys. So tar needs asking for.
+func isBinary(text []byte) bool {
+	const headSize, mostControls = 512, 2
+	controls := 0
+	for _, b := range text[:min(len(text), headSize)] {
+		if b > 0 && b < '\a' || b >= 0x10 && b < ' ' && b != escape {
 			controls++
-		default:
-			others++
 		}
 	}
-	return controls*30 > others
+	_, notTar := tar.NewReader(bytes.NewReader(text)).Next()
+	return controls > mostControls || notTar == nil
 }

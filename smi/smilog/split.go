@@ -1,10 +1,17 @@
 package smilog
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// How far the survey of rows that name no card goes.
+const (
+	surveyRows   = 1024
+	surveyBlocks = 16
 )
 
 // model is what stays the same from one row of a card to its next.
@@ -21,26 +28,26 @@ func modelOf(s *smi.Sample) model {
 // splitter deals out rows that do not name their card. Each round starts again at the first card,
 // so a short round does not shift the rest.
 type splitter struct {
-	cards   int
-	byBlock bool          // a header or a date line starts a round
-	pause   time.Duration // so does a longer gap than this, if it is not 0
-	models  []model       // of each card, if they are not all alike
+	cards    int
+	numbered bool          // the rows get an index: there are several cards, or there were before
+	byBlock  bool          // a header or a date line starts a round
+	pause    time.Duration // so does a longer gap than this, if it is not 0
+	models   []model       // of each card, if they are not all alike
 
-	next  int
-	block int
-	last  time.Time
-	host  string
+	next int
+	last time.Time
+	host string
 }
 
-func (sp *splitter) position(s *smi.Sample, block int) int {
-	if sp.cards == 1 {
-		return 0
-	}
-	if sp.byBlock && block != sp.block || sp.pause > 0 && s.Time.Sub(sp.last).Abs() > sp.pause || s.Host != sp.host {
+// position returns the card of a row. StartsBlock says that a header or a date line came before it.
+func (sp *splitter) position(s *smi.Sample, startsBlock bool) int {
+	paused := sp.pause > 0 && s.Time.Sub(sp.last).Abs() > sp.pause
+	if paused || sp.byBlock && startsBlock || s.Host != sp.host || sp.next >= sp.cards {
 		sp.next = 0
 	}
-	sp.block, sp.last, sp.host = block, s.Time, s.Host
-	at := sp.next % sp.cards
+	sp.last = s.Time
+	sp.host = s.Host
+	at := sp.next
 	if sp.models != nil {
 		// A round that lacks a card shows by the models which one.
 		m := modelOf(s)
@@ -54,34 +61,51 @@ func (sp *splitter) position(s *smi.Sample, block int) int {
 	return at
 }
 
-// glimpse is what the choice of a splitter needs of a row.
-type glimpse struct {
-	time   time.Time
-	block  int
-	host   string
-	model  model
-	memory float64
-	load   float64
+// numberUnnamed gives the sample an index, if its stream turns out to have several cards.
+func (p *parser) numberUnnamed() {
+	s := p.stream
+	if s.splitter == nil || s.boundary == headerLine || s.boundary == dateLine && s.splitter.byBlock {
+		p.reviewSplit(s)
+	}
+	if s.splitter.numbered {
+		p.sample.Index = smi.Some(s.splitter.position(&p.sample, s.boundary != noBoundary))
+	}
 }
 
-// survey returns the current row and those of its layout that follow in the buffer.
-func (p *parser) survey() []glimpse {
-	const most = 1024
-	var rows []glimpse
-	l := p.layout
-	visit := func() bool {
-		if s := &p.sample; p.layout == l {
-			g := glimpse{time: s.Time, block: p.blocks, host: s.Host, model: modelOf(s)}
-			g.memory, _ = s.Get(smi.MemoryUsed)
-			for _, f := range [...]smi.Field{smi.MemoryFree, smi.Utilization, smi.Power, smi.Temperature} {
-				v, _ := s.Get(f)
-				g.load += v
-			}
-			rows = append(rows, g)
+// reviewSplit works out the number of cards at the first row, and again wherever a block starts,
+// since the next run in a file may have more cards or fewer.
+func (p *parser) reviewSplit(s *stream) {
+	old := s.splitter
+	var rows []rowPreview
+	for row := range p.previews(s) {
+		rows = append(rows, row)
+		if old != nil && isRoundOf(rows, old.cards) {
+			return
 		}
-		return len(rows) < most
+		if len(rows) == surveyRows || row.block == surveyBlocks || isLoneCard(rows) {
+			break
+		}
 	}
-	visit()
-	p.peek(visit)
-	return rows
+	split, remark := chooseSplit(rows)
+	if title := shuffledColumn(s.layout, rows); title != "" {
+		p.err = &refusal{
+			fmt.Sprintf("no column names the GPU, and the rows of a round come in no fixed order (see column %s), "+
+				"so their position does not name it either", quote(title)),
+			"log one row for each GPU, with its index or UUID",
+		}
+	}
+	if old != nil && split.cards == 1 && !isLoneCard(rows) {
+		return // nothing shows a change
+	}
+	split.numbered = split.cards > 1 || old != nil && old.numbered
+	if old != nil && old.cards != split.cards {
+		remark = fmt.Sprintf("no column names the GPU, and their number changes from %d to %d; they are numbered in order throughout",
+			old.cards, split.cards)
+	}
+	p.remark(remark)
+	if s.splitters == nil {
+		s.splitters = map[*layout]*splitter{}
+	}
+	s.splitter = split
+	s.splitters[s.layout] = split
 }

@@ -1,9 +1,15 @@
 package smilog
 
 import (
+	"encoding/csv"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	pretty "github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/gpu-toolbox/gpu/smi/internal/spelling"
 )
 
 const escape = 0x1b
@@ -11,36 +17,22 @@ const escape = 0x1b
 // clean takes from a line what terminals, editors and spreadsheets add to it.
 func clean(line []byte) string {
 	text := string(line)
-	if strings.ContainsFunc(text, func(r rune) bool { return r == escape || r > '~' }) {
-		text = stripEscapes(text)
-		for _, mark := range [...]string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
-			text = strings.TrimPrefix(text, mark)
-		}
-		text = strings.ReplaceAll(strings.ReplaceAll(text, "\u00a0", " "), "\u202f", " ")
+	if strings.IndexByte(text, escape) >= 0 {
+		text = pretty.StripEscape(text)
 	}
+	text = strings.TrimPrefix(text, "\ufeff") // where files were joined
+	text = strings.ReplaceAll(text, "\u00a0", " ")
+	text = strings.ReplaceAll(text, "\u202f", " ")
 	if strings.Trim(text, " \t,;\"") == "" {
 		return ""
 	}
 	text = strings.Trim(text, " ")
-	// A spreadsheet that took the whole row for one cell.
-	if text[0] == '"' && strings.IndexByte(text[1:], '"') == len(text)-2 && strings.Contains(text, ", ") {
+	// A spreadsheet may have taken the whole row for one cell.
+	isOneCell := text[0] == '"' && strings.IndexByte(text[1:], '"') == len(text)-2
+	if isOneCell && strings.Contains(text, ", ") {
 		return text[1 : len(text)-1]
 	}
 	return text
-}
-
-// stripEscapes removes a terminal's colour and cursor codes.
-func stripEscapes(text string) string {
-	var kept strings.Builder
-	for {
-		before, code, found := strings.Cut(text, "\x1b[")
-		kept.WriteString(before)
-		end := strings.IndexFunc(code, func(r rune) bool { return r >= '@' && r <= '~' })
-		if !found || end < 0 {
-			return kept.String()
-		}
-		text = code[end+1:]
-	}
 }
 
 // separatorOf returns what parts the cells of a line. Semicolons and tabs go before commas, which
@@ -48,32 +40,43 @@ func stripEscapes(text string) string {
 func separatorOf(text string) byte {
 	inner := strings.TrimRight(text, "; \t")
 	commas := strings.Count(inner, ",")
-	for _, separator := range [...]byte{';', '\t'} {
-		n := strings.Count(inner, string(separator)) - strings.Count(inner, ","+string(separator))
+	for _, separator := range [...]string{";", "\t"} {
+		n := strings.Count(inner, separator) - strings.Count(inner, ","+separator)
 		if n > 0 && n+1 >= commas {
-			return separator
+			return separator[0]
 		}
 	}
-	if bars := strings.Count(inner, "|"); bars > commas {
+	if strings.Count(inner, "|") > commas {
 		return '|'
 	}
 	return ','
 }
 
-// splitCells cuts a line at the separator outside double quotes. A space stands for any white space.
+// rowSeparator is separatorOf for a row, whose cells may be parted by spaces alone.
+func rowSeparator(text string) byte {
+	if strings.ContainsAny(text, ",;\t|") || len(strings.Fields(text)) < 3 {
+		return separatorOf(text)
+	}
+	return ' '
+}
+
+// splitCells cuts a line into trimmed cells. A space as the separator stands for any white space.
 func splitCells(text string, separator byte) []string {
 	if separator == ' ' {
 		return strings.Fields(text)
 	}
-	cells := make([]string, 0, strings.Count(text, string(separator))+1)
-	start, quoted := 0, false
-	for at := 0; at <= len(text); at++ {
-		if at < len(text) && text[at] == '"' {
-			quoted = !quoted
-		} else if at == len(text) || text[at] == separator && !quoted {
-			cells = append(cells, strings.Trim(text[start:at], " \t\""))
-			start = at + 1
+	cells := strings.Split(text, string(separator))
+	if strings.Contains(text, `"`) {
+		quoted := csv.NewReader(strings.NewReader(text))
+		quoted.Comma = rune(separator)
+		quoted.LazyQuotes = true
+		quoted.TrimLeadingSpace = separator != '\t'
+		if record, err := quoted.Read(); err == nil {
+			cells = record
 		}
+	}
+	for i := range cells {
+		cells[i] = strings.TrimSpace(cells[i])
 	}
 	return cells
 }
@@ -87,71 +90,46 @@ func filledCells(text string, separator byte) []string {
 	return cells
 }
 
-// rowSeparator is separatorOf for a row, whose cells may be parted by spaces alone.
-func rowSeparator(text string) byte {
-	if strings.ContainsAny(text, ",;\t|") || len(strings.Fields(text)) < 3 {
-		return separatorOf(text)
-	}
-	return ' '
-}
-
 // looksLikeData tells a row that could not be read from a job's own output.
 func looksLikeData(text string) bool {
+	if text[0] == '#' {
+		return false
+	}
 	separator := rowSeparator(text)
 	cells := filledCells(text, separator)
-	values := 0
-	for _, cell := range cells {
-		if looksLikeValue(cell) {
-			values++
-		}
-	}
+	values := count(cells, looksLikeValue)
 	switch {
+	case values == 0:
+		return false
 	case separator == ' ':
 		return values == len(cells)
 	case len(cells) == 1:
-		return strings.HasSuffix(text, " MiB") && values == 1
-	case values > 0 && hasTimestamp(cells[0]) && looksLikeValue(cells[0]):
+		return strings.HasSuffix(text, " MiB")
+	case hasTimestamp(cells[0]) && looksLikeValue(cells[0]):
 		return true
 	}
-	return values*2 > len(cells) || values > 0 && containsAny(text+",", " MiB,", " %,") && !strings.ContainsAny(text, "=:")
+	hasUnits := containsAny(text+",", " MiB,", " %,") && !strings.ContainsAny(text, "=:")
+	return 2*values > len(cells) || hasUnits
 }
 
-// looksLikeValue accepts a number or a time with at most a short unit, and the driver's "unknown".
+// looksLikeValue accepts a number or a time with at most a short unit, and a word for "unknown".
 func looksLikeValue(cell string) bool {
-	if cell == "" || !isDigit(cell[0]) {
-		return isUnknown(cell)
+	if leadingDigits(strings.TrimPrefix(cell, "-")) == 0 {
+		return spelling.IsUnknown(cell)
 	}
-	letters := 0
-	for _, b := range []byte(cell) {
-		if isLetter(b) {
-			letters++
-		}
-	}
-	return letters <= len("MiB") && len(cell) <= len("2006-01-02T15:04:05.000000000+00:00")
-}
-
-func isUnknown(cell string) bool {
-	return cell == "-" || cell == "N/A" || len(cell) > 2 && cell[0] == '[' && cell[1] >= 'A' && cell[1] <= 'Z' && cell[len(cell)-1] == ']'
+	return count([]byte(cell), isLetter) <= len("MiB") && len(cell) <= len("2006-01-02T15:04:05.000000000+00:00")
 }
 
 // number reads a cell such as "12.5 W" or "12,5".
-func number(cell string) (v float64, unit string, ok bool) {
+func number(cell string) (value float64, unit string, ok bool) {
 	unit = strings.TrimLeft(cell, "0123456789.,")
-	v, err := strconv.ParseFloat(strings.Replace(cell[:len(cell)-len(unit)], ",", ".", 1), 64)
-	return v, strings.TrimSpace(unit), err == nil
+	digits := strings.Replace(cell[:len(cell)-len(unit)], ",", ".", 1)
+	value, err := strconv.ParseFloat(digits, 64)
+	return value, strings.TrimSpace(unit), err == nil
 }
 
 // hasTimestamp reports whether text starts as nvidia-smi's timestamps do.
 func hasTimestamp(text string) bool { return hasShape(text, "0000/00/00 00:") }
-
-// lastTimestamp returns where the last of nvidia-smi's timestamps starts, or -1.
-func lastTimestamp(text string) int {
-	at := len(text) - 1
-	for at >= 0 && !hasTimestamp(text[at:]) {
-		at--
-	}
-	return at
-}
 
 // hasShape reports whether text starts with the shape, in which 0 stands for any digit.
 func hasShape(text, shape string) bool {
@@ -166,7 +144,16 @@ func hasShape(text, shape string) bool {
 	return true
 }
 
-func leadingDigits[T string | []byte](text T) int {
+// quote makes text from a log safe and short enough for a message.
+func quote(text string) string {
+	const most = 100
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "..."
+	}
+	return fmt.Sprintf("%q", text)
+}
+
+func leadingDigits(text string) int {
 	n := 0
 	for n < len(text) && isDigit(text[n]) {
 		n++
@@ -176,6 +163,16 @@ func leadingDigits[T string | []byte](text T) int {
 
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+func count[T any](items []T, matches func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
 }
 
 func isDigit(b byte) bool  { return b-'0' <= 9 }

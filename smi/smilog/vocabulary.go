@@ -1,12 +1,15 @@
 package smilog
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// sense is what the words of a column name say, as a set.
-type sense uint32
+// headerWords is what the words of a column's name say, as a set.
+type headerWords uint32
 
 const (
-	saysGPU sense = 1 << iota
+	saysGPU headerWords = 1 << iota
 	saysMemory
 	saysUtil
 	saysUsed
@@ -23,7 +26,7 @@ const (
 	saysUUID
 	saysBus
 	saysHost
-	saysNumbered // gpu0, gpu1
+	saysNumber // the 1 of gpu1_util
 	saysNothing
 
 	inPercent
@@ -38,183 +41,122 @@ const (
 	inSeconds
 	inMillis
 
-	anySize = inBytes | inKiB | inMiB | inGiB
-	anyUnit = anySize | inPercent | inWatts | inMilliwatts | inCelsius | inMHz | inSeconds | inMillis
+	anySize  = inBytes | inKiB | inMiB | inGiB
+	anyPower = inWatts | inMilliwatts
+	anyUnit  = anySize | anyPower | inPercent | inCelsius | inMHz | inSeconds | inMillis
 )
 
-// wordSense knows only words that leave a column's meaning plain. So cpu_util, ram_used,
-// max_memory and encoder_util are never taken for a reading of the card.
-func wordSense(word string) sense {
-	switch word {
-	case "gpu", "device", "card", "nvidia", "cuda", "sm", "graphics", "gr":
-		return saysGPU
-	case "vram", "fb", "vmem", "gmem":
-		return saysGPU | saysMemory
-	case "mem", "memory":
-		return saysMemory
-	case "util", "utilization", "utilisation", "load", "busy":
-		return saysUtil
-	case "used", "usage", "use":
-		return saysUsed
-	case "free", "available", "avail":
-		return saysFree
-	case "total", "tot", "capacity":
-		return saysTotal
-	case "power", "pwr", "draw", "consumption":
-		return saysPower
-	case "limit", "cap":
-		return saysLimit
-	case "temp", "temperature":
-		return saysTemperature
-	case "clock", "clocks", "clk", "freq", "frequency":
-		return saysClock
-	case "time", "timestamp", "stamp", "ts", "t", "elapsed", "epoch", "unix", "iso", "utc", "wall":
-		return saysTime
-	case "date":
-		return saysDate
-	case "index", "idx", "id", "no", "number":
-		return saysIndex
-	case "name", "model":
-		return saysName
-	case "uuid":
-		return saysUUID
-	case "pci", "bus":
-		return saysBus
-	case "host", "node":
-		return saysHost
-	case "in", "of", "current", "local", "rate", "core", "deg":
-		return saysNothing
-	}
-	return unitSense(word)
+// vocabulary has only words that leave a column's meaning plain. A name with any other word is not
+// read, so cpu_util, ram_used, max_memory and encoder_util are never taken for the card's readings.
+var vocabulary = [...]struct {
+	means headerWords
+	words []string
+}{
+	{saysGPU, []string{"gpu", "device", "card", "nvidia", "cuda", "sm", "graphics", "gr"}},
+	{saysGPU | saysMemory, []string{"vram", "fb", "vmem", "gmem"}},
+	{saysMemory, []string{"mem", "memory"}},
+	{saysUtil, []string{"util", "utilization", "utilisation", "load", "busy"}},
+	{saysUsed, []string{"used", "usage", "use"}},
+	{saysFree, []string{"free", "available", "avail"}},
+	{saysTotal, []string{"total", "tot", "capacity"}},
+	{saysPower, []string{"power", "pwr", "draw", "consumption"}},
+	{saysLimit, []string{"limit", "cap"}},
+	{saysTemperature, []string{"temp", "temperature"}},
+	{saysClock, []string{"clock", "clocks", "clk", "freq", "frequency"}},
+	{saysTime, []string{"time", "timestamp", "stamp", "ts", "t", "elapsed", "epoch", "unix", "iso", "utc", "wall"}},
+	{saysDate, []string{"date"}},
+	{saysIndex, []string{"index", "idx", "id", "no", "number"}},
+	{saysName, []string{"name", "model"}},
+	{saysUUID, []string{"uuid"}},
+	{saysBus, []string{"pci", "bus"}},
+	{saysHost, []string{"host", "node"}},
+	{saysNothing, []string{"in", "of", "current", "local", "rate", "core", "deg"}},
+
+	{inPercent, []string{"percent", "percentage", "pct", "perc"}},
+	{inBytes, []string{"b", "bytes"}},
+	{inKiB, []string{"kb", "kib"}},
+	{inMiB, []string{"mb", "mib"}},
+	{inGiB, []string{"gb", "gib"}},
+	{inWatts, []string{"w", "watt", "watts"}},
+	{inMilliwatts, []string{"mw"}},
+	{inCelsius, []string{"c", "celsius"}},
+	{inMHz, []string{"mhz"}},
+	{inSeconds, []string{"s", "sec", "secs", "seconds"}},
+	{inMillis, []string{"ms"}},
 }
 
-func unitSense(word string) sense {
-	switch word {
-	case "percent", "percentage", "pct", "perc":
-		return inPercent
-	case "b", "bytes":
-		return inBytes
-	case "kb", "kib":
-		return inKiB
-	case "mb", "mib":
-		return inMiB
-	case "gb", "gib":
-		return inGiB
-	case "w", "watt", "watts":
-		return inWatts
-	case "mw":
-		return inMilliwatts
-	case "c", "celsius":
-		return inCelsius
-	case "mhz":
-		return inMHz
-	case "s", "sec", "secs", "seconds":
-		return inSeconds
-	case "ms":
-		return inMillis
-	}
-	return 0
+// meaning gives nvidia-smi's name to a column whose words include all that it needs, and beyond
+// those and "gpu" only what it allows. The first that fits counts.
+type meaning struct {
+	name          string
+	needs, allows headerWords
 }
 
-// senseOf returns 0 for a name with any word that is not known.
-func senseOf(name string) sense {
-	const longest = 48
-	if len(name) > longest {
-		return 0
-	}
-	name = strings.NewReplacer("%", " percent ", "°", " ", "\xb0", " ", "℃", " c").Replace(name)
-	var all sense
-	for word := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return strings.ContainsRune(" _-.()[]/", r) }) {
-		s := compoundSense(word)
-		if s == 0 {
-			return 0
-		}
-		all |= s
-	}
-	return all &^ saysNothing
+var readingMeanings = [...]meaning{
+	{"temperature.gpu", saysTemperature, inCelsius},
+	{"temperature.memory", saysTemperature | saysMemory, inCelsius},
+	{"power.draw", saysPower, saysUsed | anyPower},
+	{"power.draw", inWatts, saysUsed},
+	{"power.limit", saysPower | saysLimit, anyPower},
+	{"clocks.current.sm", saysGPU | saysClock, inMHz},
+	{"utilization.gpu", saysUtil, saysUsed | inPercent},
+	{"utilization.gpu", saysGPU | saysUsed, inPercent},
+	{"utilization.gpu", saysGPU | inPercent, 0},
+	{"utilization.memory", saysUtil | saysMemory, inPercent},
+	{"memory.used", saysMemory, saysUsed | anySize},
+	{"memory.used", saysUsed | inMiB, 0},
+	{"memory.used", saysUsed | inGiB, 0},
+	{"memory.used", saysUsed | inBytes, 0},
+	{"memory.used", saysGPU | inMiB, 0},
+	{"memory.free", saysFree | saysMemory, anySize},
+	{"memory.free", saysFree | inMiB, 0},
+	{"memory.free", saysFree | inGiB, 0},
+	{"memory.free", saysFree | inBytes, 0},
+	{"memory.total", saysTotal | saysMemory, anySize},
+	{"memory.total", saysTotal | inMiB, 0},
+	{"memory.total", saysTotal | inGiB, 0},
+	{"memory.total", saysTotal | inBytes, 0},
 }
 
-// compoundSense reads words that are run together, as in gpu0MemUsedMB.
-func compoundSense(word string) sense {
-	if n := leadingDigits(word); n > 0 && n <= 2 {
-		if n == len(word) {
-			return saysNumbered
-		}
-		if rest := compoundSense(word[n:]); rest != 0 && isLetter(word[n]) {
-			return rest | saysNumbered
-		}
-	}
-	if s := wordSense(word); s != 0 {
-		return s
-	}
-	for n := len(word) - 1; n >= len("gpu"); n-- {
-		if first := wordSense(word[:n]); first != 0 {
-			if rest := compoundSense(word[n:]); rest != 0 {
-				return first | rest
-			}
-		}
-	}
-	return 0
+// labelMeanings are of the columns that say when, or which card.
+var labelMeanings = [...]meaning{
+	{"index", saysIndex, 0},
+	{"index", saysGPU, 0},
+	{"name", saysName, saysIndex},
+	{"uuid", saysUUID, saysIndex},
+	{"pci.bus_id", saysBus, saysIndex},
+	{"host", saysHost, saysName | saysIndex},
+	{"date", saysDate, 0},
+	{"timestamp", saysTime, saysDate | inSeconds | inMillis},
+	{"timestamp", inSeconds, 0},
 }
 
 // reading returns nvidia-smi's name for the reading, or "" if the words do not name one.
-func (s sense) reading() string {
-	only := func(allowed sense) bool { return s&^(allowed|saysGPU|saysNumbered) == 0 }
-	has := func(words sense) bool { return s&words != 0 }
-	switch {
-	case has(saysTemperature) && only(saysTemperature|inCelsius):
-		return "temperature.gpu"
-	case has(saysTemperature) && only(saysTemperature|saysMemory|inCelsius):
-		return "temperature.memory"
-	case has(saysPower|inWatts) && only(saysPower|saysUsed|inWatts|inMilliwatts):
-		return "power.draw"
-	case has(saysPower) && only(saysPower|saysLimit|inWatts|inMilliwatts):
-		return "power.limit"
-	case has(saysGPU) && has(saysClock) && only(saysClock|inMHz):
-		return "clocks.current.sm"
-	case (has(saysUtil) || has(saysGPU) && has(saysUsed|inPercent)) && only(saysUtil|saysUsed|inPercent):
-		return "utilization.gpu"
-	case has(saysUtil) && only(saysUtil|saysMemory|inPercent):
-		return "utilization.memory"
-	case !has(saysMemory | anySize):
-		return ""
-	case has(saysMemory|saysUsed) && only(saysMemory|saysUsed|anySize):
-		return "memory.used"
-	case has(saysFree) && only(saysMemory|saysFree|anySize):
-		return "memory.free"
-	case has(saysTotal) && only(saysMemory|saysTotal|anySize):
-		return "memory.total"
+func (w headerWords) reading() string {
+	if w.has(saysGPU) {
+		w &^= saysNumber // without "gpu", as in load5 or core0_temp, the number is not a card's
 	}
-	return ""
+	return w.nameIn(readingMeanings[:])
 }
 
 // label returns nvidia-smi's name for a column that says when or which card, or "".
-func (s sense) label() string {
-	switch s &^ (saysGPU | saysIndex) {
-	case 0:
-		if s != 0 {
-			return "index"
+func (w headerWords) label() string { return w.nameIn(labelMeanings[:]) }
+
+func (w headerWords) nameIn(meanings []meaning) string {
+	for _, m := range meanings {
+		if w&m.needs == m.needs && w&^(m.needs|m.allows|saysGPU) == 0 {
+			return m.name
 		}
-	case saysName:
-		return "name"
-	case saysUUID:
-		return "uuid"
-	case saysBus:
-		return "pci.bus_id"
-	case saysHost, saysHost | saysName:
-		return "host"
-	case saysDate:
-		return "date"
-	}
-	if s&(saysTime|inSeconds) != 0 && s&^(saysTime|saysDate|inSeconds|inMillis) == 0 {
-		return "timestamp"
 	}
 	return ""
 }
 
+// has reports whether w says any of the others.
+func (w headerWords) has(others headerWords) bool { return w&others != 0 }
+
 // unit returns the unit as a header has it, or "" where the reading's own is meant or none is named.
-func (s sense) unit() string {
-	switch s & (anySize | inMilliwatts) {
+func (w headerWords) unit() string {
+	switch w & (anySize | inMilliwatts) {
 	case inBytes:
 		return " [B]"
 	case inKiB:
@@ -229,4 +171,55 @@ func (s sense) unit() string {
 	return ""
 }
 
-func namesReading(cell string) bool { return senseOf(cell).reading() != "" }
+// wordsOf returns 0 for a name with any word that is not in the vocabulary.
+func wordsOf(name string) headerWords {
+	const longest = 48
+	if len(name) > longest {
+		return 0
+	}
+	name = strings.ReplaceAll(name, "%", " percent ")
+	name = strings.ReplaceAll(name, "℃", " c")
+	// A degree sign that was saved in another encoding arrives as U+FFFD.
+	isBreak := func(r rune) bool { return strings.ContainsRune(" _-.:()[]/°\ufffd", r) }
+	var all headerWords
+	for word := range strings.FieldsFuncSeq(strings.ToLower(name), isBreak) {
+		means := compoundWord(word)
+		if means == 0 {
+			return 0
+		}
+		all |= means
+	}
+	return all &^ saysNothing
+}
+
+// compoundWord also reads words that are run together, as in gpu0MemUsedMB.
+func compoundWord(word string) headerWords {
+	if means := singleWord(word); means != 0 {
+		return means
+	}
+	for n := len(word) - 1; n > 0; n-- {
+		first := singleWord(word[:n])
+		isWholeNumber := first == saysNumber && !isDigit(word[n])
+		if first == 0 || n < len("gpu") && !isWholeNumber {
+			continue
+		}
+		if rest := compoundWord(word[n:]); rest != 0 {
+			return first | rest
+		}
+	}
+	return 0
+}
+
+func singleWord(word string) headerWords {
+	if len(word) <= 2 && leadingDigits(word) == len(word) {
+		return saysNumber
+	}
+	for _, entry := range vocabulary {
+		if slices.Contains(entry.words, word) {
+			return entry.means
+		}
+	}
+	return 0
+}
+
+func namesReading(cell string) bool { return wordsOf(cell).reading() != "" || isOwnReading(cell) }

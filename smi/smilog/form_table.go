@@ -1,0 +1,198 @@
+package smilog
+
+import (
+	"iter"
+	"slices"
+	"strings"
+)
+
+// tableTop starts the first line of a table that has words.
+const tableTop = "| NVIDIA-SMI "
+
+// tableChoice says whether nvidia-smi's default tables are the log, or something that a job script
+// printed beside it.
+type tableChoice uint8
+
+const (
+	tablesUndecided tableChoice = iota
+	tablesOnly
+	tablesIgnored
+)
+
+// tableState gathers a row from the several lines that the table gives a card.
+type tableState struct {
+	date    string // the last date line
+	dated   bool   // a table has taken that line for its time
+	card    string // index, name and bus id, from the first of the card's lines
+	foreign bool   // the current table is nvitop's, which looks much the same
+}
+
+func (t *tableState) setDate(date string) {
+	t.date = plainTime(date)
+	t.dated = false
+}
+
+// read returns a row of the table's layout if the line completes one. Named is false if the line
+// with the card's name is missing.
+func (t *tableState) read(text string) (row string, named bool) {
+	switch {
+	case strings.HasPrefix(text, "| NVITOP "):
+		t.foreign = true
+	case strings.HasPrefix(text, tableTop):
+		if t.dated {
+			t.date = ""
+		}
+		*t = tableState{date: t.date, dated: true}
+	}
+	if card, ok := tableCard(text); ok {
+		t.card = card
+		return "", false
+	}
+	readings, ok := tableReadings(text)
+	if !ok || t.foreign {
+		return "", false
+	}
+	card := t.card
+	t.card = ""
+	if card == "" {
+		return t.date + ",,,," + readings, false
+	}
+	return t.date + "," + card + "," + readings, true
+}
+
+// readTable reports whether the line was a card's readings in a table.
+func (p *parser) readTable(s *stream, text string) bool {
+	if strings.HasPrefix(text, tableTop) {
+		s.boundary = dateLine
+	}
+	row, named := s.table.read(text)
+	if row == "" {
+		return false
+	}
+	if p.tables == tablesUndecided {
+		p.chooseTables(named)
+	}
+	switch {
+	case p.tables == tablesIgnored:
+		p.note(&p.notes.tableRows)
+	case !named && p.tableLayout.identifies:
+		p.note(&p.notes.cut)
+	default:
+		if s.layout != p.tableLayout {
+			p.use(s, p.tableLayout)
+		}
+		p.pending = [][]byte{[]byte(row)}
+	}
+	return true
+}
+
+func (p *parser) chooseTables(named bool) {
+	p.tables = tablesIgnored
+	if p.rows > 0 {
+		return
+	}
+	isLog, namesCards := surveyTables(p.lines.ahead())
+	if !isLog {
+		return
+	}
+	l := newLayout([]string{
+		"timestamp", "index", "name", "pci.bus_id", "temperature.gpu", "power.draw", "power.limit",
+		"memory.used", "memory.total", "utilization.gpu",
+	}, ',')
+	l.own = true
+	l.isTable = true
+	l.direct = false
+	l.identifies = named || namesCards // someone may have kept only the lines with readings
+	p.tables = tablesOnly
+	p.tableLayout = l
+}
+
+// surveyTables reports whether the lines have more rows of tables than of another log.
+func surveyTables(lines iter.Seq[string]) (isLog, namesCards bool) {
+	const manyRows = 20 // fewer rows without a header may be a few numbers that the job printed
+	var tableRows, underHeader, stamped int
+	var last header
+	for text := range lines {
+		_, text = cutLabel(text)
+		if text == "" {
+			continue
+		}
+		if _, ok := tableCard(text); ok {
+			namesCards = true
+		} else if _, ok := tableReadings(text); ok {
+			tableRows++
+		} else if h, ok := splitHeader(nameStamp(text), nil); ok && h.mayNameReadings() {
+			last = h
+		} else if last.fits(text) {
+			underHeader++
+		} else if hasTimestamp(text) && looksLikeData(text) {
+			stamped++
+		}
+	}
+	hasOtherLog := underHeader > tableRows || stamped >= manyRows && stamped > tableRows
+	return !hasOtherLog, namesCards
+}
+
+// mayNameReadings is a quick stand-in for detection, which needs the lines that follow.
+func (h header) mayNameReadings() bool {
+	if h.separator == ' ' {
+		return isDmonHeader(h.cells) && processList(h) == nil || h.cells[0] == "entity"
+	}
+	return h.text[0] != '|' && processList(h) == nil && slices.ContainsFunc(h.cells, namesReading)
+}
+
+// fits reports whether the line may be a row under the header.
+func (h header) fits(text string) bool {
+	if len(h.cells) > 0 && h.cells[0] == "entity" {
+		return strings.HasPrefix(text, "GPU")
+	}
+	return len(h.cells) > 0 && isRow(splitCells(text, h.separator), len(h.cells))
+}
+
+// tableBoxes returns the words in each of the three boxes of a line about a card.
+func tableBoxes(text string) (boxes [3][]string, ok bool) {
+	if strings.Count(text, "|") != 4 {
+		return boxes, false
+	}
+	parts := strings.Split(strings.ReplaceAll(text, ",", " "), "|")
+	for i := range boxes {
+		boxes[i] = strings.Fields(parts[i+1])
+	}
+	return boxes, true
+}
+
+// tableCard reads: 0  NVIDIA L40S  On | 00000000:4A:00.0 Off | 0
+func tableCard(text string) (string, bool) {
+	boxes, ok := tableBoxes(text)
+	words, bus := boxes[0], boxes[1]
+	if !ok || len(words) < 2 || len(bus) == 0 {
+		return "", false
+	}
+	index, name := words[0], words[1:]
+	if leadingDigits(index) != len(index) || strings.Count(bus[0], ":") != 2 {
+		return "", false
+	}
+	if slices.Contains([]string{"On", "Off", "N/A", "WDDM", "TCC", "MCDM"}, name[len(name)-1]) {
+		name = name[:len(name)-1]
+	}
+	return index + "," + strings.Join(name, " ") + "," + bus[0], true
+}
+
+// tableReadings reads: N/A  27C  P8  32W / 350W | 0MiB / 46068MiB | 0%  Default
+func tableReadings(text string) (string, bool) {
+	boxes, ok := tableBoxes(text)
+	state, memory, busy := boxes[0], boxes[1], boxes[2]
+	if !ok || len(state) < 6 || len(busy) == 0 || state[len(state)-2] != "/" {
+		return "", false
+	}
+	used, total := "N/A", "N/A" // "Not Supported", on cards that share the host's memory
+	if len(memory) == 3 && memory[1] == "/" {
+		used, total = memory[0], memory[2]
+	}
+	utilization := "N/A"
+	if strings.HasSuffix(busy[0], "%") {
+		utilization = busy[0]
+	}
+	temperature, power, limit := state[1], state[len(state)-3], state[len(state)-1]
+	return strings.Join([]string{temperature, power, limit, used, total, utilization}, ","), true
+}

@@ -1,0 +1,102 @@
+package smilog
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// wandbColumn matches "my-run - system/gpu.0.gpu" of a chart's export, and "system.gpu.0.gpu" of
+// the API's. The gpu.process twins repeat the same readings for the cards that the run used.
+var wandbColumn = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^(?:(.*) - )?system[/.]gpu\.(?:process\.)?(\d{1,3})\.(\w+)$`)
+})
+
+// wandbMetric returns nvidia-smi's name for a metric, or "". That leaves out the __MIN and __MAX
+// bands of a chart, and memoryAllocated and powerPercent, which are shares of an unknown whole.
+func wandbMetric(metric string) string {
+	switch strings.ToLower(metric) {
+	case "gpu":
+		return "utilization.gpu"
+	case "memory":
+		return "utilization.memory"
+	case "memoryallocatedbytes":
+		return "memory.used [B]"
+	case "powerwatts":
+		return "power.draw"
+	case "enforcedpowerlimitwatts":
+		return "power.limit"
+	case "temp":
+		return "temperature.gpu"
+	case "smclock":
+		return "clocks.current.sm"
+	}
+	return ""
+}
+
+// wandbTimes are the columns that give the time, the best first.
+var wandbTimes = [...]string{"_timestamp", "wall time", "relative time (wall)", "relative time (process)", "_runtime"}
+
+// wandbForm reads the system metrics of Weights & Biases.
+func wandbForm(h header) (*layout, error) {
+	if !strings.Contains(strings.ToLower(h.text), "system") {
+		return nil, nil
+	}
+	columns, runs, unread := wandbColumns(h.cells)
+	if len(runs) == 0 && unread == "" {
+		return nil, nil
+	}
+	if len(runs) == 0 {
+		return nil, &refusal{
+			"this Weights & Biases export has no GPU reading in a unit that can be read, only " + quote(unread),
+			"export the chart of GPU utilisation, of memory allocated in bytes, or of power usage in watts",
+		}
+	}
+	for _, title := range wandbTimes {
+		if at := slices.IndexFunc(h.cells, func(cell string) bool { return strings.EqualFold(cell, title) }); at >= 0 {
+			columns[at].name = "timestamp"
+			break
+		}
+	}
+	var remarks []string
+	if len(runs) > 1 {
+		remarks = append(remarks, fmt.Sprintf("the export holds %d Weights & Biases runs, which are read as %[1]d hosts; "+
+			"unless they are the nodes of one job, export one run at a time", len(runs)))
+	} else {
+		for _, c := range columns {
+			if c.card != nil {
+				c.card.host = ""
+			}
+		}
+	}
+	h = narrow(h, columns)
+	l := newLayout(h.cells, h.separator)
+	l.setReshape(h.reshape)
+	l.remarks = remarks
+	return l, nil
+}
+
+// wandbColumns also returns the runs that have a reading, and a card's column that is not read.
+func wandbColumns(cells []string) (columns []wideColumn, runs []string, unread string) {
+	columns = make([]wideColumn, len(cells))
+	for i, cell := range cells {
+		match := wandbColumn().FindStringSubmatch(cell)
+		if match == nil {
+			continue
+		}
+		run, name := match[1], wandbMetric(match[3])
+		if name == "" {
+			unread, _, _ = strings.Cut(cell, "__M")
+			continue
+		}
+		index, _ := strconv.Atoi(match[2])
+		columns[i] = wideColumn{name: name, card: &wideCard{host: run, index: index}}
+		if !slices.Contains(runs, run) {
+			runs = append(runs, run)
+		}
+	}
+	return columns, runs, unread
+}

@@ -1,0 +1,121 @@
+package smilog
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/smi/internal/spelling"
+)
+
+// wideForm reads a script's file that has columns for each card: gpu0_util, gpu1_util.
+func wideForm(h header) (*layout, error) {
+	h = h.withUnits()
+	columns := make([]wideColumn, len(h.cells))
+	var cards []int
+	for i, cell := range h.cells {
+		words := wordsOf(cell)
+		if words.has(saysGPU) && words.has(saysNumber) && (words.reading() != "" || words.has(saysName|saysUUID)) {
+			name, index := cutCardNumber(cell)
+			columns[i] = wideColumn{name: name, card: &wideCard{index: index}}
+			cards = append(cards, index)
+		}
+	}
+	if len(cards) == 0 {
+		return nil, nil
+	}
+	// Any other reading is the host's, or a sum over the cards.
+	oneCard := slices.Min(cards) == slices.Max(cards)
+	for i, cell := range h.cells {
+		words := wordsOf(cell)
+		isShared := slices.Contains([]string{"timestamp", "date", "host"}, words.label())
+		if columns[i].card == nil && (isShared || oneCard && words.has(saysGPU) && words.reading() != "") {
+			columns[i].name = cell
+		}
+	}
+	return scriptForm(narrow(h, columns))
+}
+
+// cutCardNumber turns gpu1_util into gpu_util and 1.
+func cutCardNumber(cell string) (string, int) {
+	start := strings.IndexAny(cell, "0123456789")
+	end := start + leadingDigits(cell[start:])
+	index, _ := strconv.Atoi(cell[start:end])
+	return cell[:start] + cell[end:], index
+}
+
+// wideCard is a card that has columns of its own.
+type wideCard struct {
+	host  string
+	index int
+}
+
+// wideColumn says what a column of a wide file is called in the narrow one. One without a name is
+// left out, and one without a card goes into the row of every card.
+type wideColumn struct {
+	name string
+	card *wideCard
+}
+
+// narrow returns the header of a file that has a row for each card, and the means to reshape lines.
+func narrow(h header, columns []wideColumn) header {
+	table := wideTable{columns: columns, separator: h.separator, names: []string{"index"}}
+	for _, c := range columns {
+		if c.card != nil && !slices.Contains(table.cards, *c.card) {
+			table.cards = append(table.cards, *c.card)
+		}
+		if c.name != "" && !slices.Contains(table.names, c.name) {
+			table.names = append(table.names, c.name)
+		}
+	}
+	if table.cards[0].host != "" {
+		table.names = append(table.names, "host")
+	}
+	h.cells = table.names
+	h.reshape = table.reshape
+	return h
+}
+
+type wideTable struct {
+	columns   []wideColumn
+	separator byte
+	cards     []wideCard
+	names     []string // of the narrow columns
+}
+
+// reshape gives no row to a card whose cells are all empty.
+func (t wideTable) reshape(text string) [][]string {
+	cells := splitCells(text, t.separator)
+	if !isRow(cells, len(t.columns)) {
+		return nil
+	}
+	rows := [][]string{}
+	for _, card := range t.cards {
+		if row := t.rowOf(card, cells); row != nil {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func (t wideTable) rowOf(card wideCard, cells []string) []string {
+	row := make([]string, len(t.names))
+	row[0] = strconv.Itoa(card.index)
+	if card.host != "" {
+		row[len(row)-1] = card.host
+	}
+	hasCell := false
+	for i, c := range t.columns {
+		if c.name == "" || cells[i] == "" || c.card != nil && *c.card != card {
+			continue
+		}
+		if at := slices.Index(t.names, c.name); row[at] == "" || spelling.IsUnknown(row[at]) {
+			row[at] = cells[i]
+		}
+		hasCell = hasCell || c.card != nil
+	}
+	if !hasCell {
+		return nil
+	}
+	return row
+}

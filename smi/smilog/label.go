@@ -1,0 +1,56 @@
+package smilog
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// label is what a launcher puts before each line to say which process printed it.
+type label struct {
+	rank smi.Optional[int]
+	host string
+}
+
+// labelPattern has one group for each kind of label.
+var labelPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:` + strings.Join([]string{
+		`(\d{1,6}):(?:\s|$)`, // srun -l
+		`(?:\w{3} \w{3} [ \d:]{16})?\[(?:[^\]]*,)?(\d{1,6})\](?:\[[^\]]*\])?<std(?:out|err)>:`, // mpirun --tag-output, horovodrun
+		`\[(\d{1,6})\](?:\s|$)`,             // mpiexec -prepend-rank
+		`\[(?:rank|default)(\d{1,6})\]:`,    // torchrun
+		`([a-z][a-z0-9_.-]{0,62}):(?:\s|$)`, // pdsh and clush, which give the host
+	}, "|") + `)`)
+})
+
+// cutLabel returns the zero label and the whole line if it has none. Any "word: " passes for a
+// host here; see [label.isSure].
+func cutLabel(text string) (label, string) {
+	if !mayHaveLabel(text) {
+		return label{}, text
+	}
+	match := labelPattern().FindStringSubmatch(text)
+	if match == nil {
+		return label{}, text
+	}
+	rest := strings.TrimLeft(text[len(match[0]):], " ")
+	if host := match[len(match)-1]; host != "" {
+		return label{host: strings.Clone(host)}, rest
+	}
+	rank, _ := strconv.Atoi(strings.Join(match[1:], ""))
+	return label{rank: smi.Some(rank)}, rest
+}
+
+// mayHaveLabel spares most lines the pattern.
+func mayHaveLabel(text string) bool {
+	firstWord, _, _ := strings.Cut(text, " ")
+	return text[0] == '[' || strings.HasSuffix(firstWord, ":") || strings.Contains(text, "<std")
+}
+
+// isSure tells a rank or a numbered host from "warning: ", which is a host only if a header follows.
+func (l label) isSure() bool {
+	return l.rank.Known || strings.ContainsAny(l.host, "0123456789")
+}

@@ -18,6 +18,9 @@ func saysUnknown(cell []byte) bool {
 
 // readCell reads any trimmed cell into s, and notes in row what it was.
 func (d *Decoder) readCell(c *column, cell []byte, s *Sample, row *rowState) {
+	if c.holdsReading() && !s.Reading(c.field).Known {
+		s.values[c.field] = 0 // so that equal rows give equal samples, whatever s held before
+	}
 	switch {
 	case c.kind == extraColumn:
 		s.Extra = append(s.Extra, string(cell))

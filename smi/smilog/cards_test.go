@@ -87,3 +87,36 @@ func TestAlternatingMemoryAloneIsOnlyAWarning(t *testing.T) {
 		t.Errorf("%d cards, %q", len(got.cards), got.warnings)
 	}
 }
+
+// Used memory is 1000 times the card's number.
+func TestTheNumberOfCardsMayChangeAtAHeader(t *testing.T) {
+	now := 0
+	round := func(cards int, timed bool) string {
+		now += 5000
+		return rowsOf(cards, func(card int) string {
+			if timed {
+				return fmt.Sprintf("%s, %d MiB", stamp(now+card), card*1000)
+			}
+			return fmt.Sprintf("%d MiB", card*1000)
+		})
+	}
+	const timed, untimed = "timestamp, memory.used [MiB]\n", "memory.used [MiB]\n"
+	repeat := func(n int, text func() string) string { return rowsOf(n, func(int) string { return text() }) }
+	for name, run := range map[string]func(cards int) string{
+		"a header for each round": func(cards int) string { return repeat(30, func() string { return untimed + round(cards, false) }) },
+		"the same, with times":    func(cards int) string { return repeat(30, func() string { return timed + round(cards, true) }) },
+		"a header for each run":   func(cards int) string { return timed + repeat(30, func() string { return round(cards, true) }) },
+	} {
+		for _, counts := range [][2]int{{2, 4}, {4, 2}, {1, 3}, {3, 1}, {2, 3}} {
+			got := read(run(counts[0]) + run(counts[1]))
+			if len(got.cards) != max(counts[0], counts[1]) || len(got.samples) != 30*(counts[0]+counts[1]) {
+				t.Fatalf("%s, %v: %d samples of %d cards, %v", name, counts, len(got.samples), len(got.cards), got.err)
+			}
+			for i := range got.samples {
+				if used, _ := got.samples[i].Get(smi.MemoryUsed); got.of[i] != int(used)/1000 {
+					t.Fatalf("%s, %v: row %d, with %g MiB, went to card %d", name, counts, i, used, got.of[i])
+				}
+			}
+		}
+	}
+}

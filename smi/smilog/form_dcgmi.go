@@ -94,12 +94,20 @@ func (t dcgmiTable) reshape(text string) [][]string {
 		return nil // the job's own "GPU 0 has 80 GB"
 	}
 	for i, cell := range values {
-		if value, err := strconv.ParseFloat(cell, 64); err == nil && t.scales[i] != 1 {
-			cell = strconv.FormatFloat(value*t.scales[i], 'f', 4, 64)
-		}
-		row = append(row, cell)
+		row = append(row, dcgmiValue(cell, t.scales[i]))
 	}
 	return [][]string{row}
+}
+
+func dcgmiValue(cell string, scale float64) string {
+	if strings.HasSuffix(cell, "...") {
+		return "N/A" // it was too long for its column
+	}
+	value, err := strconv.ParseFloat(cell, 64)
+	if err != nil || scale == 1 {
+		return cell
+	}
+	return strconv.FormatFloat(value*scale, 'f', 4, 64)
 }
 
 // align gives each column its cell. A missing value leaves a blank, and a card's name has spaces,

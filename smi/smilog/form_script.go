@@ -85,6 +85,7 @@ type translation struct {
 	words  []headerWords
 	rows   func() [][]string // read only if a name needs checking, so that a pipe is not kept waiting
 	own    bool
+	wide   bool // cards may give one reading under different names
 
 	names     []string
 	doubts    []string
@@ -94,7 +95,7 @@ type translation struct {
 // translate returns no layout for a header without readings, and an error if that is worth explaining.
 func translate(h header, own bool) (*layout, error) {
 	h = h.withUnits()
-	t := &translation{titles: h.cells, own: own, names: make([]string, len(h.cells))}
+	t := &translation{titles: h.cells, own: own, wide: h.reshape != nil, names: make([]string, len(h.cells))}
 	t.rows = sync.OnceValue(func() [][]string { return h.rows(sampleLines) })
 	t.nameOwnColumns()
 	t.nameReadings(true) // gpu_mem_used goes before a mem_used beside it, which is the host's
@@ -160,7 +161,8 @@ func (t *translation) nameReadings(gpuOnly bool) {
 	for i, words := range t.words {
 		name := words.reading()
 		mayBeHosts := gpuOnly || watchesHost && (firstGPU < 0 || i < firstGPU)
-		if name == "" || t.names[i] != "" || t.has(name) || !words.has(saysGPU) && mayBeHosts {
+		isTaken := t.names[i] != "" || t.has(name) && !t.wide
+		if name == "" || isTaken || !words.has(saysGPU) && mayBeHosts {
 			continue
 		}
 		if reason := t.checkValues(i, name); reason != "" {

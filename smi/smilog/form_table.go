@@ -81,6 +81,7 @@ func (p *parser) readTable(s *stream, text string) bool {
 		if s.layout != p.tableLayout {
 			p.use(s, p.tableLayout)
 		}
+		p.stream = s
 		p.pending = [][]byte{[]byte(row)}
 	}
 	return true

@@ -36,12 +36,12 @@ func wideForm(h header) (*layout, error) {
 	return scriptForm(narrow(h, columns))
 }
 
-// cutCardNumber turns gpu1_util into gpu_util and 1.
+// cutCardNumber turns gpu1_util into gpu#_util and 1.
 func cutCardNumber(cell string) (string, int) {
 	start := strings.IndexAny(cell, "0123456789")
 	end := start + leadingDigits(cell[start:])
 	index, _ := strconv.Atoi(cell[start:end])
-	return cell[:start] + cell[end:], index
+	return cell[:start] + "#" + cell[end:], index
 }
 
 // wideCard is a card that has columns of its own.

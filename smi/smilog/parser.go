@@ -134,7 +134,6 @@ func (p *parser) examine() {
 	}
 	p.notes.hasText = true
 	s, text := p.streamOf(whole)
-	p.stream = s
 	switch {
 	case text == "":
 	case p.parts.open && p.lines.line.unfinished:
@@ -145,7 +144,8 @@ func (p *parser) examine() {
 	case p.readHeader(s, text):
 	case p.readDateLine(s, text):
 	case s.layout == nil && p.readFirstRow(s, text):
-	case p.readGluedRow(s, text):
+	case s.layout != nil && p.readGluedRow(s, text):
+	case s.layout == nil && p.main.layout != nil && p.readGluedRow(&p.main, whole): // behind "epoch1: 40%"
 	default:
 		p.passOver(whole, text)
 	}
@@ -166,6 +166,7 @@ func (p *parser) readRow(s *stream, text string) bool {
 		return false
 	}
 	s.lastRow = []byte(text)
+	p.stream = s
 	p.pending = rows
 	return true
 }
@@ -199,9 +200,6 @@ func hasUnits(row []byte) bool {
 }
 
 func (p *parser) readGluedRow(s *stream, text string) bool {
-	if s.layout == nil {
-		return false
-	}
 	row := s.layout.gluedRow(text)
 	if row == "" || !p.readRow(s, row) {
 		return false

@@ -105,7 +105,8 @@ func (p *parser) refuseRows() error {
 	case p.fields != nil:
 		return &refusal{fmt.Sprintf("no row fits the columns that --fields names (%s)", where), columnsHint(rows, n.command)}
 	case isOtherTable(n.title, rows):
-		return otherKind("this is not a GPU log: no column is a GPU's reading ("+quote(n.title)+")", columnsHint(rows, ""))
+		return otherKind("this is not a GPU log: no column is a GPU's reading ("+quote(n.title)+")",
+			"if it is one, name its columns with --fields")
 	}
 	return refuseUnnamedColumns(rows, n.command, where)
 }

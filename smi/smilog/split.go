@@ -67,7 +67,7 @@ func (p *parser) numberUnnamed() {
 	if s.splitter == nil || s.boundary == headerLine || s.boundary == dateLine && s.splitter.byBlock {
 		p.reviewSplit(s)
 	}
-	if s.splitter.numbered {
+	if p.err == nil && s.splitter.numbered {
 		p.sample.Index = smi.Some(s.splitter.position(&p.sample, s.boundary != noBoundary))
 	}
 }
@@ -86,14 +86,15 @@ func (p *parser) reviewSplit(s *stream) {
 			break
 		}
 	}
-	split, remark := chooseSplit(rows)
 	if title := shuffledColumn(s.layout, rows); title != "" {
 		p.err = &refusal{
 			fmt.Sprintf("no column names the GPU, and the rows of a round come in no fixed order (see column %s), "+
 				"so their position does not name it either", quote(title)),
 			"log one row for each GPU, with its index or UUID",
 		}
+		return
 	}
+	split, remark := chooseSplit(rows)
 	if old != nil && split.cards == 1 && !isLoneCard(rows) {
 		return // nothing shows a change
 	}

@@ -180,7 +180,7 @@ func wordsOf(name string) headerWords {
 	name = strings.ReplaceAll(name, "%", " percent ")
 	name = strings.ReplaceAll(name, "℃", " c")
 	// A degree sign that was saved in another encoding arrives as U+FFFD.
-	isBreak := func(r rune) bool { return strings.ContainsRune(" _-.:()[]/°\ufffd", r) }
+	isBreak := func(r rune) bool { return strings.ContainsRune(" _-.:#()[]/°\ufffd", r) }
 	var all headerWords
 	for word := range strings.FieldsFuncSeq(strings.ToLower(name), isBreak) {
 		means := compoundWord(word)

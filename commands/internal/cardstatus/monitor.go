@@ -28,8 +28,8 @@ type monitoredCard struct {
 	label   string
 	tracker verdict.Tracker
 	history history
-	host    [verdict.WindowSeconds]hostcause.Means // a ring, in step with the history
-	absent  bool                                   // from the latest tick
+	host    [verdict.TrailSeconds]hostcause.Means // a ring, in step with the history
+	absent  bool                                  // from the latest tick
 }
 
 // Expect lists a card before its first sample, at the next position.
@@ -119,7 +119,7 @@ func (m *Monitor) status(c *monitoredCard) Status {
 		s.Advice = "Waiting for the first counters."
 	default:
 		s.Unsteady = d.Unsteady && m.OneShot
-		s.explainTime(&d, c.hostMeans(), m.Sight)
+		c.explainTime(&s, d, m.Sight)
 		if d.Basis == verdict.Coarse && c.tracker.Stuck() {
 			s.markStuck()
 		}
@@ -127,12 +127,18 @@ func (m *Monitor) status(c *monitoredCard) Status {
 	return s
 }
 
-func (c *monitoredCard) hostMeans() *hostcause.Means {
-	all := new(hostcause.Means)
-	for i := range c.host {
-		all.Merge(&c.host[i])
+// explainTime covers the verdict's own seconds, unless the work comes in bursts. Those seconds may
+// then lie wholly within a burst or a gap, and only the trail shows how much the card waits.
+func (c *monitoredCard) explainTime(s *Status, d verdict.Diagnosis, sight HostSight) {
+	rows := min(verdict.WindowSeconds, len(c.tracker.Trail()))
+	if d.Has(verdict.Stalled) {
+		d.Mean, rows = c.tracker.SinceWorkBegan()
 	}
-	return all
+	var host hostcause.Means
+	for back := 1; back <= rows; back++ {
+		host.Merge(&c.host[(c.history.added-back)%len(c.host)])
+	}
+	s.explainTime(&d, &host, sight)
 }
 
 func (c *monitoredCard) metrics(basis verdict.Basis) Metrics {

@@ -131,6 +131,17 @@ func TestHostCauses(t *testing.T) {
 	}
 }
 
+func TestBurstsAreNeverSaidToHaveNothingToGain(t *testing.T) {
+	m := newMonitor(1)
+	for second := range 60 {
+		m.Tick(tick(float64(100 * (second / 6 % 2))))
+		s := m.Statuses()[0]
+		if second >= 30 && (s.MaxSpeedup.Value < 1.5 || s.MaxSpeedup.Value > 2.6) {
+			t.Errorf("second %d of work that waits half of the time: at most %v times faster", second, s.MaxSpeedup)
+		}
+	}
+}
+
 func TestChooseCounters(t *testing.T) {
 	var o Options
 	if err := o.ChooseCounters([]int{10, 332, 8, 10, 100}); err != nil {

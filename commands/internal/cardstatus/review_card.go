@@ -125,7 +125,8 @@ func (c *reviewedCard) status(id smi.Identity) Status {
 		totals = c.totalsOf(verdictKey{verdict.Counters, main})
 	}
 
-	usual := verdict.Span{Verdict: main, Mean: totals.readings.Mean(), Stalled: slices.Contains(c.flags, verdict.Stalled)}
+	stalled := main != verdict.Idle && slices.Contains(c.flags, verdict.Stalled)
+	usual := verdict.Span{Verdict: main, Mean: totals.readings.Mean(), Stalled: stalled}
 	d := verdict.Diagnosis{Verdict: main, Basis: basis, Mean: usual.Mean, Flags: usual.Flags()}
 	s := newStatus(id, "", &d)
 	s.Flags = append([]verdict.Flag{}, c.flags...)

@@ -79,13 +79,14 @@ func (s *Status) explainTime(d *verdict.Diagnosis, host *hostcause.Means, sight 
 		return
 	}
 	finding := hostcause.Judge(host, busy.Value)
-	if d.Verdict != verdict.Idle {
+	hasWork := d.Verdict != verdict.Idle || d.Has(verdict.Stalled)
+	if hasWork {
 		s.MaxSpeedup = verdict.MaxSpeedup(busy)
 	}
 	switch {
 	case finding.Evidence != nil:
 		s.Finding = finding
-	case finding.Sentence == "", d.Verdict == verdict.Idle:
+	case finding.Sentence == "", !hasWork:
 		// The card is kept busy, or nothing is known to be on it.
 	case sight == HostMeasured:
 		s.Finding = finding // which says that the processes could not be seen

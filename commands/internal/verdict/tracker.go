@@ -66,6 +66,19 @@ func (t *Tracker) Stuck() bool { return t.source.stuck }
 // Trail returns the recent seconds, oldest first. It is valid until the next Add.
 func (t *Tracker) Trail() []Readings { return t.trail }
 
+// SinceWorkBegan returns the mean of the trail from its first work on, and the number of its rows.
+func (t *Tracker) SinceWorkBegan() (mean Readings, rows int) {
+	work := t.trail
+	for len(work) > 1 && isIdle(&work[0], &t.Thresholds) {
+		work = work[1:]
+	}
+	mean = meanOf(work)
+	if t.latest.Basis == Coarse {
+		mean.dropCounters()
+	}
+	return mean, len(work)
+}
+
 // firstWithin returns the position of the oldest row that is less than some seconds old.
 func (t *Tracker) firstWithin(seconds, now float64) int {
 	first := 0

@@ -283,3 +283,17 @@ func TestWatchLendsAFieldToAnIDWithoutOne(t *testing.T) {
 	})
 	tickWhere(t, ticks, reads(0, spare, 41))
 }
+
+func TestAFreshWatchOutlivesAClockChange(t *testing.T) {
+	t.Parallel()
+	client := &smi.Client{Simulate: func(ctx context.Context, _ []string, stdout io.Writer) int {
+		fmt.Fprint(stdout, streamHeader, streamRow(time.Now().UTC().Add(2*time.Hour), 10))
+		for ctx.Err() == nil {
+			fmt.Fprint(stdout, streamRow(time.Now().UTC().Add(time.Hour), 20))
+			time.Sleep(brisk)
+		}
+		return 0
+	}}
+	ticks := client.Watch(t.Context(), smi.WatchOptions{Cards: []smi.Card{{}}, Interval: brisk, Fresh: true})
+	tickWhere(t, ticks, reads(0, smi.Utilization, 20))
+}

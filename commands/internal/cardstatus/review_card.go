@@ -137,9 +137,11 @@ func (c *reviewedCard) status(id smi.Identity) Status {
 	if basis == verdict.Coarse && c.splitter.Stuck() {
 		s.markStuck()
 	}
-	if main != verdict.Idle {
-		d.Mean = c.work.done.readings.Mean()
+	if main == verdict.Idle {
+		s.explainTime(&d, &c.work.pause.host, HostAsLogged)
+		return s
 	}
+	d.Mean = c.work.done.readings.Mean()
 	s.explainTime(&d, &c.work.done.host, HostAsLogged)
 	return s
 }

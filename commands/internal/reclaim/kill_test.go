@@ -135,6 +135,30 @@ func TestOwnProcessThatCannotBeCheckedNeedsNaming(t *testing.T) {
 	m.kill(t, Scope{PIDs: []int{10}}, hasty).want(t, 10, Terminated, "")
 }
 
+func TestUnlistedHolderInTheNamedJob(t *testing.T) {
+	m := newMachine()
+	m.self.UID = 0
+	m.cards[0].leftover = 9000
+	for pid, job := range map[int]string{10: "42", 20: "43"} {
+		holder := m.start(pid, 1, "train")
+		holder.job = job
+		m.open(holder, 0)
+	}
+	m.kill(t, Scope{Job: "42"}, hasty).wantShortfall(t, "process 10 of job 42 still holds a GPU")
+	m.kill(t, Scope{Job: "42", Orphans: true}, hasty).wantShortfall(t, "")
+	m.wantSignals(t, "15>10")
+}
+
+func TestEpilogTellsItsJobFromOthers(t *testing.T) {
+	for job, want := range map[string]Outcome{"42": Terminated, "": Terminated, "421": Skipped, "sEKNKTV3WPV500": Skipped} {
+		m := newMachine(10)
+		m.processes[10].job = job
+		result := m.kill(t, Scope{AfterJob: "42"}, hasty)
+		result.want(t, 10, want, "")
+		result.wantShortfall(t, "")
+	}
+}
+
 // crashedJob leaves a job's forked workers behind.
 func (m *machine) crashedJob(pid, gpu, workers int) {
 	job := m.start(pid, 1, "train")

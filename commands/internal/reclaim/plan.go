@@ -130,6 +130,8 @@ func (p *planner) decideSuspect(s ledger.Suspect) Action {
 		return newAction(s.Owner, Spared, s.Reason)
 	case excluded != "":
 		return newAction(s.Owner, Skipped, excluded)
+	case s.Status == ledger.Doubtful && p.scope.Job != "" && p.scope.Orphans && s.Open.Doubt == "":
+		return newAction(s.Owner, Planned, "has the card open, and its cgroup proves it part of job "+s.Job)
 	case s.Status == ledger.Doubtful:
 		return doubtful(s.Owner, s.Reason)
 	case !p.scope.includesOrphans():

@@ -80,8 +80,7 @@ func (a adviser) forJobs() []Suggestion {
 	if len(jobs.pids) == 0 {
 		return nil
 	}
-	what := words.Count(len(distinct(jobs.pids)), "running process")
-	return a.suggestion(what, jobs, words.Ranges(distinct(jobs.gpus)))
+	return a.suggestion("running process", jobs, words.Ranges(distinct(jobs.gpus)))
 }
 
 // forOrphans names the orphans one by one where naming their cards would take in a running job.
@@ -95,10 +94,15 @@ func (a adviser) forOrphans() []Suggestion {
 	if slices.ContainsFunc(a.Processes, func(e ledger.Entry) bool { return a.isRunningJob(e) && slices.Contains(gpus, e.GPU) }) {
 		arguments = "--pid " + commaList(orphans.pids)
 	}
-	return a.suggestion(words.Count(len(orphans.pids), "orphan"), orphans, arguments)
+	return a.suggestion("orphan", orphans, arguments)
 }
 
-func (a adviser) suggestion(what string, h holders, arguments string) []Suggestion {
+func (a adviser) suggestion(noun string, h holders, arguments string) []Suggestion {
+	count := len(distinct(h.pids))
+	what := words.Count(count, noun)
+	if a.mine && count == 1 {
+		what = noun
+	}
 	if a.mine {
 		return []Suggestion{{"To end your " + what, a.caller.Program + " free --kill " + arguments}}
 	}

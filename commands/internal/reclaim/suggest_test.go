@@ -15,7 +15,7 @@ func TestSuggestions(t *testing.T) {
 	m.allocate(theirs, 2)
 	want := []Suggestion{
 		{"To end 1 running process of other users", "sudo gpu free --kill --user other 2"},
-		{"To end your 1 running process", "gpu free --kill 0"},
+		{"To end your running process", "gpu free --kill 0"},
 		{"To end your 2 orphans", "gpu free --kill --orphans 1"},
 	}
 	check := func(os string) {

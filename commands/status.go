@@ -43,6 +43,9 @@ is on it, and any fault. Then say which cards are free. Bare gpu does the same.`
 func makeStatusTheDefault(a *App, root *cobra.Command) {
 	run := a.action(bindStatusFlags(a, root).run)
 	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 { // after --, where cobra does not look for a command
+			return wrongCall("unknown command %q for \"gpu\"", args[0]).try("to run a job, use `gpu record -- COMMAND`")
+		}
 		err := run(cmd, args)
 		failure, ok := errors.AsType[*smi.Error](err)
 		if ok && failure.Kind == smi.NotInstalled && !asksForStatus(cmd) {

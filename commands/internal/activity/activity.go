@@ -16,7 +16,7 @@ const DefaultDuration = 5 * time.Second
 type Observation struct {
 	*ledger.Ledger
 	Time     time.Time     // of its end
-	Duration time.Duration // zero if the machine was not watched
+	Duration time.Duration // that [Observe] was asked to watch for
 	Loads    map[int]Load  // by card index
 	Holders  []Process     // the ledger's processes, in the same order
 }

@@ -78,7 +78,6 @@ type processEvidence struct {
 func (h *History) Judge(l *ledger.Ledger, from, to time.Time) *Observation {
 	o := Unwatched(l)
 	o.Time = to
-	o.Duration = to.Sub(from)
 	cards := h.gather(l)
 	for gpu, card := range cards {
 		o.Loads[gpu] = Load{Utilization: card.utilization.mean(), Power: card.power.mean()}

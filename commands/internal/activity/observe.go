@@ -30,7 +30,9 @@ func Observe(ctx context.Context, client *smi.Client, host ledger.Host, choose l
 		return nil, err
 	}
 	history.AddLedger(to, after)
-	return history.Judge(after, from, to), nil
+	o := history.Judge(after, from, to)
+	o.Duration = duration
+	return o, nil
 }
 
 // watch takes readings for a duration, counted from the first, and returns the time that they span.

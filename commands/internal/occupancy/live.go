@@ -14,8 +14,8 @@ import (
 const (
 	// HistoryStep is the time that one point of a card's history stands for.
 	HistoryStep = 3 * time.Second
-	// historyLength is as many points as a wide screen has room for.
-	historyLength = 60
+	// HistoryLength is as many points as a wide screen has room for.
+	HistoryLength = 60
 )
 
 // Update is the status now. Err says why it is not current.
@@ -30,6 +30,9 @@ type monitor struct {
 	hostname  string
 	survey    Survey
 	surveyErr error
+	// surveyDue is when the next survey is overdue.
+	surveyDue time.Time
+	interval  time.Duration
 	tick      smi.Tick // the latest
 	holders   activity.Live
 	cards     map[int]*cardRecord
@@ -53,7 +56,7 @@ func stepOf(t time.Time) int64 { return t.UnixNano() / int64(HistoryStep) }
 
 // Watch sends the status after each interval, until ctx ends or send returns false.
 func (s Source) Watch(ctx context.Context, first Survey, interval time.Duration, send func(Update) bool) {
-	m := &monitor{hostname: s.Hostname, cards: map[int]*cardRecord{}}
+	m := &monitor{hostname: s.Hostname, interval: interval, cards: map[int]*cardRecord{}}
 	m.addSurvey(time.Now(), surveyResult{Survey: first})
 	feeds := s.startFeeds(ctx, first, interval)
 	defer feeds.stop()
@@ -80,6 +83,7 @@ func (m *monitor) addSurvey(now time.Time, result surveyResult) {
 	m.surveyErr = result.err
 	if result.err == nil {
 		m.survey = result.Survey
+		m.surveyDue = now.Add(2 * max(m.interval, leastSurveyPause))
 		m.holders.AddLedger(now, result.Ledger)
 	}
 }
@@ -102,7 +106,7 @@ func (m *monitor) addTick(now time.Time, tick smi.Tick) {
 }
 
 func (r *cardRecord) addToHistory(step int64, utilization float64) {
-	r.history = slices.DeleteFunc(r.history, func(p historyPoint) bool { return p.step <= step-historyLength })
+	r.history = slices.DeleteFunc(r.history, func(p historyPoint) bool { return p.step <= step-HistoryLength })
 	if len(r.history) == 0 || r.history[len(r.history)-1].step != step {
 		r.history = append(r.history, historyPoint{step: step})
 	}
@@ -118,7 +122,7 @@ func (r *cardRecord) historyUntil(now time.Time) (means []smi.Optional[float64])
 	}
 	// The step that has just begun may have no reading yet, which is no gap.
 	end := max(r.history[len(r.history)-1].step, stepOf(now)-1)
-	start := max(r.history[0].step, end-historyLength+1)
+	start := max(r.history[0].step, end-HistoryLength+1)
 	means = make([]smi.Optional[float64], end-start+1)
 	for _, p := range r.history {
 		if p.step >= start && p.step <= end {
@@ -137,8 +141,14 @@ func (m *monitor) update(now time.Time) Update {
 	for i := range u.Status.GPUs {
 		m.addRecord(&u.Status.GPUs[i], now)
 	}
-	if u.Err == nil && len(m.tick.Samples) == 0 {
+	// While surveys still come, a broken stream costs only the history and the verdicts.
+	streamIsBroken := len(m.tick.Samples) == 0 && m.tick.Err != nil
+	switch {
+	case u.Err != nil || !streamIsBroken:
+	case now.After(m.surveyDue):
 		u.Err = m.tick.Err
+	default:
+		u.Warnings = append(u.Warnings, "no history or verdicts: "+m.tick.Err.Error())
 	}
 	return u
 }

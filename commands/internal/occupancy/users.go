@@ -107,7 +107,7 @@ func (q Query) compare(a, b User) int {
 func ByUser(o *activity.Observation, host string, q Query) Users {
 	r := Users{
 		Origin:    Origin{Time: o.Time, Host: host},
-		Watched:   math.Round(o.Duration.Seconds()),
+		Watched:   o.Duration.Seconds(),
 		Users:     []User{},
 		GPUs:      o.GPUs,
 		Processes: selectProcesses(o.Holders, func(p activity.Process) bool { return q.includes(p.UID) }),

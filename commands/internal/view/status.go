@@ -22,14 +22,14 @@ type Status struct {
 
 // Table draws a line for each card, and then says which are free.
 func (r Status) Table(s Style) string {
-	table := newCardTable(s, r.GPUs, holdersRoom)
+	table := newCardTable(s, r.GPUs, r.holdersRoom(s))
 	lines := []string{r.headline(s), table.heading("USERS")}
 	for i, card := range r.GPUs {
 		lines = append(lines, table.line(i, func(room int) string { return holdersText(s, card, room) }))
 	}
 	lines = append(lines, r.freeLine(s))
-	if hint := r.hint(); hint != "" {
-		lines = append(lines, s.paint(faint, s.fit(hint, s.Width)))
+	if hint := r.hint(); hint != "" && width(hint) <= s.Width {
+		lines = append(lines, s.paint(faint, hint))
 	}
 	out := strings.Join(lines, "\n") + "\n"
 	if r.ListProcesses && len(r.Processes) > 0 {
@@ -96,9 +96,9 @@ func (r Status) hint() string {
 	isWatched := slices.ContainsFunc(r.GPUs, func(card occupancy.Card) bool { return len(card.History) > 0 })
 	switch {
 	case len(quiet) > 0 && !isWatched:
-		return "Held, and at 0% just now: GPU " + words.Ranges(quiet) + ". `gpu users --idle` finds who is idle."
+		return "Held but at 0% just now: GPU " + words.Ranges(quiet) + ". `gpu users --idle` finds who is idle."
 	case len(unowned) > 0:
-		return "Memory with no listed process: GPU " + words.Ranges(unowned) + ". `gpu free` looks for its holders."
+		return "No listed process holds some of GPU " + words.Ranges(unowned) + ". `gpu free` looks for the holders."
 	}
 	return ""
 }

@@ -35,7 +35,7 @@ type cardLayout struct {
 }
 
 // newCardTable uses the fullest layout that leaves the ending the room that it asks for.
-func newCardTable(s Style, cards []occupancy.Card, wanted func(screenWidth int) int) cardTable {
+func newCardTable(s Style, cards []occupancy.Card, wanted int) cardTable {
 	t := cardTable{style: s, cards: cards}
 	for _, layout := range []cardLayout{
 		{nameWidth: 40, barWidth: 24, power: true, powerLimit: true},
@@ -43,12 +43,13 @@ func newCardTable(s Style, cards []occupancy.Card, wanted func(screenWidth int) 
 		{nameWidth: 18, barWidth: 12, power: true},
 		{nameWidth: 14, barWidth: 10, power: true},
 		{nameWidth: 14, barWidth: 8, power: true},
-		{nameWidth: 10, barWidth: 6, power: true},
+		{nameWidth: 14, barWidth: 4, power: true},
+		{nameWidth: 10, barWidth: 4, power: true},
 		{nameWidth: 8, barWidth: 4, power: true},
 		{nameWidth: 8, barWidth: 4},
 	} {
 		t.columns = t.makeColumns(layout)
-		if t.room() >= wanted(s.Width) {
+		if t.room() >= wanted {
 			break
 		}
 	}
@@ -117,7 +118,6 @@ func (t cardTable) heading(ending string) string {
 // line draws the card at a position. Its faults come before the ending, and are never cut short
 // for the sake of a reading.
 func (t cardTable) line(position int, ending func(room int) string) string {
-	const leastEnding = 8
 	s := t.style
 	card := t.cards[position]
 	var cells []string
@@ -126,7 +126,7 @@ func (t cardTable) line(position int, ending func(room int) string) string {
 	}
 	if len(card.Faults) > 0 {
 		faults := faultsText(card)
-		for len(cells) > 1 && width(strings.Join(cells, "")+faults) > s.Width {
+		for len(cells) > 1 && width(strings.Join(cells, ""))+faultsRoom(card) > s.Width {
 			cells = cells[:len(cells)-1]
 		}
 		room := s.Width - width(strings.Join(cells, ""))
@@ -137,6 +137,17 @@ func (t cardTable) line(position int, ending func(room int) string) string {
 		line += ending(room)
 	}
 	return strings.TrimRight(line, " ")
+}
+
+// leastEnding is enough for "alice 65G".
+const leastEnding = 9
+
+// faultsRoom is the width of a card's faults and, after them, of its first holder.
+func faultsRoom(card occupancy.Card) int {
+	if len(card.Holders) == 0 {
+		return len(faultsText(card))
+	}
+	return len(faultsText(card)+gutter) + leastEnding
 }
 
 func faultsText(card occupancy.Card) string {

@@ -18,8 +18,17 @@ const (
 )
 
 // holdersRoom is the width that the holders ask for: two of them at 80 columns, and most of what
-// a wider terminal adds.
-func holdersRoom(screenWidth int) int { return max(14, 22+(screenWidth-80)*2/3) }
+// a wider terminal adds. The bars shrink for the sake of one fault, but not for a long list of them.
+func (r Status) holdersRoom(s Style) int {
+	const roomForOneFault = len("hardware slowdown") + len(gutter) + leastEnding
+	wanted := max(14, 22+(s.Width-80)*2/3)
+	for _, card := range r.GPUs {
+		if len(card.Faults) > 0 && s.Width >= 80 {
+			wanted = max(wanted, min(faultsRoom(card), roomForOneFault))
+		}
+	}
+	return wanted
+}
 
 // holderColor sets your own memory apart, and neighbours from each other.
 func holderColor(holder occupancy.Holder, position int) text.Color {

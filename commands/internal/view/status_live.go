@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
@@ -46,9 +47,8 @@ type liveLayout struct {
 }
 
 func (r Status) liveBody(s Style, layout liveLayout) []string {
-	const longestHistory = 60
-	table := newCardTable(s, r.GPUs, historyRoom)
-	points := min(max(table.room()-verdictWidth-len(gutter), 0), longestHistory)
+	table := newCardTable(s, r.GPUs, historyRoom(s.Width))
+	points := historyPoints(table.room())
 	lines := []string{r.counts(s), "", table.heading(historyHeading(points) + "VERDICT")}
 	columns := r.measureProcesses(s)
 	for i, card := range r.GPUs {
@@ -63,11 +63,28 @@ func (r Status) liveBody(s Style, layout liveLayout) []string {
 			lines = append(lines, holderIndent+holdersText(s, card, s.Width-len(holderIndent)))
 		}
 	}
-	lines = append(lines, "", r.freeLine(s))
-	if slices.ContainsFunc(r.GPUs, func(card occupancy.Card) bool { return card.Basis == verdict.Coarse && !card.Free }) {
-		lines = append(lines, s.paint(faint, s.fit("* judged by utilisation and power alone", s.Width)))
+	return append(lines, "", r.freeLine(s), s.paint(faint, s.fit(r.footnotes(), s.Width)))
+}
+
+func (r Status) footnotes() string {
+	var notes []string
+	if slices.ContainsFunc(r.Processes, func(p activity.Process) bool { return p.IdleFor > 0 }) {
+		notes = append(notes, "Idle times count only what this screen saw.")
 	}
-	return lines
+	if slices.ContainsFunc(r.GPUs, func(card occupancy.Card) bool { return card.Basis == verdict.Coarse && !card.Free }) {
+		notes = append(notes, "* Judged without GPM counters.")
+	}
+	return strings.Join(notes, gutter)
+}
+
+// historyPoints is how much history fits beside a verdict. Too little to show a trend is left out.
+func historyPoints(room int) int {
+	const fewest = 4
+	points := min(room-verdictWidth-len(gutter), occupancy.HistoryLength)
+	if points < fewest {
+		return 0
+	}
+	return points
 }
 
 func historyHeading(points int) string {
@@ -84,7 +101,7 @@ func historyHeading(points int) string {
 // historyAndVerdict gives up the oldest history first when faults have taken some of the room.
 func historyAndVerdict(s Style, card occupancy.Card, points, room int) string {
 	conclusion := verdictText(s, card)
-	points = min(points, room-verdictWidth-len(gutter))
+	points = min(points, historyPoints(room))
 	switch {
 	case points > 0:
 		return historyLine(s, card.History, points) + gutter + conclusion
@@ -114,14 +131,15 @@ func verdictText(s Style, card occupancy.Card) string {
 func historyLine(s Style, history []smi.Optional[float64], points int) string {
 	levels := []rune(s.glyph("▁▂▃▄▅▆▇", "_.:-=+#"))
 	history = history[max(0, len(history)-points):]
-	line := []rune(strings.Repeat(" ", points))
+	line := []rune(strings.Repeat(" ", len(history)))
 	for i, percent := range history {
 		if percent.Known {
-			level := math.Ceil(min(max(percent.Value, 0), 100) / 100 * float64(len(levels)-1))
-			line[points-len(history)+i] = levels[int(level)]
+			share := min(max(percent.Value, 0), 100) / 100
+			line[i] = levels[int(math.Ceil(share*float64(len(levels)-1)))]
 		}
 	}
-	return s.paint(good, string(line))
+	notYetSeen := strings.Repeat(s.glyph("·", " "), points-len(history))
+	return s.paint(faint, notYetSeen) + s.paint(good, string(line))
 }
 
 // processColumns are the widths that keep the processes of all cards in line.

@@ -45,7 +45,7 @@ func (w Watching) frame(s Style, height int, title string, warnings, body []stri
 	if w.Paused {
 		title += gutter + s.paint(caution, "PAUSED")
 	}
-	lines := []string{spread(s, title, keys)}
+	lines := []string{spread(s, title, keys, "q quit")}
 	if w.Stale != nil {
 		lines = append(lines, s.paint(bad, s.fit("STALE: "+w.Stale.Error(), s.Width)))
 	}

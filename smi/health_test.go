@@ -1,0 +1,138 @@
+package smi_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/testdata/rigtest"
+)
+
+func healthOf(t *testing.T, client *smi.Client) map[int]smi.Health {
+	t.Helper()
+	cards, err := client.Cards(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	health, err := client.Health(t.Context(), cards)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return health
+}
+
+func TestHealthNamesEachFaultAndNoOther(t *testing.T) {
+	t.Parallel()
+	cases := []struct{ card, faults string }{
+		{"", ""},
+		{"util=99 temp=84 reasons=0x4 ecc_corrected=900 ecc_lifetime=3 remap_failed=0 retire_pending=0 reset_required=0", ""},
+		{"temp=45 reasons=0x21", ""}, // an idle laptop
+		{"util=!unsupported temp=!unsupported power=!permission reasons=!unsupported", ""},
+		{"handle=!permission", ""},
+		{"handle=!lost", "lost"},
+		{"handle=!unknown", "lost"},
+		{"all=!lost", "lost"},
+		{"util=!lost", "lost"},
+		{"all=!16", "needs_reset"},
+		{"util=!16 temp=!16", "needs_reset"},
+		{"remap_pending=1", "needs_reset"},
+		{"retire_pending=1", "needs_reset"},
+		{"remap_failed=1", "row_remap_failed"},
+		{"ecc_uncorrected=1", "uncorrected_ecc"},
+		{"util=99 temp=70 reasons=0x20", "overheating"},
+		{"temp=96", "overheating"},
+		{"reasons=0x8", "hardware_slowdown"},
+		{"util=99 reasons=0x88", "hardware_slowdown"},
+		{"reasons=0x48", "overheating hardware_slowdown"},
+	}
+	rigtest.Each(t, func(t *testing.T, version string) {
+		cases := slices.Clone(cases)
+		for _, card := range []string{"reset_required=1", "drain_and_reset=1"} {
+			c := struct{ card, faults string }{card, "needs_reset"}
+			if version == "470" {
+				c.faults = "" // it has no such field
+			}
+			cases = append(cases, c)
+		}
+		var scenario string
+		for _, c := range cases {
+			scenario += "gpu " + c.card + "\n"
+		}
+		client, _ := onRig(t, version, scenario)
+		health := healthOf(t, client)
+		for i, c := range cases {
+			if got := strings.Trim(fmt.Sprint(health[i].Faults), "[]"); got != c.faults {
+				t.Errorf("%q: got %q, want %q", c.card, got, c.faults)
+			}
+		}
+		if got := health[1].Readings; got.Reading(smi.Temperature) != smi.Some(84.0) || got.Reading(smi.PowerLimit) != smi.Some(700.0) {
+			t.Errorf("got the readings %v", got)
+		}
+		if got := health[3].Readings; got.Reading(smi.Utilization).Known || got.Reading(smi.Power).Known {
+			t.Errorf("unsupported readings are known: %v", got)
+		}
+	})
+}
+
+func TestHealthDropsOnlyTheFieldsThatADriverLacks(t *testing.T) {
+	t.Parallel()
+	client, _ := onRig(t, "470", "system driver=570.86\ngpu ecc_uncorrected=1")
+	if got := healthOf(t, client)[0].Faults; !slices.Equal(got, []smi.Fault{smi.FaultECC}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+// faultsWhenAnswering plays a driver 590 whose every unnamed field is [N/A].
+func faultsWhenAnswering(t *testing.T, cell func(field string) string) []smi.Fault {
+	t.Helper()
+	client := &smi.Client{Simulate: func(_ context.Context, args []string, out io.Writer) int {
+		_, fields, _ := strings.Cut(args[0], "=")
+		row := []string{"00000000:10:00.0"}
+		for _, field := range strings.Split(fields, ",")[1:] {
+			row = append(row, cell(field))
+		}
+		fmt.Fprintf(out, "%s\n%s\n", fields, strings.Join(row, ", "))
+		return 0
+	}}
+	health, err := client.Health(t.Context(), []smi.Card{{BusID: "00000000:10:00.0", Driver: "590.48.01"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return health[0].Faults
+}
+
+func TestRecoveryAction(t *testing.T) {
+	for action, faults := range map[string]int{"None": 0, "Drain P2P": 0, "[N/A]": 0, "Reset": 1, "Reboot": 1, "Drain and Reset": 1} {
+		got := faultsWhenAnswering(t, func(field string) string {
+			if field == "gpu_recovery_action" {
+				return action
+			}
+			return "[N/A]"
+		})
+		if len(got) != faults {
+			t.Errorf("%s: got %v", action, got)
+		}
+	}
+}
+
+func TestABlinkOfSlowdownIsNoFault(t *testing.T) {
+	t.Parallel()
+	var readings atomic.Int32
+	got := faultsWhenAnswering(t, func(field string) string {
+		if field != "clocks_throttle_reasons.active" {
+			return "[N/A]"
+		}
+		if readings.Add(1) == 1 {
+			return "0x0000000000000008"
+		}
+		return "0x0000000000000000"
+	})
+	if len(got) > 0 {
+		t.Errorf("got %v", got)
+	}
+}

@@ -32,6 +32,8 @@ const (
 // Health is a card's faults, with the readings that were taken to find them.
 type Health struct {
 	Faults []Fault
+	// ResetEvidence is what the driver said, if it said that the card needs a reset.
+	ResetEvidence string
 	// Readings has the utilisation, the temperature, the power and its limit, and the clock reasons.
 	Readings Sample
 }
@@ -47,11 +49,12 @@ func (c *Client) Health(ctx context.Context, cards []Card) (map[int]Health, erro
 	health := make(map[int]Health, len(cards))
 	for _, card := range cards {
 		answer := answers[card.Index]
-		answer.needsReset = answer.needsReset || card.NeedsReset
-		if !card.NeedsReset && isKind(card.Err(), CardLost) {
+		if card.NeedsReset {
+			answer.resetEvidence = requiresReset
+		} else if isKind(card.Err(), CardLost) {
 			answer.lost = true // a card that has fallen off the bus often says only "Unknown Error"
 		}
-		health[card.Index] = Health{Faults: answer.faults(), Readings: answer.readings}
+		health[card.Index] = Health{Faults: answer.faults(), ResetEvidence: answer.resetEvidence, Readings: answer.readings}
 	}
 	return health, err
 }
@@ -67,11 +70,11 @@ func (answers healthAnswers) note(cells []healthCell) {
 
 // healthAnswer is what the driver said about one card.
 type healthAnswer struct {
-	readings    Sample
-	lost        bool
-	needsReset  bool
-	remapFailed bool
-	eccErrors   bool
+	readings      Sample
+	lost          bool
+	resetEvidence string
+	remapFailed   bool
+	eccErrors     bool
 }
 
 func (a *healthAnswer) faults() []Fault {
@@ -82,7 +85,7 @@ func (a *healthAnswer) faults() []Fault {
 		found bool
 	}{
 		{FaultLost, a.lost},
-		{FaultNeedsReset, a.needsReset},
+		{FaultNeedsReset, a.resetEvidence != ""},
 		{FaultRemapFailed, a.remapFailed},
 		{FaultECC, a.eccErrors},
 		{FaultOverheating, a.isOverheating(throttling)},
@@ -113,8 +116,12 @@ func (a *healthAnswer) mayBeBlinking() bool {
 
 // note takes one cell of a query.
 func (a *healthAnswer) note(field, cell string) {
-	a.lost = a.lost || faultIn(cell) == gpuIsLost
-	a.needsReset = a.needsReset || faultIn(cell) == requiresReset
+	switch faultIn(cell) {
+	case gpuIsLost:
+		a.lost = true
+	case requiresReset:
+		a.resetEvidence = requiresReset
+	}
 	first, _, _ := strings.Cut(cell, " ")
 	count, _ := strconv.Atoi(first)
 	isSet := cell == "Yes" || count > 0
@@ -124,10 +131,14 @@ func (a *healthAnswer) note(field, cell string) {
 	case remapFailedField:
 		a.remapFailed = isSet
 	case remapPendingField, retirePendingField, resetRequiredField, drainAndResetField:
-		a.needsReset = a.needsReset || isSet
+		if isSet {
+			a.resetEvidence = field + " is " + cell
+		}
 	case recoveryField:
 		action := strings.ToLower(cell)
-		a.needsReset = a.needsReset || strings.Contains(action, "reset") || strings.Contains(action, "reboot")
+		if strings.Contains(action, "reset") || strings.Contains(action, "reboot") {
+			a.resetEvidence = field + " is " + cell
+		}
 	case reasonsField:
 		if mask, err := strconv.ParseUint(first, 0, 64); err == nil {
 			a.readings.Set(ClockReasons, float64(mask))

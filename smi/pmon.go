@@ -2,11 +2,9 @@ package smi
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -21,36 +19,14 @@ type ProcessActivity struct {
 	Worked bool
 }
 
-// pmonCards is how many cards one pmon shows. It silently leaves out the rest.
-const pmonCards = 16
-
 // WatchProcesses streams each process's activity, once a second, until ctx ends or pmon fails.
-// Cards that do not allow it send nothing. Handle is called by one goroutine at a time.
+// Cards that do not allow it send nothing, and nor do processes whose name the driver cannot read.
 func (c *Client) WatchProcesses(ctx context.Context, cards []Card, handle func(ProcessActivity)) error {
-	var (
-		streams sync.WaitGroup
-		mu      sync.Mutex
-		failed  error
-	)
-	for group := range slices.Chunk(cards, pmonCards) {
-		streams.Go(func() {
-			err := c.streamPmon(ctx, group, func(row ProcessActivity) {
-				mu.Lock()
-				defer mu.Unlock()
-				handle(row)
-			})
-			mu.Lock()
-			defer mu.Unlock()
-			failed = errors.Join(failed, err)
-		})
+	if len(cards) == 0 {
+		return nil
 	}
-	streams.Wait()
-	return failed
-}
-
-// streamPmon asks for the time column only to make rows long. A process's name is printed raw and
-// can start a line of its own, but it is cut to 15 bytes, which is too few for a whole row.
-func (c *Client) streamPmon(ctx context.Context, cards []Card, handle func(ProcessActivity)) error {
+	// The time column only makes rows long. A process's name is printed raw and can start a line
+	// of its own, but it is cut to 15 bytes, which is too few for a whole row.
 	args := append([]string{"pmon", "-s", "u", "-o", "T"}, only(cards)...)
 	var header pmonHeader
 	return c.stream(ctx, args, time.Second+c.timeout(), func(line []byte) bool {

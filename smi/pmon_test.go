@@ -2,8 +2,10 @@ package smi_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
@@ -16,7 +18,7 @@ func activityOf(t *testing.T, client *smi.Client, pids ...int) map[int]smi.Proce
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, stop := context.WithCancel(t.Context())
+	ctx, stop := context.WithTimeout(t.Context(), 30*time.Second)
 	defer stop()
 	rows := map[int]smi.ProcessActivity{}
 	err = client.WatchProcesses(ctx, cards, func(row smi.ProcessActivity) {
@@ -28,8 +30,8 @@ func activityOf(t *testing.T, client *smi.Client, pids ...int) map[int]smi.Proce
 		}
 		stop()
 	})
-	if ctx.Err() == nil {
-		t.Fatalf("pmon ended early: %v", err)
+	if !errors.Is(err, context.Canceled) {
+		t.Fatalf("got only %+v: %v", rows, err)
 	}
 	return rows
 }
@@ -38,7 +40,7 @@ func TestPmonRowsCannotBeForged(t *testing.T) {
 	t.Parallel()
 	rigtest.Each(t, func(t *testing.T, version string) {
 		client, _ := onRig(t, version, `gpu
-proc ghost=1 pid=7
+proc ghost=1 pid=7 name=victim
 proc ghost=1 pid=8 sm=6 name="\n0 7 C 9 9 - - "
 proc ghost=1 pid=9 sm=0 mem_util=3 name="\nUsage: x"
 proc ghost=1 pid=10 name="\n# pid command"
@@ -61,7 +63,7 @@ proc ghost=1 pid=11 sm=0 name=""`)
 func TestPmonReachesEveryCardThatAllowsIt(t *testing.T) {
 	t.Parallel()
 	client, _ := onRig(t, rigtest.Latest, "gpu dmon=0\n"+strings.Repeat("gpu\n", 19)+
-		"proc ghost=1 pid=7 gpu=1 sm=5\nproc ghost=1 pid=8 gpu=19 sm=5")
+		"proc ghost=1 pid=7 gpu=1 sm=5 name=a\nproc ghost=1 pid=8 gpu=19 sm=5 name=b")
 	if rows := activityOf(t, client, 7, 8); rows[7].GPU != 1 || rows[8].GPU != 19 {
 		t.Errorf("got %+v", rows)
 	}

@@ -62,8 +62,8 @@ type cardEvidence struct {
 	mig         bool
 	utilization series
 	power       series
-	unread      bool // some reading of its utilisation failed
-	processes   map[int]*processEvidence
+	unread      bool                     // some reading of its utilisation failed
+	processes   map[int]*processEvidence // by each id that the driver may name them by
 	// attributed means that the driver credited a listed process with work, which shows that it
 	// keeps figures for each process here.
 	attributed bool
@@ -106,7 +106,10 @@ func (h *History) gather(l *ledger.Ledger) map[int]*cardEvidence {
 		cards[g.Index] = &cardEvidence{mig: g.MIG, processes: map[int]*processEvidence{}}
 	}
 	for _, e := range l.Processes {
-		cards[e.GPU].processes[listedPID(e)] = new(processEvidence)
+		seen := new(processEvidence)
+		for _, id := range append([]int{e.PID}, e.ThreadIDs...) {
+			cards[e.GPU].processes[id] = seen
+		}
 	}
 	for _, r := range h.cards {
 		if card := cards[r.gpu]; card != nil {
@@ -120,8 +123,6 @@ func (h *History) gather(l *ledger.Ledger) map[int]*cardEvidence {
 	}
 	return cards
 }
-
-func listedPID(e ledger.Entry) int { return e.PID }
 
 func (c *cardEvidence) addReading(r cardReading) {
 	if r.utilization.Known && !c.mig {
@@ -147,7 +148,7 @@ func (c *cardEvidence) addProcess(r processReading) {
 }
 
 func (c *cardEvidence) judge(p *Process, steady bool, from, to time.Time) {
-	seen := c.processes[listedPID(p.Entry)]
+	seen := c.processes[p.PID]
 	if seen.worked {
 		p.Utilization = smi.Some(max(seen.utilization.mean().Value, leastWork))
 		p.Idle = smi.Some(false)
@@ -171,7 +172,7 @@ func (c *cardEvidence) doubt(e ledger.Entry, steady bool, from, to time.Time) st
 	// An MPS client's work is credited to the server, and Windows, which gives no memory for each
 	// process either, has been seen to credit one process with another's work.
 	hasOwnFigure := !strings.Contains(e.Type, "M") && e.Memory.Known
-	wasPassedOver := c.attributed && hasOwnFigure && c.processes[listedPID(e)].utilization.covers(from, to)
+	wasPassedOver := c.attributed && hasOwnFigure && c.processes[e.PID].utilization.covers(from, to)
 	switch {
 	case c.mig:
 		return doubtMIG

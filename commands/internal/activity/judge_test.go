@@ -84,6 +84,13 @@ func TestJudge(t *testing.T) {
 			card: steady(0), want: "idle unknown",
 			change: func(l *ledger.Ledger) { l.Processes[1].Process.Start++ },
 		},
+		"a process that the driver names by a thread": {
+			card: steady(90), first: steady(none), second: steady(90), want: "idle 90%",
+			change: func(l *ledger.Ledger) {
+				l.Processes[1] = holder(0, 3)
+				l.Processes[1].ThreadIDs = []int{2}
+			},
+		},
 		"a figure for a PID that is not listed": {
 			card: steady(90), first: steady(none), second: steady(90), want: "unknown unknown",
 			change: func(l *ledger.Ledger) { l.Processes[1] = holder(0, 3) },

@@ -32,22 +32,18 @@ func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
 			g.Free = false
 			g.Reason = "it is lost"
 		case slices.Contains(faults, smi.FaultNeedsReset):
-			g.Free = false
-			g.Reason = "it needs a reset"
+			g.markNeedsReset(health[g.Index].ResetEvidence)
 		}
 	}
 	return health, err
 }
 
 // OfBroken is the ledger of cards of which none can be read, and which [Read] therefore refuses.
+// It has no processes, and cannot look for any.
 func OfBroken(client *smi.Client, host Host, cards []smi.Card) *Ledger {
 	l := &Ledger{Self: host.Self(), host: host, client: client, cards: cards}
 	for _, card := range cards {
-		l.warnf("%v", card.Err())
-		l.GPUs = append(l.GPUs, GPU{
-			Index: card.Index, UUID: card.UUID, Name: card.Name,
-			Unreadable: true, Reason: "it cannot be read: " + card.Fault,
-		})
+		l.GPUs = append(l.GPUs, l.account(card))
 	}
 	return l
 }

@@ -50,7 +50,8 @@ func (s Source) startFeeds(ctx context.Context, first Survey, interval time.Dura
 	latest.Store(first.Ledger)
 
 	if cards := smi.Working(first.Ledger.Cards()); len(cards) > 0 {
-		options := smi.WatchOptions{Cards: cards, Interval: time.Second, Counters: verdict.DefaultCounters(), Fresh: true}
+		counters := verdict.CountersFor(ctx, s.Client, cards)
+		options := smi.WatchOptions{Cards: cards, Interval: time.Second, Counters: counters, Fresh: true}
 		running.Go(func() { forward(ctx, s.Client.Watch(ctx, options), f.ticks) })
 	}
 	running.Go(func() {

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: GPU_RIG=DIR testdata/bench/users.sh
-# Times `gpu users` beside one bare nvidia-smi call and gpustat, on a rig with 8 GPUs and 64, then
+# Times `gpu` and `gpu users` beside bare nvidia-smi and gpustat, on a rig with 8 GPUs and 64, then
 # 640, real processes. Needs hyperfine and GNU time; gpustat is left out unless it is on PATH.
+# It fails if `gpu` takes more than 4 times bare nvidia-smi with 64 processes.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
@@ -14,7 +15,7 @@ CGO_ENABLED=0 go build -o "$work/gpu" ./cmd/gpu
 # Every program gets the real binary without the rig's shell wrapper, which would pad the baseline.
 export PATH=$work:$rig/libexec:$PATH LD_LIBRARY_PATH=$rig/lib SMI_RIG_SCENARIO=$work/scenario
 unset GPU_NVIDIA_SMI
-programs=('nvidia-smi -q -d PIDS' 'gpu users')
+programs=(nvidia-smi gpu 'nvidia-smi -q -d PIDS' 'gpu users')
 if command -v gpustat >/dev/null; then
 	programs+=(gpustat)
 fi
@@ -27,6 +28,13 @@ for processes in 64 640; do
 		echo "proc pid=$! gpu=$((started % 8)) mem=500" >>"$SMI_RIG_SCENARIO"
 	done
 	echo "== 8 GPUs, $processes processes"
-	hyperfine --shell=none --warmup 1 --min-runs 5 --style basic "${programs[@]}"
+	hyperfine --shell=none --warmup 1 --min-runs 5 --style basic --export-csv "$work/times" "${programs[@]}"
+	awk -F, -v processes="$processes" '
+		$1 == "nvidia-smi" { bare = $4 }
+		$1 == "gpu" { ratio = $4 / bare }
+		END {
+			printf "gpu takes %.1f times bare nvidia-smi, by the medians\n", ratio
+			exit processes == 64 && ratio > 4
+		}' "$work/times"
 	command time -f 'peak RSS of gpu users, or of a larger child: %M KiB' gpu users >/dev/null
 done

@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -174,6 +175,9 @@ func (a *App) workingCards(ctx context.Context) (cards []smi.Card, warnings []st
 	for _, card := range cards {
 		if card.Err() != nil {
 			warnings = append(warnings, card.Err().Error())
+		}
+		if card.NeedsReset {
+			warnings = append(warnings, fmt.Sprintf("GPU %d needs a reset: the driver answers \"GPU requires reset\"", card.Index))
 		}
 	}
 	return smi.Working(cards), warnings, nil

@@ -25,11 +25,13 @@ type Monitor struct {
 
 type monitoredCard struct {
 	smi.Identity
-	label   string
-	tracker verdict.Tracker
-	history history
-	host    [verdict.TrailSeconds]hostcause.Means // a ring, in step with the history
-	absent  bool                                  // from the latest tick
+	label string
+	// whyUnknown is what is known to keep the card from giving readings.
+	whyUnknown string
+	tracker    verdict.Tracker
+	history    history
+	host       [verdict.TrailSeconds]hostcause.Means // a ring, in step with the history
+	absent     bool                                  // from the latest tick
 }
 
 // Expect lists a card before its first sample, at the next position.
@@ -47,7 +49,18 @@ func (m *Monitor) Expect(id smi.Identity, label string) {
 func (m *Monitor) ExpectCards(cards []smi.Card) {
 	for _, card := range cards {
 		m.Expect(card.Identity(), fmt.Sprint("GPU ", card.Index))
+		m.cards[len(m.cards)-1].whyUnknown = whyUnknown(card)
 	}
+}
+
+func whyUnknown(card smi.Card) string {
+	switch {
+	case card.NeedsReset:
+		return "The card needs a reset, and gives no readings until it has had one. Ask whoever runs the machine."
+	case card.MIG:
+		return "Too little was measured to say: under MIG a card gives no utilisation, so it takes GPM counters."
+	}
+	return ""
 }
 
 // Len is the number of cards.
@@ -122,6 +135,10 @@ func (m *Monitor) status(c *monitoredCard) Status {
 		c.explainTime(&s, d, m.Sight)
 		if d.Basis == verdict.Coarse && c.tracker.Stuck() {
 			s.markStuck()
+		}
+		unmeasured := d.Verdict == verdict.Unknown && s.Time == verdict.TimeSplit{}
+		if unmeasured && c.whyUnknown != "" {
+			s.Advice = c.whyUnknown
 		}
 	}
 	return s

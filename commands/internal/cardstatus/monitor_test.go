@@ -142,6 +142,21 @@ func TestBurstsAreNeverSaidToHaveNothingToGain(t *testing.T) {
 	}
 }
 
+func TestACardWithoutReadingsIsToldWhy(t *testing.T) {
+	m := newMonitor(0)
+	m.ExpectCards([]smi.Card{{Index: 0, NeedsReset: true}, {Index: 1, MIG: true}, {Index: 2}})
+	for position := range m.Len() {
+		var s smi.Sample
+		s.Set(smi.Temperature, 35)
+		m.Add(position, &s)
+	}
+	for i, s := range m.Statuses() {
+		if strings.Contains(s.Advice, "needs a reset") != (i == 0) || strings.Contains(s.Advice, "MIG") != (i == 1) {
+			t.Errorf("card %d: %s", i, s.Advice)
+		}
+	}
+}
+
 func TestChooseCounters(t *testing.T) {
 	var o Options
 	if err := o.ChooseCounters([]int{10, 332, 8, 10, 100}); err != nil {

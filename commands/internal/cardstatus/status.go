@@ -93,7 +93,8 @@ func (s *Status) explainTime(d *verdict.Diagnosis, host *hostcause.Means, sight 
 	default:
 		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
 		if sight == HostAsLogged {
-			s.Finding.Advice = "The log has no readings of the host. To learn the cause, run the job under gpu record."
+			s.Finding.Advice = "The log has no readings of the job's processes, so the cause is not known. " +
+				"gpu record takes them on Linux, if it runs in the same container and as the job's user."
 		}
 	}
 	waitsOnly := d.Verdict == verdict.Starved || d.Verdict == verdict.Idle

@@ -67,7 +67,7 @@ func (d *Diagnosis) unknownAdvice() string {
 	kernel := r.kernelSignal()
 	switch units := r.describeKnown(TensorPipe, FP64Pipe, FP32Pipe, FP16Pipe, DRAM); {
 	case !r.has(kernel) && d.Basis == Coarse:
-		return "Too little was measured to say: the card gives neither utilisation nor GPM counters, as under MIG."
+		return "Too little was measured to say: the card gives neither utilisation nor GPM counters."
 	case !r.has(kernel) && r.below(SM, Defaults().SM):
 		shown = fmt.Sprintf("The SMs are active only %.0f%% of the time: the card waits for work, or its kernels are small.", r.value(SM))
 	case r.has(SM) && units != "":

@@ -142,7 +142,7 @@ func TestRulesWithoutCounters(t *testing.T) {
 		{"util=99 memctl=45", Busy, "working hard"},
 		{"util=99 memctl=2 watts=127", Unknown, "power.limit"},
 		{"util=99 memctl=2 watts=690", Busy, "power 690 W"},
-		{"watts=60 limit=400 reasons=0", Unknown, "MIG"},
+		{"watts=60 limit=400 reasons=0", Unknown, "neither utilisation nor"},
 		{"watts=390 limit=400 reasons=0", Busy, "power 98%"},
 		{"watts=50 reasons=1", Idle, "Nothing"},
 

@@ -46,7 +46,7 @@ func readNumbers(columns []column, line []byte, at int, separator byte, s *Sampl
 }
 
 func skipSpace(line []byte, at int) int {
-	for uint(at) < uint(len(line)) && line[at] <= ' ' {
+	for uint(at) < uint(len(line)) && (line[at] == ' ' || line[at] == '\t') {
 		at++
 	}
 	return at

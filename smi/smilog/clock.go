@@ -54,23 +54,27 @@ func detectTimes(l *layout, following iter.Seq[string]) timeForm {
 	return timeForm{}
 }
 
-// timeCells gives the times of the rows among the lines. It ends at a row that has no time, or has
-// nvidia-smi's own.
+// timeCells gives the times of the rows among the lines. It gives none if they have no time column,
+// or nvidia-smi's own timestamps.
 func (l *layout) timeCells(lines iter.Seq[string]) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		var cell string
 		parser := timeParser{unit: time.Second}
 		decoder := *l.decoder
 		decoder.ParseTime = func(date, clock []byte) (time.Time, bool) {
-			cell = string(joinDate(nil, date, clock))
+			cell = withoutExponent(string(joinDate(nil, date, clock)))
 			return parser.parse(cell)
 		}
 		var s smi.Sample
+		hasTime := slices.Contains(l.names, "timestamp") || slices.Contains(l.names, "time")
 		for text := range firstOf(lines, sampleLines) {
 			cell = ""
 			rows := l.rows(text)
 			if len(rows) == 0 || decoder.Decode(rows[0], &s) == smi.RowMismatch {
 				continue
+			}
+			if cell == "" && s.Time.IsZero() && hasTime {
+				continue // this row's is unknown
 			}
 			if cell == "" || !yield(cell) {
 				return

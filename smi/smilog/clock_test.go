@@ -80,3 +80,10 @@ func TestTimeRunsOn(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnknownFirstTimeSaysNothingOfTheOthers(t *testing.T) {
+	got := read("elapsed,gpu_util\nNaN,5\n1.5,6\n3,7\n")
+	if len(got.samples) != 3 || got.samples[2].Time.Sub(got.samples[1].Time) != 1500*time.Millisecond {
+		t.Errorf("%d samples, %q, %v", len(got.samples), got.warnings, got.err)
+	}
+}

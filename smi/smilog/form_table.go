@@ -62,6 +62,9 @@ func (t *tableState) read(text string) (row string, named bool) {
 
 // readTable reports whether the line was a card's readings in a table.
 func (p *parser) readTable(s *stream, text string) bool {
+	if !strings.Contains(text, "|") {
+		return false
+	}
 	if strings.HasPrefix(text, tableTop) {
 		s.boundary = dateLine
 	}

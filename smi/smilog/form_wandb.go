@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // wandbColumn matches "my-run - system/gpu.0.gpu" of a chart's export, and "system.gpu.0.gpu" of
@@ -15,24 +17,27 @@ var wandbColumn = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^(?:(.*) - )?system[/.]gpu\.(?:process\.)?(\d{1,3})\.(\w+)$`)
 })
 
-// wandbMetric returns nvidia-smi's name for a metric, or "". That leaves out the __MIN and __MAX
-// bands of a chart, and memoryAllocated and powerPercent, which are shares of an unknown whole.
-func wandbMetric(metric string) string {
-	switch strings.ToLower(metric) {
-	case "gpu":
-		return "utilization.gpu"
-	case "memory":
-		return "utilization.memory"
-	case "memoryallocatedbytes":
-		return "memory.used [B]"
-	case "powerwatts":
-		return "power.draw"
-	case "enforcedpowerlimitwatts":
-		return "power.limit"
-	case "temp":
-		return "temperature.gpu"
-	case "smclock":
-		return "clocks.current.sm"
+// wandbMetrics leaves out the __MIN and __MAX bands of a chart, and memoryAllocated and
+// powerPercent, which are shares of an unknown whole. Unit is given where it is not the field's.
+var wandbMetrics = [...]struct {
+	name  string
+	field smi.Field
+	unit  string
+}{
+	{"gpu", smi.Utilization, ""}, {"memory", smi.MemoryUtilization, ""}, {"memoryAllocatedBytes", smi.MemoryUsed, " [B]"},
+	{"powerWatts", smi.Power, ""}, {"enforcedPowerLimitWatts", smi.PowerLimit, ""},
+	{"temp", smi.Temperature, ""}, {"smClock", smi.SMClock, ""},
+	{"smActive", smi.SMActive, ""}, {"smOccupancy", smi.Occupancy, ""}, {"dramActive", smi.DRAM, ""},
+	{"pipeTensorActive", smi.Tensor, ""}, {"pipeFp64Active", smi.FP64, ""},
+	{"pipeFp32Active", smi.FP32, ""}, {"pipeFp16Active", smi.FP16, ""},
+}
+
+// wandbMetric returns nvidia-smi's name for a metric, or "".
+func wandbMetric(name string) string {
+	for _, metric := range wandbMetrics {
+		if strings.EqualFold(metric.name, name) {
+			return metric.field.Column() + metric.unit
+		}
 	}
 	return ""
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/gpu-toolbox/gpu/smi/internal/spelling"
 )
 
 // wideForm reads a script's file that has columns for each card: gpu0_util, gpu1_util.
@@ -83,7 +81,7 @@ type wideTable struct {
 	names     []string // of the narrow columns
 }
 
-// reshape gives no row to a card whose cells are all empty.
+// reshape gives no row to a card whose cells are all empty or unknown.
 func (t wideTable) reshape(text string) [][]string {
 	cells := splitCells(text, t.separator)
 	if !isRow(cells, len(t.columns)) {
@@ -106,10 +104,10 @@ func (t wideTable) rowOf(card wideCard, cells []string) []string {
 	}
 	hasCell := false
 	for i, c := range t.columns {
-		if c.name == "" || cells[i] == "" || c.card != nil && *c.card != card {
+		if c.name == "" || isBlank(cells[i]) || c.card != nil && *c.card != card {
 			continue
 		}
-		if at := slices.Index(t.names, c.name); row[at] == "" || spelling.IsUnknown(row[at]) {
+		if at := slices.Index(t.names, c.name); row[at] == "" {
 			row[at] = cells[i]
 		}
 		hasCell = hasCell || c.card != nil

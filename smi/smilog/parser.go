@@ -155,7 +155,7 @@ func (p *parser) examine() {
 // readRow reports whether the line is of the stream's layout, though it may be quoted, wide or damaged.
 func (p *parser) readRow(s *stream, text string) bool {
 	l := s.layout
-	if l == nil || l.isTable {
+	if l == nil || l.isTable || text == l.header || isComment(text) {
 		return false
 	}
 	rows := l.rows(text)

@@ -112,6 +112,7 @@ func TestWrapperHeaders(t *testing.T) {
 		{"id,gpu_util\n1,50\n2,60\n", "#0 util=50\n#0 util=60", "own column names"},
 		{"time,gpu_util\nstep one,50\n", "#0 util=50", `column "time" is not read`},
 		{"node,gpu,util\na,0,1\nb,0,2\na,0,3\n", "#0 util=1\n#1 util=2\n#0 util=3", `"node" as host`},
+		{"elapsed,gpu_util\n1e-05,5\n1.5E+01,6\n", "#0 +0 util=5\n#0 +14.999 util=6", "own column names"},
 		{"time util\n09:00:00 5\n09:00:02 6\n", "#0 +0 util=5\n#0 +2 util=6", "own column names"},
 		{"Time,memory.used [MiB]\n09:00:00,5 MiB\n", "#0 +0 used=5", `"Time" as timestamp`},
 	} {
@@ -164,6 +165,7 @@ func TestRefusals(t *testing.T) {
 		{"binary", "\x7fELF\x02\x01\x01\x00\x00\x03", "binary file"},
 		{"workbook", "PK\x03\x04\x14\x00\x06\x00abc", "save the sheet as CSV"},
 		{"prose", "Dear colleague,\nthe GPU is yours.\n", "not nvidia-smi's query CSV"},
+		{"a script's header only", "time,gpu_util\n", "a header but no samples"},
 		{"header only", bestKnownHeader, "a header but no samples"},
 		{"pmon", "# gpu pid type sm mem enc dec command\n# Idx # C/G % % % % name\n0 42 C 5 1 - - python\n", "pmon"},
 		{"processes", "timestamp, pid, used_gpu_memory [MiB]\n" + stamp(0) + ", 42, 500 MiB\n", "list of processes"},

@@ -80,7 +80,7 @@ func (p *parser) whyEmpty() error {
 		return errors.New("the log has no samples: the job ended before the first one was taken")
 	case n.fault != "":
 		return fmt.Errorf("the log has no samples, only an error at line %d: %s", n.faults.first, quote(n.fault))
-	case p.latest != nil:
+	case p.latest != nil || isScriptHeader(n.title):
 		return errors.New("the log has a header but no samples")
 	case p.lines.bytesBefore > maxPreambleBytes:
 		return otherKind(fmt.Sprintf("no output of nvidia-smi in the first %d MiB", maxPreambleBytes>>20), recordHint)
@@ -109,6 +109,11 @@ func (p *parser) refuseRows() error {
 			"if it is one, name its columns with --fields")
 	}
 	return refuseUnnamedColumns(rows, n.command, where)
+}
+
+func isScriptHeader(text string) bool {
+	cells := splitCells(text, separatorOf(text))
+	return len(cells) > 1 && slices.ContainsFunc(cells, namesReading) && isAboutGPUs(cells)
 }
 
 // isOtherTable reports whether the line is the header of these rows, and neither speaks of GPUs.

@@ -90,9 +90,12 @@ func filledCells(text string, separator byte) []string {
 	return cells
 }
 
+// isComment is also true of dmon's two header lines.
+func isComment(text string) bool { return text[0] == '#' && !strings.HasPrefix(text, "#N/A") }
+
 // looksLikeData tells a row that could not be read from a job's own output.
 func looksLikeData(text string) bool {
-	if text[0] == '#' {
+	if isComment(text) {
 		return false
 	}
 	separator := rowSeparator(text)

@@ -47,7 +47,7 @@ type timeParser struct {
 // parseCells is [smi.Decoder.ParseTime].
 func (p *timeParser) parseCells(date, clock []byte) (time.Time, bool) {
 	p.joined = joinDate(p.joined[:0], date, clock)
-	if bytes.Equal(p.joined, p.text) {
+	if p.text != nil && bytes.Equal(p.joined, p.text) {
 		return p.time, true
 	}
 	t, ok := p.parse(string(p.joined))
@@ -69,6 +69,7 @@ func joinDate(dst, date, clock []byte) []byte {
 
 // parse gives a time without a date as of 1970-01-01, and one without a year as of 1972.
 func (p *timeParser) parse(text string) (time.Time, bool) {
+	text = withoutExponent(text)
 	if isTimeNumber(text) {
 		return parseTimeNumber(text, p.unit)
 	}
@@ -137,6 +138,19 @@ func monthFirstAt(layout string) int {
 		return 0
 	}
 	return strings.Index(layout, "1/2/")
+}
+
+// withoutExponent rewrites an elapsed time such as 1.5e-05. A Unix time such as 1.74E+09 has lost
+// its digits, and stays unreadable.
+func withoutExponent(text string) string {
+	if !strings.ContainsAny(text, "eE") {
+		return text
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || value >= 1e9 {
+		return text
+	}
+	return strconv.FormatFloat(value, 'f', 9, 64)
 }
 
 // isTimeNumber tells Unix and elapsed time from a written one, such as 20250314090001.

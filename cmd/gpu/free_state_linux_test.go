@@ -21,7 +21,6 @@ func TestSparedProcessesMayHoldOnlySoMuch(t *testing.T) {
 		onCard(0, first, 1500, "type=G") + onCard(0, second, 549, "name=Xorg"): fmt.Sprintf("process %d (sleep), which is spared: graphics only", first),
 		onCard(0, first, 70000, "name=X"):                                      "part of the desktop",
 		onCard(0, first, 70000, "name=nvidia-cuda-mps-server"):                 "the MPS server",
-		onCard(0, 1, 70000): "PID 1",
 	} {
 		rig.Set("gpu" + scenario)
 		for _, flag := range []string{"--kill", "--wait=1ms"} {
@@ -32,6 +31,13 @@ func TestSparedProcessesMayHoldOnlySoMuch(t *testing.T) {
 		}
 	}
 	wantAlive(t, true, first, second)
+}
+
+func TestPID1KeepsItsCard(t *testing.T) {
+	rig := parallelRig(t)
+	rig.Set("gpu" + onCard(0, 1, 70000))
+	l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, rigtest.Devices(0)+`exec 3</dev/nvidia0; "$GPU" free --kill --json 3<&-; exit`)), 1)
+	wantText(t, l.GPUs[0].Reason, "68.4 GiB", "spared: PID 1")
 }
 
 func TestTheCallingNotebookKeepsItsCard(t *testing.T) {
@@ -47,7 +53,9 @@ func TestCardThatNeedsAResetIsNotFree(t *testing.T) {
 	rig := parallelRig(t)
 	for _, scenario := range []string{"gpu used=1 util=!16 temp=!16 power=!16", "gpu reset_required=1", "gpu remap_pending=1"} {
 		rig.Set(scenario)
-		wantText(t, runLedger(t, rig, 1, "free", "--kill").GPUs[0].Reason, "needs a reset")
+		stdout, _, code := runGPU(t, rig, "free", "--kill", "--json")
+		wantExit(t, code, 1)
+		wantText(t, stdout, "it needs a reset", `"needs_reset": true`)
 	}
 }
 

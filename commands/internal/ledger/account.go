@@ -62,15 +62,7 @@ func (l *Ledger) BlindSpot(gpu int) string {
 	return ""
 }
 
-// markNeedsReset records that a chosen card cannot be used until it is reset.
-func (l *Ledger) markNeedsReset(index int, why string) {
-	for i := range l.GPUs {
-		if l.GPUs[i].Index == index {
-			l.GPUs[i].markNeedsReset(why)
-		}
-	}
-}
-
+// markNeedsReset records that the card cannot be used until it is reset.
 func (g *GPU) markNeedsReset(why string) {
 	g.NeedsReset = true
 	g.Free = false

@@ -100,17 +100,23 @@ func noSuchGPU(name, owner string, indexes []int) error {
 	return wrongCall("there is no GPU %s", name).try(hint)
 }
 
+// pickCards returns the named cards, whether or not they work.
+func pickCards(lists []string, cards []smi.Card) (chosen []smi.Card, err error) {
+	identities := make([]smi.Identity, len(cards))
+	for i, card := range cards {
+		identities[i] = card.Identity()
+		if named(lists, identities[i]) {
+			chosen = append(chosen, card)
+		}
+	}
+	return chosen, checkNamed(lists, identities, "this machine has")
+}
+
 // chooser picks the named cards. Naming only cards that cannot be read is their error.
 func chooser(lists []string) ledger.Chooser {
-	return func(cards []smi.Card) (chosen []smi.Card, err error) {
-		identities := make([]smi.Identity, len(cards))
-		for i, card := range cards {
-			identities[i] = card.Identity()
-			if named(lists, identities[i]) {
-				chosen = append(chosen, card)
-			}
-		}
-		if err := checkNamed(lists, identities, "this machine has"); err != nil {
+	return func(cards []smi.Card) ([]smi.Card, error) {
+		chosen, err := pickCards(lists, cards)
+		if err != nil {
 			return nil, err
 		}
 		if len(smi.Working(chosen)) == 0 {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -22,13 +21,6 @@ func checkFields(reading smilog.Options) error {
 		return wrongCall("%v", err)
 	}
 	return nil
-}
-
-func (a *App) findLogs(args []string) (sources []summary.Source) {
-	for _, source := range logs.Find(args, a.stdin) {
-		sources = append(sources, summary.Source{Name: source.Name, Open: source.Open})
-	}
-	return sources
 }
 
 // loadLogs is [logs.Load] with its progress on a terminal, and its errors on stderr.

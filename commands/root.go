@@ -16,6 +16,7 @@ const (
 	formatJSON       = "json"
 	formatCSV        = "csv"
 	formatPrometheus = "prometheus"
+	formatMarkdown   = "markdown"
 )
 
 // NewRoot returns the tree of commands.
@@ -43,7 +44,7 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	root.SetErr(a.stderr)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.format, "format", formatTable, "output `form`: table, json, csv or prometheus")
+	flags.StringVar(&a.format, "format", formatTable, "output `form`: table, json, csv, prometheus or markdown")
 	flags.BoolVar(&a.json, "json", false, "the same as --format json")
 	flags.StringArrayVarP(&a.gpus, "gpu", "i", nil, "only these `GPUs`, by index (0,2-3), UUID, bus id or /dev/nvidiaN")
 	flags.BoolVar(&a.demo, "demo", false, "use a simulated machine")
@@ -51,7 +52,7 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	flags.DurationVar(&a.timeout, "timeout", smi.DefaultTimeout, "how long nvidia-smi may stay silent")
 	flags.BoolVar(&a.debug, "debug", false, "show every nvidia-smi call and its output")
 	flags.StringVar(&a.color, "color", "auto", "`when` to use colour: auto, always or never")
-	offer(root, "format", formatTable, formatJSON, formatCSV, formatPrometheus)
+	offer(root, "format", formatTable, formatJSON, formatCSV, formatPrometheus, formatMarkdown)
 	offer(root, "color", "auto", "always", "never")
 	complete(root, "gpu", a.completeGPUs)
 
@@ -72,6 +73,9 @@ func (a *App) action(run func(ctx context.Context, args []string) error) func(*c
 		formats := []string{formatTable, formatJSON, formatCSV}
 		if cmd.Name() == "users" || cmd.Name() == "bound" {
 			formats = append(formats, formatPrometheus)
+		}
+		if cmd.Name() == "analyze" || cmd.Name() == "record" {
+			formats = append(formats, formatMarkdown)
 		}
 		if err := cmp.Or(oneOf("format", a.format, formats...), oneOf("color", a.color, "auto", "always", "never"), checkGPUs(a.gpus)); err != nil {
 			return err

@@ -19,6 +19,7 @@ const (
 // Hang is a job that stands still.
 type Hang struct {
 	Since    float64 // when the last card stopped working
+	Waited   float64 // for how long a card stayed at about 100%
 	First    []int   // the positions of the cards that stopped first; none if they stopped together
 	Waiting  int     // the number of cards that stay at about 100%
 	Spinning bool    // power or memory activity shows that those do nothing
@@ -27,6 +28,13 @@ type Hang struct {
 
 func (s *Status) hasWorked(patience float64) bool {
 	return s.Worked > 0 && s.Worked >= min(workShare*patience, workSeconds)
+}
+
+func (s *Status) waited() float64 {
+	if s.State == Pinned {
+		return s.Lasted
+	}
+	return s.Spun
 }
 
 // Stuck reports whether the card has worked, and has then spun or rested for so many seconds.
@@ -53,6 +61,7 @@ func Find(cards []Status, interval, patience float64) (Hang, bool) {
 	observed := 0.0
 	for _, i := range slices.Concat(j.spinning, j.pinned) {
 		observed = max(observed, cards[i].Lasted)
+		h.Waited = max(h.Waited, cards[i].waited())
 	}
 	if min(j.end-h.Since, observed) < max(patience, pauseMargin*pause) {
 		return Hang{}, false

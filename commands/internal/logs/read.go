@@ -13,7 +13,8 @@ import (
 // Reader gives the samples of one log, and knows its cards as every command names them.
 type Reader struct {
 	*smilog.Reader
-	Name string
+	Name    string
+	Sources int // how many logs are read with this one, itself included
 
 	remarks []string
 }
@@ -58,7 +59,7 @@ type Loaded[T any] struct {
 func Load[T any](sources []Source, o smilog.Options, digest func(*Reader) T) Loaded[T] {
 	outcomes := make([]outcome[T], len(sources))
 	inParallel(len(sources), func(i int) {
-		outcomes[i] = read(sources[i], o, digest)
+		outcomes[i] = read(sources[i], len(sources), o, digest)
 	})
 
 	var all Loaded[T]
@@ -94,9 +95,9 @@ type outcome[T any] struct {
 	err      error
 }
 
-func read[T any](source Source, o smilog.Options, digest func(*Reader) T) (out outcome[T]) {
+func read[T any](source Source, sources int, o smilog.Options, digest func(*Reader) T) (out outcome[T]) {
 	out.err = source.Use(func(file io.Reader) error {
-		r := &Reader{Reader: smilog.NewReader(file, o), Name: source.Name}
+		r := &Reader{Reader: smilog.NewReader(file, o), Name: source.Name, Sources: sources}
 		out.result = digest(r)
 		for position := range r.Cards() {
 			out.cards = append(out.cards, r.Identify(position))

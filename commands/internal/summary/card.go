@@ -3,227 +3,212 @@ package summary
 import (
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// signs is what the findings need beyond the report's own figures.
-type signs struct {
-	stalls, stalledSamples, activeSamples int
-	longestStall                          float64 // seconds
-	thermal                               bool
-	lastUsed, lastFree                    float64 // MiB, when the card last worked; negative if unknown
-	growth                                growth
-	gaps                                  gaps
-	stepsBack                             int
-	jobLate                               float64 // seconds of production in which the job had yet to hold memory
-	verdicts                              verdict.Tally
-}
-
-// card gathers one card's samples.
+// card gathers one card's samples. Everything in this file runs for every row of every log, so it
+// only adds up, and the judging is left until the log has ended.
 type card struct {
-	samples          int
-	init, production phase
-	phase            *phase // the current one
-	stretch          stretch
-	productionAt     int64 // elapsed
-	previousUsed     float64
+	samples  int
+	at       float64     // seconds from the first sample; a row without a time counts as one
+	delayed  *smi.Sample // its time jumped, and the next sample will tell why
+	previous row
 
 	clock    clock
+	phases   phases
 	timeline timeline
+	activity hang.Card
+	pause    pause
+	health   health
+	splitter *verdict.Splitter // nil until the log has readings to judge by
 
-	lastWork      int // the number of the last sample in which the card worked
-	lastWorkAt    int64
-	busyLevel     float64 // of the last busy sample
-	lowSince      int64
-	lowStreak     int
-	total, job    stat
-	power         stat
-	previousPower float64
-	throttled     stat // 1 for each sample that was
-	tracker       *verdict.Tracker
-	verdicts      verdict.Run
-
-	signs signs
+	total, job, power stat
+	joules, lastPower float64
 }
 
-func newCard() *card {
-	c := new(card)
-	c.phase = &c.init
-	return c
-}
+// row is the readings that most logs have.
+type row struct{ used, free, utilization, power Figure }
 
-// add runs for every row of every log.
 func (c *card) add(s *smi.Sample) {
-	var step *stepClass
-	if !s.Time.IsZero() {
-		step = c.clock.advance(s.Time.UnixNano())
+	if s.Time.IsZero() {
+		c.takeDelayedAtEnd()
+		c.take(s, tick{step: time.Second})
+		return
 	}
-	used, free, utilization := reading(s, smi.MemoryUsed), reading(s, smi.MemoryFree), reading(s, smi.Utilization)
-	if c.samples == c.timeline.end {
-		c.closeStretch()
-		c.timeline.extend(c.clock.elapsed)
+	now := s.Time.UnixNano()
+	if c.delayed != nil {
+		c.take(c.delayed, c.clock.jump(c.delayed.Time.UnixNano(), now))
+		c.delayed = nil
 	}
-	if !c.producing() {
-		// Production begins when the card works and its memory has stopped jumping.
-		if utilization > 0 && (c.previousUsed <= 0 || 100*used <= 105*c.previousUsed) {
-			c.closeStretch()
-			c.phase = &c.production
-		}
-		c.previousUsed, c.productionAt = used, c.clock.elapsed
+	switch {
+	case !c.clock.started:
+		c.clock.start(now)
+		c.take(s, tick{})
+	case c.clock.isOrdinary(now):
+		c.take(s, c.clock.advance(time.Duration(now-c.clock.last), now))
+	default:
+		c.delayed = new(*s)
 	}
-	c.stretch.used.add(used)
-	c.phase.free.add(free)
-	if utilization >= 0 {
-		c.stretch.utilization.add(utilization)
-		c.phase.percents[int(utilization+0.5)]++
-		if c.producing() {
-			c.followWork(utilization, used, free)
-		}
+}
+
+func (c *card) takeDelayedAtEnd() {
+	if c.delayed != nil {
+		c.take(c.delayed, c.clock.jumpAtEnd(c.delayed.Time.UnixNano()))
+		c.delayed = nil
 	}
-	if total, known := s.Get(smi.MemoryTotal); known {
-		c.total.add(total)
-	}
-	if job, known := s.Get(smi.JobMemory); known {
-		if c.job.add(job); c.job.high == 0 && c.producing() {
-			c.noteJobAbsent(used)
-		}
-	}
+}
+
+func (c *card) take(s *smi.Sample, t tick) {
+	step := c.passTime(s, t)
+	r := &c.previous
 	if power, known := s.Get(smi.Power); known {
-		if step != nil && c.power.n > 0 {
-			step.joules += (power + c.previousPower) / 2 * seconds(c.clock.step)
-		}
-		c.power.add(power)
-		c.stretch.power.add(power)
-		c.previousPower = power
+		c.addPower(power, step, !s.Time.IsZero())
 	}
-	if reasons, known := s.Get(smi.ClockReasons); known {
-		c.followThrottling(uint32(reasons))
+	r.used = s.Reading(smi.MemoryUsed)
+	r.free = s.Reading(smi.MemoryFree)
+	r.utilization = s.Reading(smi.Utilization)
+	r.power = s.Reading(smi.Power)
+	c.total.addKnown(s.Reading(smi.MemoryTotal))
+	c.phases.add(r, c.clock.elapsed)
+	c.health.add(s, r, c.at)
+
+	state := c.activity.Add(s, c.at, step)
+	current := c.timeline.open(kind{state, c.holderOf(s, r)}, c.samples, c.at)
+	current.samples++
+	current.used.addKnown(r.used)
+	if r.utilization.Known {
+		current.utilization.add(r.utilization.Value)
+		c.pause.add(r.utilization.Value, c.at, &current.stalls)
+	} else {
+		c.pause = pause{}
 	}
-	if c.tracker != nil || s.HasCounters() {
-		c.followVerdict(s)
+	if c.splitter != nil || hasDetails(s) {
+		c.addDetails(s, current)
 	}
-	c.phase.samples++
 	c.samples++
 }
 
-// noteJobAbsent takes a production sample in which the job has yet to be listed. Soon after
-// production began, only an empty card proves that the job was not there.
-func (c *card) noteJobAbsent(used float64) {
-	const (
-		listingLag = 5  // seconds by which the job's memory can trail its first kernel
-		empty      = 32 // MiB, less than a CUDA context
-	)
-	if late := seconds(c.clock.elapsed - c.productionAt); late > listingLag || used >= 0 && used < empty {
-		c.signs.jobLate = late
+// passTime lets the previous sample stand until this one, and returns the seconds that were observed.
+func (c *card) passTime(s *smi.Sample, t tick) float64 {
+	if c.samples == 0 {
+		return 0
+	}
+	step := seconds(t.step)
+	if s.Time.IsZero() && c.clock.samples > 1 {
+		step = 0 // the log has times, and only this row lacks one
+	}
+	if !t.gap {
+		c.hold(step, step)
+		c.at += step
+		return step
+	}
+	held := seconds(c.clock.step)
+	c.hold(held, held)
+	if c.splitter != nil {
+		c.splitter.Flush()
+	}
+	c.timeline.addGap(c.samples, c.at+held, step-held)
+	c.pause = pause{}
+	c.at += step
+	return 0
+}
+
+// hold credits the previous sample with a time, and with a weight in the means.
+func (c *card) hold(seconds, weight float64) {
+	const leastWeight = 1e-4 // rows can share a timestamp, and must still have a mean
+	if weight < leastWeight {
+		weight = leastWeight
+	}
+	s := &c.timeline.streak
+	s.seconds += seconds
+	s.weight += weight
+	if c.previous.utilization.Known {
+		s.busy.add(c.previous.utilization.Value, weight)
+	}
+	if c.previous.power.Known {
+		s.power.add(c.previous.power.Value, weight)
 	}
 }
 
-func (c *card) producing() bool { return c.phase == &c.production }
-
-// closeStretch hands the latest samples to their phase and their bucket, which spares each row
-// from being added to both.
-func (c *card) closeStretch() {
-	c.phase.used.merge(c.stretch.used)
-	c.phase.utilization.merge(c.stretch.utilization)
-	if n := len(c.timeline.buckets); n > 0 {
-		c.timeline.buckets[n-1].merge(c.stretch)
+func (c *card) addPower(watts, step float64, timed bool) {
+	if timed && c.power.n > 0 {
+		c.joules += (watts + c.lastPower) / 2 * step
 	}
-	c.stretch = stretch{}
+	c.power.add(watts)
+	c.lastPower = watts
 }
 
-// followVerdict counts the samples by verdict, from the card's first counters on.
-func (c *card) followVerdict(s *smi.Sample) {
-	if c.tracker == nil {
-		c.tracker = &verdict.Tracker{Thresholds: verdict.Defaults()}
+func (c *card) holderOf(s *smi.Sample, r *row) holder {
+	job, known := s.Get(smi.JobMemory)
+	if known {
+		c.job.add(job)
 	}
-	c.tracker.Add(s)
-	c.verdicts.Add(c.tracker.Steady())
-}
-
-// reading is negative if it is unknown.
-func reading(s *smi.Sample, f smi.Field) float64 {
-	if v, known := s.Get(f); known {
-		return v
-	}
-	return -1
-}
-
-// followWork notes when the card last worked, and each stall that it recovered from.
-func (c *card) followWork(utilization, used, free float64) {
-	const busy, noise = 30, 5 // %
 	switch {
-	case utilization >= busy:
-		if c.lowStreak > 0 {
-			c.signs.stalls++
-			c.signs.stalledSamples += c.lowStreak
-			c.signs.longestStall = max(c.signs.longestStall, seconds(c.clock.elapsed-c.lowSince))
-		}
-		c.busyLevel, c.lowStreak = utilization, 0
-	case utilization < c.busyLevel/4:
-		if c.lowStreak++; c.lowStreak == 1 {
-			c.lowSince = c.clock.elapsed
-		}
+	case job > 0:
+		return theJob
+	case r.used.Known && r.used.Value < emptyCard:
+		return nobody
+	case !known && c.timeline.streak.kind.holder == theJob:
+		return theJob // one failed listing of the processes does not end the job
 	}
-	// After real work, a blip from a monitor or a desktop does not end the idle tail.
-	if utilization >= noise || utilization > 0 && c.busyLevel == 0 {
-		c.lastWork, c.lastWorkAt = c.samples, c.clock.elapsed
-		if used >= c.signs.lastUsed/2 { // not the sample in which the job has already let go
-			c.signs.lastUsed, c.signs.lastFree = used, free
-		}
-	}
+	return somebody
 }
 
-func (c *card) followThrottling(reasons uint32) {
-	const (
-		heat     = smi.ReasonThermal | smi.ReasonHardwareThermal
-		slowdown = heat | smi.ReasonPowerCap | smi.ReasonSlowdown | smi.ReasonPowerBrake
-	)
-	c.throttled.add(float64(min(reasons&slowdown, 1)))
-	c.signs.thermal = c.signs.thermal || reasons&heat != 0
+// hasDetails reports whether a sample says more about the card's limit than utilisation does.
+func hasDetails(s *smi.Sample) bool {
+	_, hasMemoryActivity := s.Get(smi.MemoryUtilization)
+	_, hasLimit := s.Get(smi.PowerLimit)
+	_, hasHost := s.Get(smi.HostMainCPU)
+	return hasMemoryActivity || hasLimit || hasHost || s.HasCounters()
 }
 
-func (c *card) finish(g *GPU) {
-	c.closeStretch()
-	span := func(nanoseconds int64) Figure {
-		if !c.clock.started {
-			return Figure{}
-		}
-		return smi.Some(seconds(nanoseconds))
+func (c *card) addDetails(s *smi.Sample, current *span) {
+	if c.splitter == nil {
+		c.splitter = verdict.NewSplitter(verdict.Defaults(), c.addVerdict)
 	}
-	g.Samples, g.Duration = c.samples, span(c.clock.elapsed)
-	g.Init = c.init.stats(span(c.productionAt))
-	overall := c.init
-	overall.merge(&c.production)
-	g.Overall = overall.stats(g.Duration)
-	if c.producing() {
-		g.Production = new(c.production.stats(span(c.clock.elapsed - c.productionAt)))
-		g.IdleTail = span(c.clock.elapsed - c.lastWorkAt)
-		c.signs.activeSamples = c.lastWork - c.init.samples + 1
-		c.signs.growth = c.timeline.leakBetween(c.init.samples, c.lastWork)
+	d := current.detailed()
+	d.host.Add(s, 1)
+	if active, known := s.Get(smi.SMActive); known {
+		d.smActive.add(active, 1)
 	}
+	if tensor, known := s.Get(smi.Tensor); known {
+		d.tensor.add(tensor, 1)
+	}
+	if dram, known := s.Get(smi.DRAM); known {
+		d.memoryActivity.add(dram, 1)
+	} else if controller, known := s.Get(smi.MemoryUtilization); known {
+		d.memoryActivity.add(controller, 1)
+	}
+	c.splitter.Add(s, c.at)
+}
 
-	var joules float64
-	c.signs.gaps, joules = c.clock.split()
-	if g.AvgPower = c.power.mean(); c.power.n > 1 && c.clock.started {
-		g.Energy = smi.Some(joules)
-	}
-	if share := c.throttled.mean(); share.Known {
-		g.ThrottledPct = smi.Some(100 * share.Value)
-		if c.clock.started {
-			g.Throttled = smi.Some(share.Value * (g.Duration.Value - c.signs.gaps.total))
+func (c *card) addVerdict(v *verdict.Span) {
+	c.timeline.spanAt(v.Start).detailed().verdicts.Add(v)
+}
+
+// busyUtilization is the least from which a drop is a stall, and not noise.
+const busyUtilization = 30 // %
+
+// pause follows a drop in utilisation until the card comes back from it.
+type pause struct {
+	level  float64 // of the last busy sample
+	paused bool
+	since  float64
+}
+
+func (p *pause) add(utilization, at float64, ended *stalls) {
+	switch {
+	case utilization >= busyUtilization:
+		if p.paused {
+			length := at - p.since
+			ended.merge(&stalls{count: 1, seconds: length, longest: length, longestAt: p.since})
 		}
+		p.level = utilization
+		p.paused = false
+	case utilization < p.level/4 && !p.paused:
+		p.paused = true
+		p.since = at
 	}
-	g.Total, g.JobPeak = inBytes(c.total.highest()), inBytes(c.job.highest())
-	if tally, basis := c.verdicts.Tally(); basis == verdict.Counters {
-		c.signs.verdicts = tally
-	}
-	g.Verdicts = c.signs.verdicts.Shares()
-	g.Timeline = c.timeline.points(c.clock.started)
-	if c.clock.started {
-		g.start = time.Unix(0, c.clock.first)
-		g.end = g.start.Add(time.Duration(c.clock.elapsed))
-	}
-	c.signs.stepsBack = c.clock.stepsBack
-	g.signs = c.signs
 }

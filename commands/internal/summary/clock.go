@@ -1,75 +1,147 @@
 package summary
 
-import "math/bits"
+import "time"
 
-func seconds(nanoseconds int64) float64 { return float64(nanoseconds) / 1e9 }
+const (
+	gapFactor   = 4               // times the usual interval
+	shortestGap = 3 * time.Second // less is a slow query
+	// A first or last row that is this far from the others, and far longer than they last, is stray.
+	strayEdge = time.Hour
+	// A long step that comes again within this many samples is part of the log's rhythm.
+	rhythmSamples = 5
+)
 
-// clock follows one card's times. It sorts the steps between them into classes by size, so that
-// the usual interval and the gaps can be told apart afterwards without keeping them all.
+// clock follows one card's times. It tells ordinary steps from gaps, from a clock that was set back
+// and from a stray timestamp. The last three are known only from the sample after.
 type clock struct {
 	started     bool
 	first, last int64 // Unix nanoseconds
-	elapsed     int64
-	step        int64
-	stepsBack   int
-	classes     [48]stepClass
-	longest     int64
-}
+	elapsed     time.Duration
+	samples     int
 
-type stepClass struct {
-	steps  int
-	total  int64
-	joules float64
-}
+	step  time.Duration // the latest ordinary one
+	usual time.Duration // about the longest of the recent ordinary steps
 
-// advance moves to a sample's time, and returns the class of the step that led there.
-func (c *clock) advance(now int64) *stepClass {
-	if !c.started {
-		c.started, c.first, c.last = true, now, now
-		return nil
-	}
-	if now >= c.last {
-		c.step = now - c.last
-	} else {
-		c.stepsBack++ // the clock was set back: take the step to be like the one before
-	}
-	c.last, c.elapsed, c.longest = now, c.elapsed+c.step, max(c.longest, c.step)
-	class := &c.classes[bits.Len64(uint64(c.step)>>20)]
-	class.steps++
-	class.total += c.step
-	return class
+	lastGap       time.Duration
+	lastGapSample int
+	gaps          gaps
+
+	stepsBack, strays int
 }
 
 // gaps is the time in which nothing was recorded.
 type gaps struct {
-	count                    int
-	total, longest, interval float64 // seconds
+	count          int
+	total, longest time.Duration
+	longestAt      time.Duration
 }
 
-// split tells the gaps from the ordinary steps, and returns the energy used during the latter.
-func (c *clock) split() (g gaps, joules float64) {
-	const (
-		factor   = 4   // times the usual interval
-		shortest = 3.0 // seconds; less is a slow query
-	)
-	steps, passed := 0, 0
-	for _, class := range c.classes {
-		steps += class.steps
-	}
-	for _, class := range c.classes {
-		if class.steps == 0 {
-			continue
-		}
-		mean := seconds(class.total) / float64(class.steps)
-		// Steps that make up a fifth of the log are another interval, not gaps.
-		if 2*passed < steps || class.steps > 2 && 5*class.steps > steps {
-			g.interval = mean
-		}
-		if passed += class.steps; mean > factor*g.interval && mean > shortest {
-			g.count, g.total, g.longest = g.count+class.steps, g.total+seconds(class.total), seconds(c.longest)
-		} else {
-			joules += class.joules
-		}
-	}
-	return g, joules
+// tick is the time from one sample to the next.
+type tick struct {
+	step time.Duration
+	gap  bool
 }
+
+func (c *clock) start(now int64) {
+	c.started = true
+	c.first = now
+	c.last = now
+	c.samples = 1
+}
+
+// isOrdinary reports whether the step to a time needs no look at the sample after it.
+func (c *clock) isOrdinary(now int64) bool {
+	step := time.Duration(now - c.last)
+	return step >= 0 && (step <= shortestGap || step <= gapFactor*c.usual)
+}
+
+// advance takes an ordinary step, and puts the clock at now.
+func (c *clock) advance(step time.Duration, now int64) tick {
+	c.step = step
+	c.usual = max(step, c.usual-c.usual/16)
+	c.elapsed += step
+	c.last = now
+	c.samples++
+	return tick{step: step}
+}
+
+// jump takes a step that is not ordinary, given the time of the sample after it.
+func (c *clock) jump(now, next int64) tick {
+	step := time.Duration(now - c.last)
+	following := time.Duration(next - now)
+	across := time.Duration(next - c.last)
+	switch {
+	case across >= 0 && step.Abs() > 2*across:
+		return c.passStray(across / 2)
+	case c.samples == 1 && following > 0 && (step < 0 || step > max(strayEdge, 100*following)):
+		c.strays++
+		c.first = now - int64(following)
+		return c.advance(following, now)
+	case step < 0:
+		return c.stepBack(now)
+	case alike(step, following), c.samples == 1 && following > step, c.keepsRhythm(step):
+		return c.advance(step, now)
+	}
+	if c.samples == 1 {
+		c.step = max(following, 0)
+	}
+	return c.passGap(step, now)
+}
+
+// jumpAtEnd takes a last step that is not ordinary.
+func (c *clock) jumpAtEnd(now int64) tick {
+	step := time.Duration(now - c.last)
+	switch {
+	case step < 0:
+		return c.stepBack(now)
+	case c.samples == 1 || c.keepsRhythm(step):
+		return c.advance(step, now)
+	case c.samples >= leastSamples && step > max(strayEdge, 10*c.elapsed):
+		return c.passStray(c.step)
+	}
+	return c.passGap(step, now)
+}
+
+func alike(a, b time.Duration) bool { return a <= gapFactor*b && b <= gapFactor*a }
+
+func (c *clock) keepsRhythm(step time.Duration) bool {
+	return c.samples-c.lastGapSample <= rhythmSamples && alike(step, c.lastGap)
+}
+
+func (c *clock) passStray(step time.Duration) tick {
+	c.strays++
+	return c.advance(step, c.last+int64(step))
+}
+
+// stepBack takes the step to be like the one before.
+func (c *clock) stepBack(now int64) tick {
+	c.stepsBack++
+	return c.advance(c.step, now)
+}
+
+func (c *clock) passGap(step time.Duration, now int64) tick {
+	c.gaps.count++
+	c.gaps.total += step
+	if step > c.gaps.longest {
+		c.gaps.longest = step
+		c.gaps.longestAt = c.elapsed
+	}
+	c.lastGap = step
+	c.lastGapSample = c.samples
+	c.elapsed += step
+	c.last = now
+	c.samples++
+	return tick{step: step, gap: true}
+}
+
+// interval is the mean ordinary step, in seconds.
+func (c *clock) interval() float64 {
+	steps := c.samples - 1 - c.gaps.count
+	if steps < 1 {
+		return 0
+	}
+	return seconds(c.elapsed-c.gaps.total) / float64(steps)
+}
+
+// seconds is cheaper than [time.Duration.Seconds], which matters on every row.
+func seconds(d time.Duration) float64 { return float64(d) / 1e9 }

@@ -1,10 +1,13 @@
-// Package summary turns logs into the report of `gpu analyze` and `gpu record`: phases, statistics
-// and findings, in one pass and in memory that does not grow with a log's length.
+// Package summary turns logs into the report of `gpu analyze` and `gpu record`.
+//
+// [Digest] reduces each card of a log to a [GPU], in one pass and in memory that does not grow with
+// the log's length. [Build] groups the cards into runs, and judges each run.
 package summary
 
 import (
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -12,27 +15,85 @@ import (
 // Figure is a number that a log may not support.
 type Figure = smi.Optional[float64]
 
-// Report is the figures of a set of logs.
+// Report is what a set of logs shows.
 type Report struct {
+	Runs     []*Run    `json:"runs"`
+	Findings []Finding `json:"findings"` // worst first
 	GPUs     []*GPU    `json:"gpus"`
 	Combined Combined  `json:"combined"`
-	Findings []Finding `json:"findings"`
+
+	Folded []Folded `json:"-"` // the findings again, with like ones in one line
 }
 
-// Stats describes a stretch of one card's samples. Means are plain means of the samples.
-type Stats struct {
-	Samples           int                 `json:"samples"`
-	Duration          Figure              `json:"duration_s"`
-	MaxUsed           smi.Optional[int64] `json:"max_memory_used_bytes"`
-	MinFree           smi.Optional[int64] `json:"min_memory_free_bytes"`
-	AvgUtilization    Figure              `json:"avg_utilization_pct"`
-	MaxUtilization    Figure              `json:"max_utilization_pct"`
-	MedianUtilization Figure              `json:"median_utilization_pct"`
-	P5Utilization     Figure              `json:"p5_utilization_pct"`
-	P95Utilization    Figure              `json:"p95_utilization_pct"`
+// Outcome is how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	Hung      Outcome = "hung"
+	Unknown   Outcome = "unknown"
+)
+
+// Run is one attempt of one job.
+type Run struct {
+	Headline string               `json:"headline"`
+	Files    []string             `json:"files"`
+	Job      smi.Optional[string] `json:"job"`
+	Program  smi.Optional[string] `json:"program"`
+	Hosts    []string             `json:"hosts"`
+	GPUCount int                  `json:"gpu_count"`
+
+	Outcome    Outcome           `json:"outcome"`
+	ExitStatus smi.Optional[int] `json:"exit_status"`
+	Duration   Figure            `json:"duration_s"`
+	StartUp    Figure            `json:"startup_s"` // until the last card began to work
+	Time       *TimeSplit        `json:"time_s"`    // nil if the logs have no times
+
+	AvgUtilization Figure              `json:"avg_utilization_pct"` // over the work; a card without any counts as 0
+	Imbalance      Figure              `json:"imbalance_pct"`
+	MaxSpeedup     Figure              `json:"max_speedup"`
+	Peak           smi.Optional[int64] `json:"peak_memory_used_bytes"` // on the fullest card
+	Capacity       smi.Optional[int64] `json:"memory_capacity_bytes"`  // of that card
+	Energy         Figure              `json:"energy_j"`
+
+	Verdicts []verdict.Share `json:"verdicts"` // over the work
+	Basis    verdict.Basis   `json:"verdict_basis,omitempty"`
+	hostcause.Finding
+
+	// Start is zero if the logs have no times, and in 1970 if they have no dates. It is in the
+	// zone that the log shows.
+	Start time.Time `json:"-"`
+	Cards []*GPU    `json:"-"` // the job's own
+	// Others are in the run's logs, but the job did not use them.
+	Others []*GPU `json:"-"`
+
+	logs     []*recording
+	peers    [][]*GPU // the working cards, in groups that each look like one job
+	hang     *hangReport
+	interval float64 // between samples, in the log that has the longest
+	length   float64 // seconds, or samples if the logs have no times
 }
 
-// GPU is one card of one log.
+// TimeSplit says where a mean card's seconds went. They sum to the run's duration.
+type TimeSplit struct {
+	StartUp    float64 `json:"startup"`
+	Working    float64 `json:"working"` // with a kernel resident
+	Waiting    float64 `json:"waiting"` // without one, during the work or on a card that never worked
+	Hung       float64 `json:"hung"`
+	Tail       float64 `json:"tail"` // idle after the work
+	Unobserved float64 `json:"unobserved"`
+}
+
+// Work is the part of a card's log from its first sustained activity to its last.
+type Work struct {
+	Start          Figure  `json:"start_s"` // from the card's first sample
+	Duration       Figure  `json:"duration_s"`
+	AvgUtilization float64 `json:"avg_utilization_pct"` // weighted by time
+}
+
+// GPU is one card of one log, or of one part of a log that was appended to.
 type GPU struct {
 	File     string            `json:"file"`
 	Index    smi.Optional[int] `json:"index"`
@@ -44,73 +105,72 @@ type GPU struct {
 	Samples  int               `json:"samples"`
 	Duration Figure            `json:"duration_s"`
 
+	Run  smi.Optional[int] `json:"run"` // unknown for a card that the job did not use
+	Work *Work             `json:"work"`
+
+	// These three follow the first-sample rule.
 	Init       Stats  `json:"init"`
 	Overall    Stats  `json:"overall"`
 	Production *Stats `json:"production"`
 
-	Total        smi.Optional[int64] `json:"memory_total_bytes"`
-	JobPeak      smi.Optional[int64] `json:"max_job_memory_bytes"`
-	IdleTail     Figure              `json:"idle_tail_s"`
-	Energy       Figure              `json:"energy_j"`
-	AvgPower     Figure              `json:"avg_power_w"`
-	Throttled    Figure              `json:"throttled_s"`
-	ThrottledPct Figure              `json:"throttled_pct"`
-	Verdicts     []verdict.Share     `json:"verdicts"`
+	Total          smi.Optional[int64] `json:"memory_total_bytes"`
+	JobPeak        smi.Optional[int64] `json:"max_job_memory_bytes"`
+	IdleTail       Figure              `json:"idle_tail_s"`
+	Energy         Figure              `json:"energy_j"`
+	AvgPower       Figure              `json:"avg_power_w"`
+	MaxTemperature Figure              `json:"max_temperature_c"`
+	Throttled      Figure              `json:"throttled_s"`
+	ThrottledPct   Figure              `json:"throttled_pct"`
+	Verdicts       []verdict.Share     `json:"verdicts"` // over the work, where there are counters
 
 	// Counted is false for a card that the recorded job did not use.
 	Counted bool     `json:"counted"`
 	AlsoIn  []string `json:"also_recorded_in,omitempty"`
 
 	Timeline  []Point `json:"-"`
-	Label     string  `json:"-"` // names the card among the others of its report
-	ShortFile string  `json:"-"` // likewise its file
+	Offset    float64 `json:"-"` // seconds from the start of the run to the card's first sample
+	Label     string  `json:"-"` // names the card among the others of its run
+	ShortFile string  `json:"-"` // names its file among the others of the report
 
-	busID      string
-	start, end time.Time
-	run        int  // logs that overlap in time share one
-	recorded   bool // by gpu record
-	followsJob bool
-	signs      signs
+	busID string
+	log   *recording
+	facts facts
 }
 
 // Identity returns what the card can be named by.
 func (g *GPU) Identity() smi.Identity {
-	return smi.Identity{Index: g.Index, UUID: g.UUID, BusID: g.busID}
+	return smi.Identity{Index: g.Index, UUID: g.UUID, BusID: g.busID, Name: g.Name, Host: g.Host, Instance: g.Instance}
 }
 
-// ProductionAt is where production begins on the timeline.
-func (g *GPU) ProductionAt() float64 {
-	if g.Duration.Known {
-		return g.Init.Duration.Value
+// Length is where the timeline ends: in seconds, or in samples if the log has no times.
+func (g *GPU) Length() float64 { return g.facts.length }
+
+// WorkAt is where the work begins on the timeline, or 0 if there is none.
+func (g *GPU) WorkAt() float64 {
+	if g.facts.work == nil {
+		return 0
 	}
-	return float64(g.Init.Samples)
+	return g.facts.work.start
 }
 
-// Length is where the timeline ends.
-func (g *GPU) Length() float64 {
-	if g.Duration.Known {
-		return g.Duration.Value
+// Capacity is the memory that a job could have had, or 0 if the log does not tell. Used plus free
+// comes first, since the total takes in what the driver reserves.
+func (g *GPU) Capacity() int64 {
+	if o := g.Overall; o.MaxUsed.Known && o.MinFree.Known {
+		return o.MaxUsed.Value + o.MinFree.Value
 	}
-	return float64(g.Samples - 1)
+	return g.Total.Value
 }
 
-// Combined is the figures over the counted cards that reached production. GPUCount, MaxInit,
-// Peak and Energy take in all the counted cards.
-type Combined struct {
-	GPUCount       int                 `json:"gpu_count"`
-	MaxUsed        smi.Optional[int64] `json:"max_memory_used_bytes"`
-	MinFree        smi.Optional[int64] `json:"min_memory_free_bytes"`
-	UsedPct        Figure              `json:"memory_used_pct"`
-	AvgUtilization Figure              `json:"avg_utilization_pct"`
-	MaxUtilization Figure              `json:"max_utilization_pct"`
-	Imbalance      Figure              `json:"imbalance_pct"`
-	MaxInit        Figure              `json:"max_init_s"`
-	Peak           smi.Optional[int64] `json:"peak_memory_used_bytes"` // start-up included
-	Energy         Figure              `json:"energy_j"`
-	Verdicts       []verdict.Share     `json:"verdicts"`
+func (g *GPU) usedByJob() bool { return g.JobPeak.Value > 0 }
 
-	Producing int `json:"-"`
+// end is when the card's log ends, from the start of the run.
+func (g *GPU) end() float64 { return g.Offset + g.facts.length }
+
+// figureIf returns an unknown figure with a zero value unless the condition holds.
+func figureIf(known bool, v float64) Figure {
+	if !known {
+		return Figure{}
+	}
+	return smi.Some(v)
 }
-
-// SignificantImbalance is where the gap between the busiest and the least busy card starts to matter.
-const SignificantImbalance = 5 // points

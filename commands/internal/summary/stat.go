@@ -1,22 +1,20 @@
 package summary
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// stat is the count, sum and extremes of some readings.
+// stat is the count, sum and extremes of some readings, none of which is negative.
 type stat struct {
 	n              int
 	sum, low, high float64
 }
 
-// add passes over a negative reading, which is unknown.
 func (s *stat) add(v float64) {
-	if v < 0 {
-		return
-	}
 	if s.n == 0 || v < s.low {
 		s.low = v
 	}
@@ -33,69 +31,69 @@ func (s *stat) addKnown(v Figure) {
 	}
 }
 
-func (s *stat) merge(other stat) {
-	if other.n > 0 && (s.n == 0 || other.low < s.low) {
+func (s *stat) merge(other *stat) {
+	if other.n == 0 {
+		return
+	}
+	if s.n == 0 || other.low < s.low {
 		s.low = other.low
 	}
-	s.n, s.sum, s.high = s.n+other.n, s.sum+other.sum, max(s.high, other.high)
-}
-
-func (s *stat) figure(v float64) Figure {
-	if s.n == 0 {
-		return Figure{}
+	if other.high > s.high {
+		s.high = other.high
 	}
-	return smi.Some(v)
+	s.n += other.n
+	s.sum += other.sum
 }
 
-func (s *stat) mean() Figure    { return s.figure(s.sum / float64(s.n)) }
-func (s *stat) lowest() Figure  { return s.figure(s.low) }
-func (s *stat) highest() Figure { return s.figure(s.high) }
+func (s *stat) mean() Figure    { return figureIf(s.n > 0, s.sum/float64(s.n)) }
+func (s *stat) lowest() Figure  { return figureIf(s.n > 0, s.low) }
+func (s *stat) highest() Figure { return figureIf(s.n > 0, s.high) }
+func (s *stat) spread() Figure  { return figureIf(s.n > 0, s.high-s.low) }
+
+// weighted is a mean in which each reading counts for the time that it stands for.
+type weighted struct{ sum, weight float64 }
+
+func (w *weighted) add(v, weight float64) {
+	w.sum += v * weight
+	w.weight += weight
+}
+
+func (w *weighted) merge(other weighted) {
+	w.sum += other.sum
+	w.weight += other.weight
+}
+
+// mean is rounded far below any reading's precision, so that a steady 25 is not 25.000000000000004.
+func (w *weighted) mean() Figure {
+	return figureIf(w.weight > 0, math.Round(1e9*w.sum/w.weight)/1e9)
+}
+
+// vote is a value with its weight in a median.
+type vote struct{ value, weight float64 }
+
+// medianOf sorts the votes and returns their weighted median, or 0 if there are none.
+func medianOf(votes []vote) (median float64) {
+	slices.SortFunc(votes, func(a, b vote) int { return cmp.Compare(a.value, b.value) })
+	half := 0.0
+	for _, v := range votes {
+		half += v.weight / 2
+	}
+	for _, v := range votes {
+		median = v.value
+		half -= v.weight
+		if half < 0 {
+			break
+		}
+	}
+	return median
+}
+
+const mebibyte = 1 << 20
 
 func inBytes(mebibytes Figure) smi.Optional[int64] {
-	return smi.Optional[int64]{Value: int64(math.Round(mebibytes.Value * (1 << 20))), Known: mebibytes.Known}
+	return smi.Optional[int64]{Value: int64(math.Round(mebibytes.Value * mebibyte)), Known: mebibytes.Known}
 }
 
 func inMebibytes(bytes smi.Optional[int64]) Figure {
-	return Figure{Value: float64(bytes.Value) / (1 << 20), Known: bytes.Known}
-}
-
-// phase gathers the samples of initialisation, or of production.
-type phase struct {
-	samples                 int
-	used, free, utilization stat
-	percents                [101]int // how often each whole utilisation occurred
-}
-
-func (p *phase) merge(other *phase) {
-	p.samples += other.samples
-	p.used.merge(other.used)
-	p.free.merge(other.free)
-	p.utilization.merge(other.utilization)
-	for i, n := range other.percents {
-		p.percents[i] += n
-	}
-}
-
-// percentile interpolates between the two nearest samples, as NumPy and spreadsheets do.
-func (p *phase) percentile(q float64) Figure {
-	nth := func(rank int) float64 {
-		for percent, n := range p.percents {
-			if rank -= n; rank < 0 {
-				return float64(percent)
-			}
-		}
-		return 0
-	}
-	rank, fraction := math.Modf(q * float64(p.utilization.n-1))
-	low, high := nth(int(rank)), nth(min(int(rank)+1, p.utilization.n-1))
-	return p.utilization.figure(math.Round(100*(low+fraction*(high-low))) / 100)
-}
-
-func (p *phase) stats(duration Figure) Stats {
-	return Stats{
-		Samples: p.samples, Duration: duration,
-		MaxUsed: inBytes(p.used.highest()), MinFree: inBytes(p.free.lowest()),
-		AvgUtilization: p.utilization.mean(), MaxUtilization: p.utilization.highest(),
-		MedianUtilization: p.percentile(0.5), P5Utilization: p.percentile(0.05), P95Utilization: p.percentile(0.95),
-	}
+	return Figure{Value: float64(bytes.Value) / mebibyte, Known: bytes.Known}
 }

@@ -1,118 +1,141 @@
 package summary
 
 import (
-	"cmp"
 	"math"
 	"slices"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 )
 
-// Point is a short stretch of a card's run. It keeps the extremes, so that thinning loses no
-// spike. NaN is unknown.
-type Point struct {
-	At                                           float32 // seconds from the start, or samples if the log has no times
-	UsedLow, UsedHigh                            float32 // MiB
-	UtilizationLow, Utilization, UtilizationHigh float32
-	Power                                        float32 // W
-}
+// mostSpans bounds a card's memory. A log with fewer samples keeps a span for each.
+const mostSpans = 512
 
-// stretch is the readings of some samples in a row.
-type stretch struct{ used, utilization, power stat }
-
-func (s *stretch) merge(next stretch) {
-	s.used.merge(next.used)
-	s.utilization.merge(next.utilization)
-	s.power.merge(next.power)
-}
-
-type bucket struct {
-	stretch
-	elapsed int64
-	first   int // the number of its first sample
-}
-
-// timeline halves its resolution each time it is full.
+// timeline is a card's whole log in a bounded number of spans. A span ends where the card starts or
+// stops doing something for long, and such borders are the last to go when spans are merged. So the
+// start of work, or of a hang, stays exact to the sample however long the log is.
 type timeline struct {
-	buckets []bucket
-	doubled int // each bucket holds 1<<doubled samples
-	end     int // the number of the first sample that needs a further bucket
+	spans []span
+	// The samples after the spans: first some of mixed kinds, then the latest, which are all alike.
+	mixed, streak span
+	// continued means that the streak goes on from the last span.
+	continued bool
+	spanSize  int
 }
 
-const mostBuckets = 256
-
-func (t *timeline) extend(elapsed int64) {
-	if len(t.buckets) == mostBuckets {
-		for i := range mostBuckets / 2 {
-			t.buckets[i] = t.buckets[2*i]
-			t.buckets[i].merge(t.buckets[2*i+1].stretch)
-		}
-		t.buckets, t.doubled = t.buckets[:mostBuckets/2], t.doubled+1
+// open returns the span that takes the next sample.
+func (t *timeline) open(k kind, sample int, at float64) *span {
+	if k != t.streak.kind || t.streak.samples+t.mixed.samples >= t.spanSize {
+		t.endStreak(k, sample, at)
 	}
-	t.buckets = append(t.buckets, bucket{elapsed: elapsed, first: t.end})
-	t.end += 1 << t.doubled
+	return &t.streak
 }
 
-func (t *timeline) points(timed bool) []Point {
-	compact := func(f Figure) float32 {
-		if !f.Known {
-			return float32(math.NaN())
-		}
-		return float32(f.Value)
-	}
-	points := make([]Point, len(t.buckets))
-	for i, b := range t.buckets {
-		points[i] = Point{
-			float32(b.first), compact(b.used.lowest()), compact(b.used.highest()),
-			compact(b.utilization.lowest()), compact(b.utilization.mean()), compact(b.utilization.highest()), compact(b.power.mean()),
-		}
-		if timed {
-			points[i].At = float32(seconds(b.elapsed))
+func (t *timeline) endStreak(next kind, sample int, at float64) {
+	full := t.streak.samples+t.mixed.samples >= t.spanSize
+	long := t.streak.samples > t.spanSize/8
+	switch {
+	case t.streak.samples == 0:
+	case long || t.continued:
+		t.flush()
+		t.continued = long && next == t.streak.kind
+	default:
+		t.mixed.absorb(&t.streak)
+		if full {
+			t.push(&t.mixed)
 		}
 	}
-	return points
+	t.spanSize = 1 + 2*sample/mostSpans
+	if sample < mostSpans {
+		t.spanSize = 1
+	}
+	t.streak.kind = next
+	t.streak.first = sample
+	t.streak.at = at
 }
 
-// growth is a steady rise of used memory.
-type growth struct {
-	mebibytes, seconds float64
+// flush closes the open spans.
+func (t *timeline) flush() {
+	t.push(&t.mixed)
+	t.push(&t.streak)
+	t.continued = false
 }
 
-// leakBetween looks for steady growth among the samples from first to last, or in their later half.
-func (t *timeline) leakBetween(first, last int) growth {
-	return cmp.Or(t.growthBetween(first, last), t.growthBetween((first+last)/2, last))
+// push moves a span to the list, and leaves it empty but for its kind.
+func (t *timeline) push(s *span) {
+	if s.samples == 0 && s.seconds == 0 {
+		return
+	}
+	if len(t.spans) == mostSpans {
+		t.spans = thin(t.spans)
+	}
+	t.spans = append(t.spans, *s)
+	*s = span{kind: s.kind}
 }
 
-// growthBetween cuts the samples into parts and asks that the usual floor of each be clearly above
-// that of the one before, which neither a warm-up that levels off, a single step nor a sawtooth does.
-func (t *timeline) growthBetween(first, last int) (g growth) {
-	const parts, leastSamples = 6, 18
-	var buckets []bucket
-	for _, b := range t.buckets {
-		if b.first >= first && b.first+1<<t.doubled-1 <= last && b.used.n > 0 {
-			buckets = append(buckets, b)
+// addGap notes time without samples.
+func (t *timeline) addGap(sample int, at, seconds float64) {
+	t.flush()
+	t.push(&span{first: sample, at: at, seconds: seconds, kind: kind{state: hang.Unknown}})
+}
+
+// spanAt returns the span of a recent sample.
+func (t *timeline) spanAt(at float64) *span {
+	if t.streak.samples > 0 && at >= t.streak.at {
+		return &t.streak
+	}
+	if t.mixed.samples > 0 && at >= t.mixed.at {
+		return &t.mixed
+	}
+	i := len(t.spans) - 1
+	for i > 0 && t.spans[i].at > at {
+		i--
+	}
+	return &t.spans[i]
+}
+
+// thin merges pairs of neighbours across the less telling half of the borders.
+func thin(spans []span) []span {
+	last := &spans[len(spans)-1]
+	total := float64(last.first + last.samples)
+	losses := make([]float64, len(spans)-1)
+	for i := range losses {
+		losses[i] = mergeLoss(&spans[i], &spans[i+1], total)
+	}
+	sorted := slices.Clone(losses)
+	slices.Sort(sorted)
+	limit := sorted[len(sorted)/2]
+
+	kept := spans[:0]
+	for i := 0; i < len(spans); i++ {
+		merged := spans[i]
+		if i < len(losses) && losses[i] <= limit {
+			i++
+			merged.absorb(&spans[i])
 		}
+		kept = append(kept, merged)
 	}
-	if len(buckets) < leastSamples {
-		return g
-	}
-	var floors, times [parts]float64
-	for part := range parts {
-		own := buckets[part*len(buckets)/parts : (part+1)*len(buckets)/parts]
-		slices.SortStableFunc(own, func(a, b bucket) int { return cmp.Compare(a.used.low, b.used.low) })
-		median := own[len(own)/2]
-		floors[part], times[part] = median.used.low, seconds(median.elapsed)
-	}
-	// The first part may hold the end of the warm-up, so the rate comes from the others.
-	rise := floors[parts-1] - floors[1]
-	for part := 1; part < parts; part++ {
-		if floors[part]-floors[part-1] <= rise/(parts-2)/3 {
-			return g
-		}
-	}
-	return growth{rise, times[parts-1] - times[1]}
+	return kept
 }
 
-// InGap reports whether a moment after the nth point of the timeline lies in a gap in the log.
-func (g *GPU) InGap(n int, at float64) bool {
-	perPoint := math.Ceil(float64(g.Samples) / float64(len(g.Timeline)))
-	return g.signs.gaps.count > 0 && at-float64(g.Timeline[n].At) > (perPoint+3)*g.signs.gaps.interval
+// mergeLoss is how much would be lost with the border between two spans: the more they differ, the
+// longer they are and the nearer they lie to the start of the log, the more.
+func mergeLoss(a, b *span, total float64) float64 {
+	const (
+		anyBorder    = 20 * 20   // keeps a steady log evenly divided
+		changeOfKind = 100 * 100 // as much as going from idle to full
+	)
+	difference := float64(anyBorder)
+	if a.kind != b.kind {
+		difference += changeOfKind
+	}
+	utilization := a.busy.sum/max(a.busy.weight, 1e-9) - b.busy.sum/max(b.busy.weight, 1e-9)
+	memory := 100 * (a.used.high - b.used.high) / max(a.used.high, b.used.high, 1)
+	difference += utilization*utilization + memory*memory
+
+	size := float64(min(a.samples, b.samples))
+	if size == 0 { // a gap, which has no samples to measure it by
+		size = math.Sqrt(total)
+	}
+	nearStart := 1 + total/float64(8*(b.first+1))
+	return difference * size * nearStart
 }

@@ -90,9 +90,3 @@ func tallyOf(counts []int32) (tally Tally, work int) {
 	}
 	return tally, work - tally[Idle]
 }
-
-// Run counts diagnoses. It is kept until its last caller has moved to [Splitter] and [Totals].
-type Run struct{ Totals }
-
-// Add counts one sample.
-func (r *Run) Add(d Diagnosis) { r.Totals.Add(&Span{Verdict: d.Verdict, Basis: d.Basis, Samples: 1}) }

@@ -121,14 +121,6 @@ func boundRemarks(status *cardstatus.Status) []string {
 	return remarks
 }
 
-func sharesText(shares []verdict.Share) string {
-	parts := make([]string, len(shares))
-	for i, share := range shares {
-		parts[i] = string(share.Verdict) + " " + sharePercent(share)
-	}
-	return strings.Join(parts, ", ")
-}
-
 func sharePercent(share verdict.Share) string {
 	if share.Percent < 1 {
 		return "<1%"

@@ -69,7 +69,7 @@ func newPageCard(g *summary.GPU) pageCard {
 	}
 	length := max(g.Length(), 1e-9)
 	if g.Production != nil {
-		card.StartUp = math.Round(chartWidth * g.ProductionAt() / length)
+		card.StartUp = math.Round(chartWidth * g.WorkAt() / length)
 	}
 	moment := func(at float64) string {
 		if g.Duration.Known {
@@ -133,10 +133,10 @@ func newChart(g *summary.GPU, c chart, top float64, values func(summary.Point) [
 		}
 		stretch = [3][]string{}
 	}
-	for i, p := range g.Timeline {
+	for _, p := range g.Timeline {
 		v := values(p)
 		unknown := math.IsNaN(float64(v[1]))
-		if unknown || i > 0 && g.InGap(i-1, float64(p.At)) {
+		if unknown {
 			finish()
 		}
 		for k := 0; k < len(v) && !unknown; k++ {

@@ -6,49 +6,60 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 )
 
-func memoryLine(s Style, g *summary.GPU, to int) string {
-	top := float64(max(g.Capacity(), g.Overall.MaxUsed.Value, 1)) / (1 << 20)
-	return s.paint(accent, sparkline(s, g, to, func(points []summary.Point) float64 {
+// memoryLine draws the peaks against the card's size. Where that is unknown the peak reaches only
+// half way up, so that the card does not look full.
+func memoryLine(s Style, g *summary.GPU, axis float64, to int) string {
+	top := max(g.Capacity(), g.Overall.MaxUsed.Value)
+	if g.Capacity() == 0 {
+		top = max(2*top, 1<<30)
+	}
+	return s.paint(accent, sparkline(s, g, axis, to, func(points []summary.Point, _, _ float64) float64 {
 		high := math.NaN()
 		for _, p := range points {
-			if v := float64(p.UsedHigh) / top; math.IsNaN(high) || v > high {
-				high = v
+			if used := float64(p.UsedHigh); math.IsNaN(high) || used > high {
+				high = used
 			}
 		}
-		return high
+		return high * (1 << 20) / float64(top)
 	}))
 }
 
-func utilizationLine(s Style, g *summary.GPU, to int) string {
-	return s.paint(good, sparkline(s, g, to, func(points []summary.Point) float64 {
-		sum, n := 0.0, 0.0
+// utilizationLine draws the means.
+func utilizationLine(s Style, g *summary.GPU, axis float64, to int) string {
+	return s.paint(good, sparkline(s, g, axis, to, func(points []summary.Point, from, until float64) float64 {
+		var sum, weights float64
 		for _, p := range points {
-			if v := float64(p.Utilization); !math.IsNaN(v) {
-				sum, n = sum+v, n+1
+			if utilization := float64(p.Utilization); !math.IsNaN(utilization) {
+				overlap := min(until, float64(p.At+p.Seconds)) - max(from, float64(p.At))
+				weight := max(overlap, 1e-6) // the last sample has no length
+				sum += weight * utilization
+				weights += weight
 			}
 		}
-		return sum / n / 100
+		return sum / weights / 100
 	}))
 }
 
-// sparkline draws a share from 0 to 1 over the run. It is blank where the log has nothing.
-func sparkline(s Style, g *summary.GPU, to int, share func([]summary.Point) float64) string {
+// sparkline draws a share from 0 to 1 over the first axis seconds of a run. Share gets the points
+// that reach into a column, and the column's times. The line is blank where the log has nothing.
+func sparkline(s Style, g *summary.GPU, axis float64, to int, share func(points []summary.Point, from, until float64) float64) string {
 	levels := []rune(s.glyph("▁▂▃▄▅▆▇█", "_.:-=+*#"))
 	line := make([]rune, to)
-	points, next := g.Timeline, 0
+	points := g.Timeline
 	for column := range line {
-		start, end := g.Length()*float64(column)/float64(to), g.Length()*float64(column+1)/float64(to)
-		first := next
-		for next < len(points) && (float64(points[next].At) < end || column == to-1) {
-			next++
+		from := axis*float64(column)/float64(to) - g.Offset
+		until := axis*float64(column+1)/float64(to) - g.Offset
+		for len(points) > 0 && float64(points[0].At+points[0].Seconds) < from {
+			points = points[1:]
 		}
-		if first == next && !g.InGap(max(first-1, 0), start) {
-			first, next = max(first-1, 0), max(next, 1) // a short log has fewer points than columns
+		count := 0
+		for count < len(points) && (float64(points[count].At) < until || column == to-1) {
+			count++
 		}
-		if line[column] = ' '; first < next {
-			if v := share(points[first:next]); !math.IsNaN(v) {
-				line[column] = levels[min(int(math.Ceil(v*float64(len(levels)-1)-0.05)), len(levels)-1)]
-			}
+		line[column] = ' '
+		if v := share(points[:count], from, until); !math.IsNaN(v) {
+			level := math.Ceil(v*float64(len(levels)-1) - 0.05) // anything that is not a trace shows
+			line[column] = levels[min(int(level), len(levels)-1)]
 		}
 	}
 	return string(line)

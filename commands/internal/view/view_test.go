@@ -2,11 +2,12 @@ package view
 
 import (
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -16,18 +17,15 @@ const hostile = "\x1b[2J\n<script>=\u202e训练"
 
 func analysis(t *testing.T, cards int, prefix string) Analysis {
 	t.Helper()
-	var gpus []*summary.GPU
-	logs := demo.Run()
+	var sources []logs.Source
 	for rank := range cards {
-		log := summary.Read(summary.Source{
-			Name: fmt.Sprint(prefix, "gpu_", rank%8, "_rank_", rank),
-			Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(logs[rank%4].Text)), nil },
-		}, smilog.Options{})
-		if log.Err != nil {
-			t.Fatal(log.Err)
-		}
-		log.GPUs[0].Host, log.GPUs[0].Name = fmt.Sprint(prefix, "node", rank/8), prefix
-		gpus = append(gpus, log.GPUs...)
+		name := fmt.Sprint(prefix, "gpu_", rank%8, "_rank_", rank)
+		sources = append(sources, logs.FromText(name, demo.Run()[rank%4].Text))
+	}
+	gpus := slices.Concat(logs.Load(sources, smilog.Options{}, summary.Digest).Results...)
+	for rank, g := range gpus {
+		g.Host = fmt.Sprint(prefix, "node", rank/8)
+		g.Name = prefix
 	}
 	report, _ := summary.Build(gpus, nil)
 	return Analysis{Report: report}
@@ -41,8 +39,8 @@ func TestAnalysisFits80Columns(t *testing.T) {
 				t.Errorf("%d cards: %q", cards, line)
 			}
 		}
-		if lines := strings.Count(table, "\n"); cards == 64 && (lines > 120 || !strings.Contains(table, "node7\n")) {
-			t.Errorf("64 cards take %d lines, or are not grouped by host:\n%s", lines, table)
+		if lines := strings.Count(table, "\n"); cards == 64 && lines > 100 {
+			t.Errorf("64 cards take %d lines:\n%s", lines, table)
 		}
 	}
 }

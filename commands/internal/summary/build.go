@@ -1,0 +1,96 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Build makes one report of the cards of any number of logs, and returns remarks on how they fit
+// together. A card that keep refuses is left out, but still shows where a recorded job ran.
+func Build(gpus []*GPU, keep func(smi.Identity) bool) (Report, []string) {
+	report := Report{Runs: []*Run{}, Findings: []Finding{}, GPUs: []*GPU{}}
+	var unseenOn []string
+	for _, logsOfRun := range groupRuns(recordingsOf(gpus)) {
+		cards := countOnce(logsOfRun)
+		unseenOn = append(unseenOn, narrowToJob(cards)...)
+		cards = slices.DeleteFunc(cards, func(g *GPU) bool { return keep != nil && !keep(g.Identity()) })
+		if len(cards) == 0 {
+			continue
+		}
+		sortAndLabel(cards)
+		run := newRun(len(report.Runs), logsOfRun, cards)
+		findings := run.findings(len(report.Runs))
+		folded := fold(findings)
+		run.Headline = run.headline(folded)
+
+		report.Runs = append(report.Runs, run)
+		report.GPUs = append(report.GPUs, cards...)
+		report.Findings = append(report.Findings, findings...)
+		report.Folded = append(report.Folded, folded...)
+	}
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return worseFirst(a.Severity, b.Severity) })
+	slices.SortStableFunc(report.Folded, func(a, b Folded) int { return worseFirst(a.Severity, b.Severity) })
+	for i, name := range logs.ShortFiles(asCards(report.GPUs)) {
+		report.GPUs[i].ShortFile = name
+	}
+	counted := slices.DeleteFunc(slices.Clone(report.GPUs), func(g *GPU) bool { return !g.Counted })
+	report.Combined = combine(counted)
+	return report, unseenRemarks(unseenOn)
+}
+
+// recordingsOf relies on the cards of a log standing together.
+func recordingsOf(gpus []*GPU) (recordings []*recording) {
+	for _, g := range gpus {
+		recordings = append(recordings, g.log)
+	}
+	return slices.Compact(recordings)
+}
+
+func asCards(gpus []*GPU) []logs.Card {
+	cards := make([]logs.Card, len(gpus))
+	for i, g := range gpus {
+		cards[i] = logs.Card{Identity: g.Identity(), Rank: g.Rank, File: g.File}
+	}
+	return cards
+}
+
+func sortAndLabel(gpus []*GPU) {
+	slices.SortStableFunc(gpus, func(a, b *GPU) int {
+		return cmp.Or(knownFirst(a.Rank, b.Rank), cmp.Compare(a.Host, b.Host), cmp.Compare(a.File, b.File), knownFirst(a.Index, b.Index))
+	})
+	for i, label := range logs.Labels(asCards(gpus)) {
+		gpus[i].Label = label
+	}
+}
+
+func knownFirst(a, b smi.Optional[int]) int {
+	switch {
+	case a.Known == b.Known:
+		return cmp.Compare(a.Value, b.Value)
+	case a.Known:
+		return -1
+	}
+	return 1
+}
+
+func unseenRemarks(hosts []string) []string {
+	hosts = distinct(hosts)
+	switch len(hosts) {
+	case 0:
+		return nil
+	case 1:
+		return []string{"the job was never seen on any card of " + cmp.Or(hosts[0], "its host") + ", so all recorded cards count"}
+	}
+	return []string{fmt.Sprintf("the job was never seen on any card of %d hosts, such as %s, so all their recorded cards count", len(hosts), hosts[0])}
+}
+
+// distinct sorts the names and drops repeats. It never returns nil.
+func distinct(names []string) []string {
+	names = append([]string{}, names...)
+	slices.Sort(names)
+	return slices.Compact(names)
+}

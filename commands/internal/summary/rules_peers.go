@@ -1,0 +1,165 @@
+package summary
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The rules in this file compare a card with the others of its job.
+
+// peerFacts is what a group of cards that look like one job did.
+type peerFacts struct {
+	count       int
+	utilization float64 // the median
+	lastWork    float64 // when the last of them stopped
+	// usualEnd is when the work of most of them had ended.
+	usualEnd float64
+}
+
+// peerRules knows the peers of each card that has any.
+type peerRules struct {
+	*Run
+	peersOf map[*GPU]*peerFacts
+}
+
+func (r *Run) comparePeers() peerRules {
+	rules := peerRules{Run: r, peersOf: map[*GPU]*peerFacts{}}
+	for _, peers := range r.peers {
+		if len(peers) < 2 || !looksLikeOneJob(peers) {
+			continue
+		}
+		var means, ends []float64
+		for _, g := range peers {
+			means = append(means, g.facts.work.utilization())
+			ends = append(ends, g.Offset+g.facts.work.end)
+		}
+		slices.Sort(means)
+		slices.Sort(ends)
+		// For a card in the lower half, the upper median is the median of the others.
+		middle := len(peers) / 2
+		facts := &peerFacts{count: len(peers), utilization: means[middle], usualEnd: ends[middle], lastWork: ends[len(ends)-1]}
+		for _, g := range peers {
+			rules.peersOf[g] = facts
+		}
+	}
+	// A rank that never got as far as working is one of the job all the same.
+	if len(r.peers) > 0 && r.peers[0][0].Rank.Known {
+		r.addIdleRanks(rules.peersOf)
+	}
+	return rules
+}
+
+func (r *Run) addIdleRanks(peersOf map[*GPU]*peerFacts) {
+	ranks := &peerFacts{}
+	for _, g := range r.peers[0] {
+		ranks.lastWork = max(ranks.lastWork, g.Offset+g.facts.work.end)
+	}
+	for _, g := range r.Cards {
+		if g.Rank.Known && g.facts.work == nil {
+			peersOf[g] = ranks
+		}
+	}
+}
+
+// earlyMargin is how much sooner than its peers a card may stop, as ranks do when a job winds down.
+func (r *Run) earlyMargin() float64 {
+	const briefly, atMost = 60, 600 // seconds
+	return max(r.slack(), 2.5*r.interval, min(r.length/4, briefly), min(r.length/20, atMost))
+}
+
+func (p peerRules) stoppedEarly(g *GPU) *claim {
+	peers := p.peersOf[g]
+	if peers == nil || p.isTooShort() {
+		return nil
+	}
+	if c := p.logEndedEarly(g, peers); c != nil {
+		return c
+	}
+	if g.facts.work == nil || p.hang != nil || p.Outcome == Succeeded || p.readingsLost(g) != nil {
+		return nil
+	}
+	end := g.Offset + g.facts.work.end
+	if peers.usualEnd-end <= max(p.earlyMargin(), idleTailSeconds) {
+		return nil
+	}
+	return &claim{
+		severity: Error,
+		at:       end,
+		weight:   -end,
+		brief:    "stopped early",
+		detail:   fmt.Sprintf("stopped working %s, while the job's other cards went on for %s", p.when(end), p.timeText(peers.usualEnd-end)),
+		advice:   "See whether its process failed, or had less to do.",
+	}
+}
+
+func (p peerRules) logEndedEarly(g *GPU, peers *peerFacts) *claim {
+	end := g.end()
+	if g.log.timed && g.log.isOfMachine() || g.log.recorded {
+		end = p.since(g.log.end) // a card that leaves a log which goes on has lost its readings
+	}
+	goesOn := peers.lastWork
+	if p.hang != nil {
+		goesOn = p.length
+	}
+	if goesOn-end <= p.earlyMargin() {
+		return nil
+	}
+	c := &claim{
+		severity: Error,
+		at:       end,
+		weight:   -end,
+		brief:    "stopped early",
+		detail:   fmt.Sprintf("stopped early: its log ends after %s of %s", p.timeText(end), p.timeText(p.length)),
+		advice:   "Nothing is known of it after that. See whether its process or its node failed.",
+	}
+	if g.log.Exit.Known && g.log.Exit.Value == 0 {
+		c.advice = "Its process exited with status 0, so see whether it had less to do than the others."
+	}
+	return c
+}
+
+func (p peerRules) straggler(g *GPU) *claim {
+	peers := p.peersOf[g]
+	w := g.facts.work
+	if peers == nil || w == nil || w.samples < leastSamples || peers.utilization-w.utilization() < stragglerGap {
+		return nil
+	}
+	at := g.Offset + w.start
+	return &claim{
+		severity: Warning,
+		at:       at,
+		weight:   -w.utilization(),
+		brief:    "lagged behind the job's other cards",
+		detail: fmt.Sprintf("lagged behind the job's other cards: %.0f%% utilised against %.0f%%, %s",
+			w.utilization(), peers.utilization, p.from(at)),
+		advice: "The others probably wait for such a straggler: check its input, its CPU binding and its share of the work.",
+	}
+}
+
+func (p peerRules) idleTail(g *GPU) *claim {
+	w := g.facts.work
+	if w == nil || !g.facts.timed || p.hang != nil && p.hang.cards[g] || p.stoppedEarly(g) != nil {
+		return nil
+	}
+	tail := g.facts.observed - w.startUp - w.observed
+	if tail < max(idleTailSeconds, 2*g.facts.interval) || tail < min(idleTailShare*p.length, idleTailAlways) {
+		return nil
+	}
+	at := g.Offset + w.end
+	c := &claim{
+		severity: Warning,
+		at:       at,
+		weight:   tail,
+		brief:    "sat idle at the end",
+		detail:   fmt.Sprintf("sat idle for %s %s, %.0f%% of the run", p.timeText(tail), p.from(at), 100*tail/p.length),
+		advice:   "Release the card when the work ends, or move what follows to a job without one.",
+	}
+	switch {
+	case g.facts.stall.Released && !g.log.FollowsJob:
+		c.severity = Note
+		c.advice = "The memory had been given back, so the log probably just outlasted the job."
+	case p.Outcome == Failed:
+		c.advice = "The job may have been stuck: look at its own output from that time."
+	}
+	return c
+}

@@ -1,0 +1,115 @@
+package summary
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+)
+
+// The rules in this file speak of a run as a whole.
+
+func (r *Run) hangClaim() *claim {
+	h := r.hang
+	if h == nil {
+		return nil
+	}
+	c := &claim{severity: Error, at: h.since, wholeRun: true, brief: "the job probably hung"}
+	waiting := words.Count(h.waiting, "card")
+	if len(h.cards) == 1 {
+		waiting = "the card"
+	}
+	evidence := "the cards did nothing"
+	switch {
+	case h.spinning:
+		evidence = waiting + " showed about 100% utilisation with no sign of real work"
+	case h.waiting > 0:
+		evidence = waiting + " stayed at about 100% utilisation after others had stopped"
+	}
+	c.detail = fmt.Sprintf("The job probably hung %s: for the remaining %s, %s", r.when(h.since), r.timeText(r.length-h.since), evidence)
+	c.advice = "Look at the job's own output from that time, or take a stack trace of its processes."
+	if len(h.first) > 0 {
+		c.card = h.first[0]
+		c.advice = capital(NameCards(h.first)) + " stopped first, so look at that process's output; the others were probably waiting for it."
+	}
+	return c
+}
+
+func (r *Run) failureClaim() *claim {
+	if r.Outcome != Failed {
+		return nil
+	}
+	l := r.firstFailure()
+	status := l.Exit.Value
+	subject := "The job"
+	if l.rank().Known && len(r.logs) > 1 {
+		subject = fmt.Sprint("Rank ", l.rank().Value)
+	}
+	c := &claim{severity: Error, at: r.since(l.end), wholeRun: true, brief: "the job failed"}
+	c.detail = fmt.Sprintf("%s failed with exit status %d after %s", subject, status, r.timeText(c.at))
+	c.advice = "Its own output should say why."
+	if signal, meaning := signalOf(status); signal != "" {
+		c.detail = fmt.Sprintf("%s was ended by %s (exit status %d) after %s", subject, signal, status, r.timeText(c.at))
+		c.advice = meaning
+	}
+	if own := slices.IndexFunc(r.Cards, func(g *GPU) bool { return g.log == l }); own >= 0 && len(r.logs) > 1 {
+		c.card = r.Cards[own]
+	}
+	return c
+}
+
+func (r *Run) cutOffClaim() *claim {
+	l := r.cutOff()
+	if l == nil || r.Outcome != Unknown {
+		return nil
+	}
+	at := r.since(l.end)
+	return &claim{
+		severity: Warning,
+		at:       at,
+		wholeRun: true,
+		detail:   fmt.Sprintf("The log %s is cut off %s, with no exit status", filepath.Base(l.file), r.when(at)),
+		advice:   "Either the job is still running, or gpu record was killed with it, as by SIGKILL or a node that went down.",
+	}
+}
+
+func (r *Run) tooShortClaim() *claim {
+	if !r.isTooShort() {
+		return nil
+	}
+	samples := 0
+	for _, g := range slices.Concat(r.Cards, r.Others) {
+		samples = max(samples, g.facts.health.readable)
+	}
+	c := &claim{severity: Note, wholeRun: true}
+	switch {
+	case samples == 0:
+		c.detail = "The log has no reading of utilisation, memory or power to judge a run by"
+	case samples == 1:
+		c.detail = "The log is one snapshot, which says nothing of a run"
+	case r.interval > sparseInterval:
+		c.detail = fmt.Sprintf("The samples are %s apart, and nothing is known of the time between them", words.Duration(r.interval))
+	default:
+		c.detail = fmt.Sprintf("The log has only %d samples of a card, and it takes %d to judge a run", samples, leastSamples)
+	}
+	return c
+}
+
+// noJobClaim explains utilisation on cards that nothing was loaded on.
+func (r *Run) noJobClaim() *claim {
+	if len(r.Cards) > 0 || r.isTooShort() {
+		return nil
+	}
+	for _, g := range r.Others {
+		if utilization := g.Overall.AvgUtilization.Value; g.Counted && utilization >= noiseUtilization {
+			return &claim{
+				severity: Note,
+				wholeRun: true,
+				card:     g,
+				detail:   fmt.Sprintf("No job was on %s: it showed %.0f%% utilisation, but with no memory in use", NameCards([]*GPU{g}), utilization),
+			}
+		}
+	}
+	return nil
+}

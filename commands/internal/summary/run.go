@@ -1,0 +1,208 @@
+package summary
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+func newRun(position int, recordings []*recording, cards []*GPU) *Run {
+	r := &Run{logs: recordings}
+	r.describe()
+	someWork := slices.ContainsFunc(cards, func(g *GPU) bool { return g.Counted && g.facts.work != nil })
+	for _, g := range cards {
+		if g.facts.timed {
+			g.Offset = g.facts.start.Sub(r.Start).Seconds()
+		}
+		if !r.Duration.Known {
+			r.length = max(r.length, g.facts.length)
+		}
+		if g.isInUse(someWork) {
+			g.Run = smi.Some(position)
+			r.Cards = append(r.Cards, g)
+		} else {
+			r.Others = append(r.Others, g)
+		}
+	}
+	r.GPUCount = len(r.Cards)
+	r.peers = groupPeers(r.Cards, r.interval)
+	r.decideOutcome()
+	for _, g := range cards {
+		g.publishWork()
+	}
+	r.measureWork()
+	r.measureMemory()
+	r.Energy = totalEnergy(r.Cards)
+	r.Time = r.splitTime()
+	return r
+}
+
+// describe takes from the logs what they say of the run.
+func (r *Run) describe() {
+	first := r.logs[0]
+	end := first.end
+	var files, hosts []string
+	for _, l := range r.logs {
+		files = append(files, l.file)
+		for _, g := range l.gpus {
+			if g.Host != "" {
+				hosts = append(hosts, g.Host)
+			}
+		}
+		r.Job = cmp.Or(r.Job, nonEmpty(l.Job))
+		r.Program = cmp.Or(r.Program, nonEmpty(l.Program))
+		r.interval = max(r.interval, l.interval)
+		if l.end.After(end) {
+			end = l.end
+		}
+	}
+	r.Files = distinct(files)
+	r.Hosts = distinct(hosts)
+	if first.timed {
+		r.Start = first.start.In(time.FixedZone("", int(first.UTCOffset.Seconds())))
+		r.length = seconds(end.Sub(first.start))
+		r.Duration = smi.Some(r.length)
+	}
+}
+
+func nonEmpty(text string) smi.Optional[string] {
+	return smi.Optional[string]{Value: text, Known: text != ""}
+}
+
+// since returns the seconds from the start of the run to a time.
+func (r *Run) since(t time.Time) float64 { return t.Sub(r.Start).Seconds() }
+
+func (g *GPU) publishWork() {
+	g.Verdicts = counterShares(g)
+	if w := g.facts.work; w != nil {
+		g.Work = &Work{
+			Start:          figureIf(g.facts.timed, seconds(duration(w.start))),
+			Duration:       figureIf(g.facts.timed, seconds(duration(w.end-w.start))),
+			AvgUtilization: w.utilization(),
+		}
+	}
+}
+
+func (r *Run) measureWork() {
+	var working, all, starts stat
+	var mostWaiting *work // among the cards whose host was seen
+	for _, g := range r.Cards {
+		w := g.facts.work
+		if w == nil {
+			all.addKnown(figureIf(g.facts.observed > 0, 0))
+			continue
+		}
+		working.add(w.utilization())
+		all.add(w.utilization())
+		starts.addKnown(g.Work.Start)
+		if w.host.Evidence != nil && (mostWaiting == nil || w.utilization() < mostWaiting.utilization()) {
+			mostWaiting = w
+		}
+	}
+	if working.n > 0 {
+		r.AvgUtilization = all.mean()
+		r.Imbalance = all.spread()
+	}
+	r.MaxSpeedup = verdict.MaxSpeedup(working.mean())
+	r.StartUp = starts.highest()
+	if mostWaiting != nil {
+		r.Finding = mostWaiting.host
+	}
+	tally, basis := workVerdicts(r.Cards)
+	r.Verdicts = tally.Shares()
+	if len(r.Verdicts) > 0 {
+		r.Basis = basis
+	}
+}
+
+func (r *Run) measureMemory() {
+	for _, g := range r.Cards {
+		if peak := g.Overall.MaxUsed; peak.Known && (!r.Peak.Known || peak.Value > r.Peak.Value) {
+			r.Peak = peak
+			r.Capacity = smi.Optional[int64]{Value: g.Capacity(), Known: g.Capacity() > 0}
+		}
+	}
+}
+
+// splitTime takes the mean over the run's cards. A run without any has only time that was seen
+// to be idle, or was not seen.
+func (r *Run) splitTime() *TimeSplit {
+	if !r.Duration.Known {
+		return nil
+	}
+	cards := r.Cards
+	if len(cards) == 0 {
+		cards = r.Others
+	}
+	var mean TimeSplit
+	share := 1 / float64(len(cards))
+	for _, g := range cards {
+		t := r.splitOf(g)
+		mean.StartUp += share * t.StartUp
+		mean.Working += share * t.Working
+		mean.Waiting += share * t.Waiting
+		mean.Hung += share * t.Hung
+		mean.Tail += share * t.Tail
+		mean.Unobserved += share * t.Unobserved
+	}
+	for _, part := range []*float64{&mean.StartUp, &mean.Working, &mean.Waiting, &mean.Hung, &mean.Tail, &mean.Unobserved} {
+		*part = seconds(duration(*part))
+	}
+	return &mean
+}
+
+func (r *Run) splitOf(g *GPU) (t TimeSplit) {
+	f := &g.facts
+	// Logs begin and end a moment apart, which is not worth calling unobserved.
+	var before, after float64
+	if f.observed > 0 && g.Offset <= r.slack() {
+		before = g.Offset
+	}
+	if f.observed > 0 && f.health.unreadable.samples == 0 && r.length-g.end() <= r.slack() {
+		after = r.length - g.end()
+	}
+	t.Unobserved = max(r.length-before-f.observed-after, 0)
+
+	w := f.work
+	if w == nil {
+		t.Waiting = before + f.observed + after
+		return t
+	}
+	t.StartUp = before + w.startUp
+	during := w.observed
+	rest := max(f.observed-w.startUp-w.observed, 0)
+	if w.end >= f.length-1e-6 {
+		during += after
+	} else {
+		rest += after
+	}
+	t.Working = during * w.utilization() / 100
+	t.Waiting = during - t.Working
+	if r.hang != nil && r.hang.cards[g] {
+		stoppedEarlier := r.hang.since - (g.Offset + w.end)
+		t.Tail = min(max(stoppedEarlier, 0), rest)
+		t.Hung = rest - t.Tail
+	} else {
+		t.Tail = rest
+	}
+	return t
+}
+
+// slack is how far apart the logs of a run may begin or end without anything being missed.
+func (r *Run) slack() float64 {
+	const slowQuery = 2 // seconds
+	return 1.5*r.interval + slowQuery
+}
+
+// isTooShort reports a run whose samples are too few, or too far apart, to say anything of it.
+func (r *Run) isTooShort() bool {
+	enough := func(g *GPU) bool { return g.hasEvidence() }
+	return !slices.ContainsFunc(r.Cards, enough) && !slices.ContainsFunc(r.Others, enough)
+}
+
+func (g *GPU) hasEvidence() bool {
+	return g.facts.health.readable >= leastSamples && g.facts.interval <= sparseInterval
+}

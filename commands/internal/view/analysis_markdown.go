@@ -1,0 +1,99 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+)
+
+// A summary for a pull request or a chat has at most this many findings, and rows in a table.
+const mostInMarkdown = 10
+
+// Markdown is the headline, the comparison and the findings, without the figures of each card.
+func (r Analysis) Markdown() string {
+	blocks := []string{"**" + markdownText(r.Headline()) + "**"}
+	if r.Demo {
+		blocks = append(blocks, "This is the demo's simulated machine.")
+	}
+	if len(r.Runs) > 1 {
+		blocks = append(blocks, markdownTable(runRows(r.Runs)))
+	} else if parts := timeParts(r.Runs[0]); len(parts) > 0 {
+		blocks = append(blocks, strings.Join(parts, partSeparator))
+	}
+	if r.Comparison != nil {
+		blocks = append(blocks, markdownText(r.Sentence), markdownTable(comparisonRows(r.Comparison)))
+	}
+	blocks = append(blocks, r.markdownFindings())
+	if len(r.Runs) == 1 && mainLimit(r.Runs[0]) != unknown {
+		blocks = append(blocks, "Limited by "+limitsText(r.Runs[0].Verdicts)+".")
+	}
+	return strings.Join(blocks, "\n\n") + "\n"
+}
+
+func (r Analysis) markdownFindings() string {
+	if len(r.Folded) == 0 {
+		return r.allClear()
+	}
+	var items []string
+	for _, f := range r.Folded[:min(len(r.Folded), mostInMarkdown)] {
+		items = append(items, fmt.Sprintf("- %s: %s", markdownSeverity(f.Severity), markdownText(r.findingText(f))))
+	}
+	if more := len(r.Folded) - mostInMarkdown; more > 0 {
+		items = append(items, fmt.Sprintf("- and %d more", more))
+	}
+	return strings.Join(items, "\n")
+}
+
+func markdownSeverity(severity summary.Severity) string {
+	if severity == summary.Note {
+		return string(severity)
+	}
+	return "**" + string(severity) + "**"
+}
+
+func markdownTable(rows [][]string) string {
+	var headings, rules []string
+	for _, heading := range rows[0] {
+		name, right := strings.CutPrefix(heading, ">")
+		headings = append(headings, strings.ToLower(name))
+		if right {
+			rules = append(rules, "--:")
+		} else {
+			rules = append(rules, "---")
+		}
+	}
+	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |" }
+	lines := []string{line(headings), line(rules)}
+	body := rows[1:]
+	for _, row := range body[:min(len(body), mostInMarkdown)] {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = markdownText(cell)
+		}
+		lines = append(lines, line(cells))
+	}
+	if more := len(body) - mostInMarkdown; more > 0 {
+		lines = append(lines, "", fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// markdownText keeps outside text from becoming markup, a link or a mention of somebody.
+func markdownText(str string) string {
+	const wordJoiner = "\u2060" // invisible, and GitHub finds mentions and addresses even behind a backslash
+	var out strings.Builder
+	for _, r := range Clean(str) {
+		switch {
+		case r == '<':
+			out.WriteString("&lt;")
+		case r == '@':
+			out.WriteString("@" + wordJoiner)
+		case strings.ContainsRune("\\`*_[]|>#~&!$", r):
+			out.WriteString(`\` + string(r))
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return strings.NewReplacer("://", ":"+wordJoiner+"//", "www.", "www"+wordJoiner+".").Replace(out.String())
+}

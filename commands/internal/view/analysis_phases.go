@@ -1,0 +1,133 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// This file shows the figures of the first-sample rule. They are in whole MiB, as nvidia-smi gives
+// them, so that they can be checked against a script's.
+
+const mostInDetail = 4 // cards that get a table each; more get a row each
+
+func (r Analysis) phaseTables(s Style) (sections []string) {
+	counted := slices.DeleteFunc(slices.Clone(r.GPUs), func(g *summary.GPU) bool { return !g.Counted })
+	if len(counted) > mostInDetail {
+		sections = append(sections, productionGrid(s, counted))
+	} else {
+		for _, g := range counted {
+			sections = append(sections, phaseTable(s, g))
+		}
+	}
+	if len(counted) > 1 {
+		title := s.paint(strong, "Combined, "+words.Count(r.Combined.GPUCount, "GPU"))
+		sections = append(sections, title+"\n"+factLines(s, "  ", combinedFacts(r.Combined)))
+	}
+	return sections
+}
+
+func mebibytes(bytes smi.Optional[int64]) string {
+	if !bytes.Known {
+		return unknown
+	}
+	return fmt.Sprintf("%.0f MiB", float64(bytes.Value)/(1<<20))
+}
+
+func combinedFacts(c summary.Combined) (f facts) {
+	startUp := duration(c.MaxInit)
+	if c.Producing < c.GPUCount {
+		startUp += " at the longest, counting cards that never started"
+	}
+	f.add("start-up", c.MaxInit.Known && c.Producing > 0, startUp)
+	f.add("production", c.Producing == 0, "not reached, or the logs have no utilisation to tell it by")
+	f.add("production", c.Producing > 0 && c.Producing < c.GPUCount,
+		fmt.Sprintf("reached by %d of %d; memory and utilisation leave out the rest", c.Producing, c.GPUCount))
+	memory := "peak " + mebibytes(c.MaxUsed)
+	if c.UsedPct.Known {
+		memory += fmt.Sprintf(", least free %s (%.1f%% used)", mebibytes(c.MinFree), c.UsedPct.Value)
+	}
+	f.add("memory", c.MaxUsed.Known, memory)
+	f.add("whole run", c.Peak.Value > c.MaxUsed.Value, "peak "+mebibytes(c.Peak))
+	f.add("utilisation", c.AvgUtilization.Known, fmt.Sprintf("%.1f%% on average, %.0f%% at most", c.AvgUtilization.Value, c.MaxUtilization.Value))
+	balance := "good"
+	if c.Imbalance.Value >= summary.SignificantImbalance {
+		balance = "significant"
+	}
+	f.add("imbalance", c.Producing > 1, fmt.Sprintf("%.1f points: %s", c.Imbalance.Value, balance))
+	f.add("energy", c.Energy.Known, energy(c.Energy.Value))
+	f.add("limited by", len(c.Verdicts) > 0, limitsText(c.Verdicts))
+	return f
+}
+
+func cardFacts(g *summary.GPU) (f facts) {
+	f.add("job memory", g.JobPeak.Value > 0, "peak "+mebibytes(g.JobPeak))
+	f.add("idle tail", g.IdleTail.Value > 0, duration(g.IdleTail))
+	power := number(g.AvgPower, "%.0f W on average")
+	if g.Energy.Known {
+		power += ", " + energy(g.Energy.Value)
+	}
+	f.add("power", g.AvgPower.Known, power)
+	throttled := number(g.ThrottledPct, "%.0f%% of the time")
+	if g.Throttled.Known {
+		throttled += ", " + duration(g.Throttled)
+	}
+	f.add("throttled", g.ThrottledPct.Value > 0, throttled)
+	f.add("limited by", len(g.Verdicts) > 0, limitsText(g.Verdicts))
+	return f
+}
+
+// phaseRows is a card's table, headings first.
+func phaseRows(g *summary.GPU) [][]string {
+	rows := [][]string{{"", ">SAMPLES", ">TIME", ">PEAK MEM", ">MIN FREE", ">AVG UTIL", ">P5/50/95", ">MAX"}}
+	if g.Production != nil {
+		rows = append(rows, phaseRow("start-up", &g.Init), phaseRow("production", g.Production))
+	}
+	return append(rows, phaseRow("overall", &g.Overall))
+}
+
+func phaseRow(name string, p *summary.Stats) []string {
+	spread := unknown
+	if p.MedianUtilization.Known {
+		spread = fmt.Sprintf("%.0f/%.0f/%.0f", p.P5Utilization.Value, p.MedianUtilization.Value, p.P95Utilization.Value)
+	}
+	return []string{
+		name,
+		strconv.Itoa(p.Samples),
+		duration(p.Duration),
+		mebibytes(p.MaxUsed),
+		mebibytes(p.MinFree),
+		number(p.AvgUtilization, "%.1f%%"),
+		spread,
+		number(p.MaxUtilization, "%.0f%%"),
+	}
+}
+
+func phaseTable(s Style, g *summary.GPU) string {
+	label := s.fit(g.Label, s.Width/2)
+	title := s.paint(strong, label) + gutter + s.origin(g.Name, g.ShortFile, s.Width-width(label)-len(gutter))
+	rows := phaseRows(g)
+	rows[0][0] = pad("", len("production")) // so that a card without phases lines up with the rest
+	table := "  " + strings.Join(s.gridOf(rows).lines(), "\n  ")
+	return title + "\n" + table + "\n" + timelineLines(s, "  ", g, g.Offset+g.Length()) + factLines(s, "  ", cardFacts(g))
+}
+
+// productionGrid has a row for each card, with production's figures.
+func productionGrid(s Style, gpus []*summary.GPU) string {
+	table := s.grid("CARD", ">START-UP", ">PEAK MEM", ">MIN FREE", ">AVG UTIL", ">MAX")
+	for _, g := range gpus {
+		startUp := duration(g.Init.Duration)
+		if g.Production == nil && g.Overall.AvgUtilization.Known {
+			startUp = "no work"
+		}
+		p := cmp.Or(g.Production, &g.Overall)
+		table.add(g.Label, startUp, mebibytes(p.MaxUsed), mebibytes(p.MinFree), number(p.AvgUtilization, "%.1f%%"), number(p.MaxUtilization, "%.0f%%"))
+	}
+	return table.squeeze(0).String()
+}

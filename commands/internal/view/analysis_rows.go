@@ -1,0 +1,252 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// This file has the report's lines and tables as plain text, for the terminal, Markdown and the
+// page alike. A table's first row is its headings, and one that starts with ">" aligns right.
+
+const partSeparator = " · "
+
+// timeParts says where a run's time went, and what it took.
+func timeParts(run *summary.Run) (parts []string) {
+	if t := run.Time; t != nil && run.GPUCount > 0 && run.Duration.Value > 0 {
+		add := func(name string, seconds float64) {
+			// What would be written as nothing, or is a hair of a long run, is left out.
+			if seconds >= 0.05 && seconds >= min(run.Duration.Value/200, 1) {
+				parts = append(parts, name+" "+words.Duration(seconds))
+			}
+		}
+		add("start-up", t.StartUp)
+		add("working", t.Working)
+		add("waiting", t.Waiting)
+		add("hung", t.Hung)
+		add("idle at the end", t.Tail)
+		add("unobserved", t.Unobserved)
+	}
+	switch {
+	case run.Capacity.Known:
+		parts = append(parts, "peak "+words.GibibytesOf(run.Peak.Value, run.Capacity.Value))
+	case run.Peak.Known:
+		parts = append(parts, "peak "+peakText(run.Peak))
+	}
+	if run.Energy.Known {
+		parts = append(parts, energy(run.Energy.Value))
+	}
+	return parts
+}
+
+func peakText(bytes smi.Optional[int64]) string {
+	if !bytes.Known {
+		return unknown
+	}
+	return words.Gibibytes(bytes.Value)
+}
+
+func energy(joules float64) string {
+	switch wattHours := joules / 3600; {
+	case wattHours >= 1000:
+		return fmt.Sprintf("%.1f kWh", wattHours/1000)
+	case wattHours >= 10:
+		return fmt.Sprintf("%.0f Wh", wattHours)
+	default:
+		return fmt.Sprintf("%.2f Wh", wattHours)
+	}
+}
+
+// runRows has a row for each run.
+func runRows(runs []*summary.Run) [][]string {
+	rows := [][]string{{">RUN", "JOB", ">GPUS", "OUTCOME", ">TIME", ">START-UP", ">BUSY", ">PEAK"}}
+	for position, run := range runs {
+		outcome := string(run.Outcome)
+		if run.ExitStatus.Value != 0 {
+			outcome += fmt.Sprint(", exit ", run.ExitStatus.Value)
+		}
+		rows = append(rows, []string{
+			strconv.Itoa(position + 1),
+			Clean(runName(run)),
+			strconv.Itoa(run.GPUCount),
+			outcome,
+			duration(run.Duration),
+			duration(run.StartUp),
+			number(run.AvgUtilization, "%.0f%%"),
+			peakText(run.Peak),
+		})
+	}
+	return rows
+}
+
+// runName is the run's job id and program, and its first log.
+func runName(run *summary.Run) string {
+	return strings.Join(strings.Fields(run.Job.Value+" "+run.Program.Value+" "+filepath.Base(run.Files[0])), " ")
+}
+
+// cardRows has a row for each card. Columns that no card has a figure for are left out.
+func cardRows(gpus []*summary.GPU) [][]string {
+	rows := [][]string{{"CARD", ">START-UP", ">WORK", ">BUSY", ">PEAK", ">POWER"}}
+	for _, g := range gpus {
+		w := cmp.Or(g.Work, &summary.Work{})
+		length := duration(w.Duration)
+		busy := fmt.Sprintf("%.0f%%", w.AvgUtilization)
+		if g.Work == nil {
+			busy = number(g.Overall.AvgUtilization, "%.0f%%")
+		}
+		rows = append(rows, []string{Clean(g.Label), duration(w.Start), length, busy, peakText(g.Overall.MaxUsed), number(g.AvgPower, "%.0f W")})
+	}
+	return withoutUnknownColumns(rows)
+}
+
+func withoutUnknownColumns(rows [][]string) [][]string {
+	for column := len(rows[0]) - 1; column > 0; column-- {
+		if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != unknown }) {
+			continue
+		}
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], column, column+1)
+		}
+	}
+	return rows
+}
+
+// fact is a named line of a summary.
+type fact struct{ Name, Value string }
+
+type facts []fact
+
+// add keeps a fact only if the log supports it.
+func (f *facts) add(name string, known bool, value string) {
+	if known {
+		*f = append(*f, fact{name, value})
+	}
+}
+
+// runFacts is what holds for a run's cards together.
+func runFacts(run *summary.Run) (f facts) {
+	spread := fmt.Sprintf("%.0f%% on average; the busiest and the least busy card are %.0f points apart",
+		run.AvgUtilization.Value, run.Imbalance.Value)
+	f.add("busy", run.AvgUtilization.Known && run.GPUCount > 1, spread)
+	f.add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts))
+	f.add("host", run.Evidence != nil, run.Sentence)
+	if len(run.Cards) > 0 && len(run.Others) > 0 {
+		f.add("not used", true, summary.NameCards(run.Others))
+	}
+	return f
+}
+
+// limitsText lists the verdicts that took a real share of the work.
+func limitsText(shares []verdict.Share) string {
+	const leastShare = 5 // %
+	var parts []string
+	for i, share := range shares {
+		if i == 0 || share.Percent >= leastShare {
+			parts = append(parts, fmt.Sprintf("%s %.0f%%", limitName(share.Verdict), share.Percent))
+		}
+	}
+	return strings.Join(parts, ", ") + " of the time"
+}
+
+// mainLimit is the commonest verdict of the work.
+func mainLimit(run *summary.Run) string {
+	if len(run.Verdicts) == 0 || run.Verdicts[0].Verdict == verdict.Unknown {
+		return unknown
+	}
+	return limitName(run.Verdicts[0].Verdict)
+}
+
+// limitName puts a verdict in words that need no manual.
+func limitName(v verdict.Verdict) string {
+	switch v {
+	case verdict.Idle:
+		return "having nothing to run"
+	case verdict.Tensor:
+		return "the tensor cores"
+	case verdict.Memory:
+		return "memory bandwidth"
+	case verdict.Starved:
+		return "waiting for the host"
+	case verdict.Communication:
+		return "moving data in or out"
+	case verdict.Underfilled:
+		return "kernels too small to fill it"
+	case verdict.FP16, verdict.FP32, verdict.FP64:
+		return strings.ToUpper(string(v)) + " arithmetic"
+	case verdict.Latency:
+		return "waits inside its kernels"
+	case verdict.Busy:
+		return "the card's own speed"
+	case verdict.Mixed:
+		return "no one thing"
+	}
+	return "something the log cannot tell"
+}
+
+func causeName(run *summary.Run) string {
+	switch run.Cause {
+	case hostcause.Workers:
+		return "busy workers"
+	case hostcause.MainThread:
+		return "the main thread"
+	case hostcause.CPUContention:
+		return "too few CPUs"
+	case hostcause.Storage:
+		return "storage"
+	case hostcause.Blocked:
+		return "all are asleep"
+	}
+	return "none found"
+}
+
+// comparisonRows sets each figure beside the baseline's.
+func comparisonRows(c *summary.Comparison) [][]string {
+	rows := [][]string{{"", ">BASELINE", ">THIS RUN", ">CHANGE"}}
+	for _, change := range c.Changes {
+		if change.Baseline.Known || change.Value.Known {
+			rows = append(rows, []string{
+				change.Name(),
+				figureText(change.Figure, change.Baseline),
+				figureText(change.Figure, change.Value),
+				number(change.Percent, "%+.1f%%"),
+			})
+		}
+	}
+	if mainLimit(c.Baseline) != unknown || mainLimit(c.Run) != unknown {
+		rows = append(rows, []string{"limited by", mainLimit(c.Baseline), mainLimit(c.Run), ""})
+	}
+	if c.Baseline.Cause != "" || c.Run.Cause != "" {
+		rows = append(rows, []string{"host cause", causeName(c.Baseline), causeName(c.Run), ""})
+	}
+	return rows
+}
+
+func figureText(figure string, v summary.Figure) string {
+	switch {
+	case !v.Known:
+		return unknown
+	case figure == summary.FigureUtilization:
+		return number(v, "%.0f%%")
+	case figure == summary.FigurePeak:
+		return words.Gibibytes(int64(v.Value))
+	case figure == summary.FigureEnergy:
+		return energy(v.Value)
+	}
+	return duration(v)
+}
+
+// gridOf takes rows whose first is the headings.
+func (s Style) gridOf(rows [][]string) *grid {
+	table := s.grid(rows[0]...)
+	table.rows = rows[1:]
+	return table
+}

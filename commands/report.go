@@ -1,0 +1,202 @@
+package commands
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
+)
+
+const (
+	phasesWork        = "work"
+	phasesFirstSample = "first-sample"
+)
+
+// reportOptions are the flags of the report on a run, which analyze and record share. Call bind,
+// then prepare, then build, and give the result to deliver.
+type reportOptions struct {
+	app                  *App
+	cmd                  *cobra.Command
+	html, phases, failOn string
+	baselineArgs         []string
+	gates                summary.Gates
+
+	baseline      *summary.Report
+	baselineNotes logs.Notes
+}
+
+func (o *reportOptions) bind(a *App, cmd *cobra.Command) {
+	o.app = a
+	o.cmd = cmd
+	flags := cmd.Flags()
+	flags.StringVar(&o.html, "html", "", "also write the report as a page to this `file`")
+	flags.StringVar(&o.phases, "phases", phasesWork, "the `rule` that divides the table: work or first-sample")
+	flags.Float64Var(&o.gates.MinUtilization.Value, "min-util", 0, "exit 1 if a run's utilisation is below this `percent`")
+	flags.Float64Var(&o.gates.MaxImbalance.Value, "max-imbalance", 0, "exit 1 if a run's cards are more than this many `points` apart")
+	flags.StringVar(&o.failOn, "fail-on", "", "exit 1 on a finding of this `severity` or worse: error or warning")
+	flags.StringArrayVar(&o.baselineArgs, "baseline", nil, "compare with the run in this `log`, folder or glob")
+	flags.Float64Var(&o.gates.MaxRegression.Value, "max-regression", 0, "exit 1 if duration, peak memory or energy is this `percent` worse than the baseline")
+	offer(cmd, "phases", phasesWork, phasesFirstSample)
+	offer(cmd, "fail-on", string(summary.Error), string(summary.Warning))
+}
+
+// prepare checks the flags and reads the baseline, so that a mistake shows before any job starts.
+func (o *reportOptions) prepare(reading smilog.Options) error {
+	if err := o.checkGates(); err != nil {
+		return err
+	}
+	if err := oneOf("phases", o.phases, phasesWork, phasesFirstSample); err != nil {
+		return err
+	}
+	if err := checkPage(o.html); err != nil {
+		return err
+	}
+	return o.loadBaseline(reading)
+}
+
+func (o *reportOptions) checkGates() error {
+	given := o.cmd.Flags().Changed
+	gates := &o.gates
+	gates.MinUtilization.Known = given("min-util")
+	gates.MaxImbalance.Known = given("max-imbalance")
+	gates.MaxRegression.Known = given("max-regression")
+	gates.FailOn = summary.Severity(o.failOn)
+	switch {
+	case !isWithin(gates.MinUtilization.Value, 100) || !isWithin(gates.MaxImbalance.Value, 100):
+		return wrongCall("--min-util and --max-imbalance take a number from 0 to 100")
+	case !isWithin(gates.MaxRegression.Value, math.MaxFloat64):
+		return wrongCall("--max-regression takes a percentage of 0 or more")
+	case gates.MaxRegression.Known && !given("baseline"):
+		return wrongCall("--max-regression needs a run to compare with").try("name its log with --baseline")
+	case slices.Contains(o.baselineArgs, ""):
+		return wrongCall("--baseline is empty").try("is a shell variable unset?")
+	case given("fail-on"):
+		return oneOf("fail-on", o.failOn, string(summary.Error), string(summary.Warning))
+	}
+	return nil
+}
+
+// isWithin is false for NaN.
+func isWithin(v, most float64) bool { return v >= 0 && v <= most }
+
+// isGated reports whether any gate was asked for.
+func (o *reportOptions) isGated() bool { return o.gates != summary.Gates{} }
+
+func (o *reportOptions) loadBaseline(reading smilog.Options) error {
+	if len(o.baselineArgs) == 0 {
+		return nil
+	}
+	loaded := loadLogs(o.app, logs.Find(o.baselineArgs, o.app.stdin), reading, summary.Digest)
+	if len(loaded.Errors) > 0 {
+		return notDone("cannot read the baseline")
+	}
+	report, _ := summary.Build(slices.Concat(loaded.Results...), o.isChosen)
+	if len(report.Runs) == 0 {
+		return checkNamed(o.app.gpus, logs.Identities(loaded.Cards), "the baseline has")
+	}
+	o.baseline = &report
+	o.baselineNotes = loaded.Notes
+	return nil
+}
+
+func (o *reportOptions) isChosen(card smi.Identity) bool { return named(o.app.gpus, card) }
+
+// build makes the report of some logs, which must have a chosen card. The caller prints the
+// remarks, and adds the document's head.
+func (o *reportOptions) build(digests [][]*summary.GPU) (r view.Analysis, remarks []string) {
+	r.Report, remarks = summary.Build(slices.Concat(digests...), o.isChosen)
+	r.FirstSample = o.phases == phasesFirstSample
+	if o.baseline == nil {
+		return r, remarks
+	}
+	comparison, doubts := summary.Compare(&r.Report, o.baseline)
+	r.Comparison = comparison
+	r.BaselineReport = o.baseline
+	if o.baselineNotes.Demo && !o.app.demo {
+		doubts = append(doubts, "the baseline comes from the demo, not from a real machine")
+	}
+	return r, slices.Concat(remarks, o.baselineNotes.Warnings, doubts)
+}
+
+// deliver prints the report unless quiet, writes the page and applies the gates. Each step is taken
+// even if an earlier one failed; the last failure is returned, and the others are printed.
+func (o *reportOptions) deliver(r view.Analysis, quiet bool) error {
+	var last error
+	note := func(err error) {
+		if err == nil {
+			return
+		}
+		if last != nil {
+			o.app.complain(last)
+		}
+		last = err
+	}
+	if !quiet {
+		note(o.print(r))
+	}
+	note(writePage(o.html, r))
+	if failures := o.gates.Check(&r.Report, r.Comparison); len(failures) > 0 {
+		note(gateFailure(failures))
+	}
+	return last
+}
+
+func (o *reportOptions) print(r view.Analysis) error {
+	if o.app.format != formatMarkdown {
+		return o.app.print(r, false)
+	}
+	_, err := fmt.Fprint(o.app.stdout, r.Markdown())
+	return err
+}
+
+func gateFailure(reasons []string) error {
+	const most = 5
+	if more := len(reasons) - most; more > 0 {
+		reasons = append(reasons[:most], fmt.Sprintf("and %d more", more))
+	}
+	return notDone("gate failed: %s", strings.Join(reasons, "; "))
+}
+
+// checkPage refuses to replace anything but a page: in `--html logs/*.log` the first log would be lost.
+func checkPage(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil //nolint:nilerr // nothing is there to lose
+	}
+	extension := strings.ToLower(filepath.Ext(path))
+	isPage := extension == ".html" || extension == ".htm"
+	hasContent := info.Mode().IsRegular() && info.Size() > 0
+	if info.IsDir() || hasContent && !isPage {
+		return wrongCall("--html would overwrite %s, which is not a page", path).try("name a file that ends in .html")
+	}
+	return nil
+}
+
+func writePage(path string, r view.Analysis) error {
+	if path == "" {
+		return nil
+	}
+	var page bytes.Buffer
+	err := r.HTML(&page)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o777)
+	}
+	if err == nil {
+		err = os.WriteFile(path, page.Bytes(), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the page: %w", err)
+	}
+	return nil
+}

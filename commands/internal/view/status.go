@@ -98,7 +98,7 @@ func (r Status) hint() string {
 	case len(quiet) > 0 && !isWatched:
 		return "Held but at 0% just now: GPU " + words.Ranges(quiet) + ". `gpu users --idle` finds who is idle."
 	case len(unowned) > 0:
-		return "No listed process holds some of GPU " + words.Ranges(unowned) + ". `gpu free` looks for the holders."
+		return "Some memory on GPU " + words.Ranges(unowned) + " has no known owner. `gpu free` looks for it."
 	}
 	return ""
 }

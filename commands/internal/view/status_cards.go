@@ -25,6 +25,7 @@ type cardTable struct {
 type cardColumn struct {
 	heading    string
 	cells      []string
+	width      int
 	alignRight bool
 }
 
@@ -59,9 +60,11 @@ func newCardTable(s Style, cards []occupancy.Card, wanted int) cardTable {
 func (t cardTable) makeColumns(layout cardLayout) []cardColumn {
 	s := t.style
 	column := func(heading string, alignRight bool, cell func(occupancy.Card) string) cardColumn {
-		c := cardColumn{heading: heading, alignRight: alignRight}
+		c := cardColumn{heading: heading, width: len(heading), alignRight: alignRight}
 		for _, card := range t.cards {
-			c.cells = append(c.cells, cell(card))
+			content := cell(card)
+			c.cells = append(c.cells, content)
+			c.width = max(c.width, width(content))
 		}
 		return c
 	}
@@ -88,21 +91,17 @@ func (t cardTable) makeColumns(layout cardLayout) []cardColumn {
 }
 
 func (c cardColumn) align(cell string) string {
-	widest := width(c.heading)
-	for _, other := range c.cells {
-		widest = max(widest, width(other))
-	}
 	if c.alignRight {
-		return strings.Repeat(" ", widest-width(cell)) + cell + gutter
+		return strings.Repeat(" ", c.width-width(cell)) + cell + gutter
 	}
-	return pad(cell, widest) + gutter
+	return pad(cell, c.width) + gutter
 }
 
 // room is the width that is left for the ending.
 func (t cardTable) room() int {
 	left := t.style.Width
 	for _, c := range t.columns {
-		left -= width(c.align(""))
+		left -= c.width + len(gutter)
 	}
 	return left
 }

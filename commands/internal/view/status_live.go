@@ -100,6 +100,9 @@ func historyHeading(points int) string {
 
 // historyAndVerdict gives up the oldest history first when faults have taken some of the room.
 func historyAndVerdict(s Style, card occupancy.Card, points, room int) string {
+	if card.NeedsReset || slices.Contains(card.Faults, smi.FaultLost) {
+		return "" // its readings mean nothing
+	}
 	conclusion := verdictText(s, card)
 	points = min(points, historyPoints(room))
 	switch {
@@ -117,7 +120,7 @@ func verdictText(s Style, card occupancy.Card) string {
 		return s.paint(good, "free")
 	case card.State == occupancy.Unknown:
 		return s.paint(caution, "unreadable")
-	case card.Verdict == "" || card.Unreadable:
+	case card.Verdict == "":
 		return ""
 	}
 	name := s.paint(verdictColor(card.Verdict), string(card.Verdict))

@@ -60,7 +60,7 @@ func width(str string) int {
 	// Our own lines and bars are one cell each. Asking about them would make runewidth build its
 	// table, which takes a millisecond of every run.
 	return cells().StringWidth(strings.Map(func(r rune) rune {
-		if r >= '─' && r <= '▟' {
+		if r >= '─' && r <= '■' || r == '·' || r == '°' {
 			return '#'
 		}
 		return r

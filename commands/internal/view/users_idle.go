@@ -34,7 +34,10 @@ func (r Users) idleTable(s Style) string {
 func (r Users) idleAnswer(hasDoubts bool) string {
 	watched := words.Duration(r.Watched)
 	count := words.Count(r.Total.IdleCount.Value, "process")
+	hasJobs := slices.ContainsFunc(r.Processes, func(p activity.Process) bool { return !p.Background })
 	switch {
+	case !hasJobs && !hasDoubts:
+		return "No job holds GPU memory."
 	case r.Total.IdleCount.Value == 0 && hasDoubts:
 		return "No process was found idle in " + watched + ", but not everything could be judged."
 	case r.Total.IdleCount.Value == 0:

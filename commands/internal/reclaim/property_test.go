@@ -112,6 +112,11 @@ func (g *generator) workWithWorkers(job *process, gpu int) {
 
 func (g *generator) addJob(gpu int) {
 	job := g.program(1, "train")
+	if g.oneIn(3) { // a server that has made itself a daemon, which only the driver's list tells from an orphan
+		job.origin.Forked = true
+		job.origin.Group = g.newPID()
+		job.origin.Session = job.origin.Group
+	}
 	g.workWithWorkers(job, gpu)
 	if g.oneIn(2) {
 		g.addDaemonisedHelper(job)

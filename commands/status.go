@@ -82,7 +82,8 @@ func (o *statusOptions) run(ctx context.Context, _ []string) error {
 	if err := checkInterval(o.interval); err != nil {
 		return err
 	}
-	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: o.chooseEvenBroken}
+	choose := func(cards []smi.Card) ([]smi.Card, error) { return pickCards(o.gpus, cards) }
+	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: choose}
 	survey, err := source.Survey(ctx)
 	if err != nil {
 		return err
@@ -112,18 +113,6 @@ func (o *statusOptions) feed(source occupancy.Source, first occupancy.Survey) fe
 		})
 		return nil
 	}
-}
-
-// chooseEvenBroken picks the named cards, whether or not any of them works.
-func (o *statusOptions) chooseEvenBroken(cards []smi.Card) (chosen []smi.Card, err error) {
-	identities := make([]smi.Identity, len(cards))
-	for i, card := range cards {
-		identities[i] = card.Identity()
-		if named(o.gpus, identities[i]) {
-			chosen = append(chosen, card)
-		}
-	}
-	return chosen, checkNamed(o.gpus, identities, "this machine has")
 }
 
 // hostname is empty if the system does not say.

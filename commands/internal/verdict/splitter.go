@@ -7,6 +7,8 @@ const (
 	spanRows = WindowSeconds
 	// From this many blips, each within the trail's length of the last, they are the work itself.
 	leastBlips = 3
+	// Rows just before a stop belong to the stop if they show less than this part of the work.
+	windDown = 0.5
 )
 
 // Span is a few seconds of a run under one verdict.
@@ -110,6 +112,7 @@ func (sp *Splitter) endWork() {
 	switch {
 	case sp.count > 0:
 		sp.edgeRows++
+		sp.dropWindDown()
 	case sp.settled:
 		sp.addRow(&sp.waiting)
 	default:
@@ -118,6 +121,22 @@ func (sp *Splitter) endWork() {
 	sp.closeSpan()
 	sp.hasWaiting = false
 	sp.settled = false
+}
+
+// dropWindDown counts the last few rows of some work as its stop, if they are far below its level.
+func (sp *Splitter) dropWindDown() {
+	previous := &sp.span
+	usual := sp.rows[0].level()
+	if previous.Verdict != Idle {
+		usual = max(usual, previous.Mean.level())
+	}
+	for sp.count > 0 && sp.rows[sp.count-1].level() < windDown*usual {
+		sp.count--
+		sp.edgeRows++
+	}
+	if sp.count == 0 {
+		sp.emitSpan(previous.Verdict, &previous.Mean, previous.End, previous.End, 0)
+	}
 }
 
 // emitBlip deals with work that was over too soon to have a whole row. Now and then that is noise,

@@ -42,6 +42,7 @@ func TestSplitter(t *testing.T) {
 		{"the same without counters", 1, [][]string{times(7, resting), {"util=99 memctl=3 watts=90 limit=400"}, times(10, hard), {"util=30"}, times(3, resting)},
 			"map[busy:12 idle:10] coarse"},
 		{"a log that ends in mid-stop", 1, [][]string{times(6, tensor), {partial}}, "map[tensor:7] counters"},
+		{"a stop that takes three rows", 1, [][]string{times(6, tensor), times(3, partial), {"all"}}, "map[idle:1 tensor:9] counters"},
 		{"a change of kind", 1, [][]string{times(9, tensor), times(11, memory)}, "map[memory:11 tensor:9] counters"},
 		{"a lone blip", 1, [][]string{times(9, resting), {"util=40"}, times(10, resting)}, "map[idle:20] coarse"},
 		{"work that is on and off", 1, [][]string{times(20, hard, resting)}, "map[idle:22 starved:18] coarse"},

@@ -52,6 +52,13 @@ func (c *cardSet) add(id *smi.Identity, position int) *knownCard {
 	return &c.known[c.last]
 }
 
+// numberLoneCard makes a card that had no name the first, when others turn out to follow it.
+func (c *cardSet) numberLoneCard() {
+	if len(c.known) == 1 && isNameless(&c.known[0].id) {
+		c.known[0].id.Index = smi.Some(0)
+	}
+}
+
 // sameCard goes by the strongest name that both have, since a header may change and a lost card
 // has no UUID. A row without any name is of whichever card's turn it is.
 func sameCard(known, id *smi.Identity, alone bool) bool {

@@ -62,6 +62,7 @@ func TestCardsWithoutIdentity(t *testing.T) {
 		{"headers", strings.Repeat(untimed+block, 5), 3, "blocks"},
 		{"a short block", untimed + block + untimed + "0 MiB\n" + strings.Repeat(untimed+block, 2), 3, "blocks"},
 		{"a missing header", strings.Repeat(untimed+block, 4) + block + untimed + block, 3, "blocks"},
+		{"many runs of any length", rowsOf(500, func(int) string { return untimed + strings.Repeat("5 MiB\n", 1+rng.IntN(9)) }), 1, ""},
 		{"date lines", untimed + strings.Repeat("=== 2025-03-14 09:00:00 ===\n"+block, 3), 3, "blocks"},
 		{"two models", models, 2, "names and sizes"},
 		{"two models, a row missing", without(models, 11), 2, "names and sizes"},

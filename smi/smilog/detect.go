@@ -72,7 +72,7 @@ func splitHeader(text string, following iter.Seq[string]) (header, bool) {
 // nameStamp names the time that a loop has put before every line of its output, the header too.
 func nameStamp(text string) string {
 	at := strings.IndexAny(text, ",#")
-	if at <= 0 || !mentionsOwnColumns(text[at:]) {
+	if at <= 0 || !strings.ContainsAny(text[:at], "0123456789") || !mentionsOwnColumns(text[at:]) {
 		return text
 	}
 	stamp, rest := strings.TrimSpace(text[:at]), text[at+1:]
@@ -104,6 +104,12 @@ func (h header) rows(lines int) [][]string {
 		}
 	}
 	return rows
+}
+
+// hasRows tells a script's header from a line of a job's output that has the same words.
+func (h header) hasRows() bool {
+	const nearby = 8 // lines
+	return len(h.rows(nearby)) > 0
 }
 
 // isRow reports whether the cells are as many as a header's, and hold a value.

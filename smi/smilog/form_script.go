@@ -20,11 +20,10 @@ func queryForm(h header) (*layout, error) {
 
 // scriptForm reads a header in a script's own words, if rows follow that bear it out.
 func scriptForm(h header) (*layout, error) {
-	const nearby = 8 // lines
 	if !slices.ContainsFunc(h.cells, namesReading) || !isAboutGPUs(h.cells) {
 		return nil, nil
 	}
-	if h.reshape == nil && len(h.rows(nearby)) == 0 {
+	if h.reshape == nil && !h.hasRows() {
 		return nil, nil
 	}
 	return translate(h, false)

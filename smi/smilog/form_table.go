@@ -112,45 +112,47 @@ func (p *parser) chooseTables(named bool) {
 }
 
 // surveyTables reports whether the lines have more rows of tables than of another log.
-func surveyTables(lines iter.Seq[string]) (isLog, namesCards bool) {
+func surveyTables(ahead iter.Seq[string]) (isLog, namesCards bool) {
 	const manyRows = 20 // fewer rows without a header may be a few numbers that the job printed
-	var tableRows, underHeader, stamped int
-	var last header
-	for text := range lines {
+	var others []string
+	tableRows := 0
+	for text := range ahead {
 		_, text = cutLabel(text)
-		if text == "" {
-			continue
-		}
-		if _, ok := tableCard(text); ok {
+		_, isCard := tableCard(text)
+		_, isReadings := tableReadings(text)
+		switch {
+		case isCard:
 			namesCards = true
-		} else if _, ok := tableReadings(text); ok {
+		case isReadings:
 			tableRows++
-		} else if h, ok := splitHeader(nameStamp(text), nil); ok && h.mayNameReadings() {
-			last = h
-		} else if last.fits(text) {
-			underHeader++
-		} else if hasTimestamp(text) && looksLikeData(text) {
-			stamped++
+		case text != "" && text[0] != '|':
+			others = append(others, text)
 		}
 	}
-	hasOtherLog := underHeader > tableRows || stamped >= manyRows && stamped > tableRows
+	stamped := count(others, func(text string) bool { return hasTimestamp(text) && looksLikeData(text) })
+	hasOtherLog := stamped >= manyRows && stamped > tableRows || countRowsUnderHeaders(others) > tableRows
 	return !hasOtherLog, namesCards
 }
 
-// mayNameReadings is a quick stand-in for detection, which needs the lines that follow.
-func (h header) mayNameReadings() bool {
-	if h.separator == ' ' {
-		return isDmonHeader(h.cells) && processList(h) == nil || h.cells[0] == "entity"
+func countRowsUnderHeaders(lines []string) int {
+	var current *previewer
+	tried := map[string]bool{}
+	rows := 0
+	for i, text := range lines {
+		if current != nil && current.read(text) {
+			rows++
+			continue
+		}
+		h, ok := splitHeader(nameStamp(text), slices.Values(lines[i+1:]))
+		if !ok || tried[h.text] || processList(h) != nil {
+			continue
+		}
+		tried[h.text] = true
+		if l, _ := detect(h, slices.Concat(ownForms(), otherForms())); l != nil {
+			current = &previewer{layout: l, decoder: l.newDecoder()}
+		}
 	}
-	return h.text[0] != '|' && processList(h) == nil && slices.ContainsFunc(h.cells, namesReading)
-}
-
-// fits reports whether the line may be a row under the header.
-func (h header) fits(text string) bool {
-	if len(h.cells) > 0 && h.cells[0] == "entity" {
-		return strings.HasPrefix(text, "GPU")
-	}
-	return len(h.cells) > 0 && isRow(splitCells(text, h.separator), len(h.cells))
+	return rows
 }
 
 // tableBoxes returns the words in each of the three boxes of a line about a card.

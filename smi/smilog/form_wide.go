@@ -12,14 +12,14 @@ func wideForm(h header) (*layout, error) {
 	columns := make([]wideColumn, len(h.cells))
 	var cards []int
 	for i, cell := range h.cells {
-		words := wordsOf(cell)
-		if words.has(saysGPU) && words.has(saysNumber) && (words.reading() != "" || words.has(saysName|saysUUID)) {
-			name, index := cutCardNumber(cell)
+		name, index := cutCardNumber(cell)
+		words := wordsOf(name)
+		if words.has(saysGPU) && (words.reading() != "" || words.has(saysName|saysUUID)) {
 			columns[i] = wideColumn{name: name, card: &wideCard{index: index}}
 			cards = append(cards, index)
 		}
 	}
-	if len(cards) == 0 {
+	if len(cards) == 0 || !h.hasRows() {
 		return nil, nil
 	}
 	// Any other reading is the host's, or a sum over the cards.
@@ -34,12 +34,20 @@ func wideForm(h header) (*layout, error) {
 	return scriptForm(narrow(h, columns))
 }
 
-// cutCardNumber turns gpu1_util into gpu#_util and 1.
-func cutCardNumber(cell string) (string, int) {
+// cutCardNumber turns gpu1_util into gpu#_util and 1. The name is "" if there is no such number. One
+// that stands apart must follow the word for the card: "GPU 1 memory", but not "GPU memory 12 GB".
+func cutCardNumber(cell string) (name string, index int) {
 	start := strings.IndexAny(cell, "0123456789")
-	end := start + leadingDigits(cell[start:])
-	index, _ := strconv.Atoi(cell[start:end])
-	return cell[:start] + "#" + cell[end:], index
+	if start <= 0 {
+		return "", 0
+	}
+	before, digits := cell[:start], cell[start:start+leadingDigits(cell[start:])]
+	words := strings.Fields(before)
+	if len(digits) > 2 || strings.HasSuffix(before, " ") && wordsOf(words[len(words)-1]) != saysGPU {
+		return "", 0
+	}
+	index, _ = strconv.Atoi(digits)
+	return before + "#" + cell[start+len(digits):], index
 }
 
 // wideCard is a card that has columns of its own.

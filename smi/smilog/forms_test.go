@@ -116,6 +116,7 @@ func TestOtherToolsAsTheyArrive(t *testing.T) {
 		{"two W&B runs", "Relative Time (Wall),a - system/gpu.0.gpu,b - system/gpu.0.gpu\n1,50,\n2,,60\n", "#0 +0 util=50\n#1 +1 util=60", "2 Weights & Biases runs"},
 		{"wide, with spaces", "Time,GPU 0 Util (%),GPU 1 Util (%)\n09:00:00,5,6\n", "#0 +0 util=5\n#1 +0 util=6", "own column names"},
 		{"wide, number last", "ts,util_gpu0,util_gpu1,load1\n1741942800,5,6,0.5\n", "#0 +0 util=5\n#1 +0 util=6", "own column names"},
+		{"wide, run together", "gpu_util_0,gpu_util_1,gpu1MemUsedMB\n5,6,700\n", "#0 util=5\n#1 used=700 util=6", "own column names"},
 		{"hosts without digits", "alpha: index, power.draw\nbeta: index, power.draw\nalpha: 0, 70\nbeta: 0, 80\n", "#0 power=70\n#1 power=80", ""},
 		{"a bar with a label", "timestamp, power.draw\nepoch1: 40%|##  | 4/10" + stamp(0) + ", 70\n", "#0 +0 power=70", "behind other text"},
 		{"a busy memory controller", "gpu_util,mem_util,mem_used_mb,mem_total_mb\n95,40,36000,40000\n", "#0 used=36000 total=40000 util=95 memutil=40", "own column names"},

@@ -2,6 +2,7 @@ package smilog
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,8 +98,8 @@ func (v *previewer) noteBoundary(text string) {
 		v.atBoundary = true
 		return
 	}
-	if h, ok := splitHeader(header, nil); ok && v.layout.mayMistake(h) && (h.mayNameReadings() || processList(h) != nil) {
-		v.otherHeader = true
+	if h, ok := splitHeader(header, nil); ok && v.layout.mayMistake(h) {
+		v.otherHeader = v.otherHeader || slices.ContainsFunc(h.cells, namesReading) || processList(h) != nil
 	}
 	v.atBoundary = v.atBoundary || strings.HasPrefix(text, tableTop)
 }

@@ -100,7 +100,7 @@ func (r *Reader) place() bool {
 	case known == nil:
 		known = s.cards.add(id, len(r.cards))
 		r.cards = append(r.cards, newCard(id, s.label, p.recording()))
-	case saysMore(id, &known.id):
+	case saysMore(id, &r.cards[known.position].Identity):
 		complete(&known.id, id)
 		complete(&r.cards[known.position].Identity, id)
 	}
@@ -110,7 +110,7 @@ func (r *Reader) place() bool {
 	known.rows++
 	r.card = known.position
 	r.lone = nil
-	if !s.layout.identifies && !s.splitter.numbered && id.Host == "" && id.Instance == "" {
+	if !s.layout.identifies && !s.splitter.numbered && !s.splitter.watching && id.Host == "" && id.Instance == "" {
 		r.lone = s
 	}
 	return true

@@ -82,6 +82,8 @@ func TestLogsAsTheyArrive(t *testing.T) {
 		{"a driver error", header + a + "Unable to determine the device handle for GPU0: Unknown Error\n" + b, both, `an error (line 3): "Unable to`},
 		{"a clock that steps back", header + b + a, "#0 +0 used=20 util=2\n#0 +-1 used=10 util=1", ""},
 		{"a table first", oneTable + header + a + b, both, "table is not counted"},
+		{"a table, then the job's own CSV", oneTable + "epoch,gpu_mem,loss\n1,4,0.5\n2,4,0.4\n",
+			"#0 +0 used=1200 total=40960 util=0 power=71 limit=400 temp=64", "skipped 2 lines"},
 		{"a table last", header + a + b + oneTable, both, "table is not counted"},
 		{"a process list between", header + a + "pid, used_gpu_memory [MiB]\n4242, 500 MiB\n" + header + b, both, ""},
 		{"units, then none", bare + "10 MiB, 1 %\n" + bare + "20, 2\n", "#0 used=10 util=1\n#0 used=20 util=2", ""},
@@ -113,6 +115,7 @@ func TestWrapperHeaders(t *testing.T) {
 		{"time,gpu_util\nstep one,50\n", "#0 util=50", `column "time" is not read`},
 		{"node,gpu,util\na,0,1\nb,0,2\na,0,3\n", "#0 util=1\n#1 util=2\n#0 util=3", `"node" as host`},
 		{"elapsed,gpu_util\n1e-05,5\n1.5E+01,6\n", "#0 +0 util=5\n#0 +14.999 util=6", "own column names"},
+		{"time,gpu_util\n09:00:00,5\nloss 0.4, gpu memory 12 GB\n09:00:01,6\n", "#0 +0 util=5\n#0 +1 util=6", "own column names"},
 		{"time util\n09:00:00 5\n09:00:02 6\n", "#0 +0 util=5\n#0 +2 util=6", "own column names"},
 		{"Time,memory.used [MiB]\n09:00:00,5 MiB\n", "#0 +0 used=5", `"Time" as timestamp`},
 	} {

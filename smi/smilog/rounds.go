@@ -21,9 +21,10 @@ const (
 
 // chooseSplit works out how many cards take turns in rows that name none, and says how it knows.
 func chooseSplit(rows []rowPreview) (*splitter, string) {
-	split, evidence := byBlocks(rows), "the blocks between headers or date lines"
-	if first := cutRounds(rows, startsBlock)[0]; isLoop(first) {
-		rows = first // a later run in the file may have other cards
+	blocks := cutRounds(rows, startsBlock)
+	split, evidence := byBlocks(blocks), "the blocks between headers or date lines"
+	if isLoop(blocks[0]) {
+		rows = blocks[0] // a later run in the file may have other cards
 	}
 	suspected := 0
 	if split == nil {
@@ -43,22 +44,16 @@ func chooseSplit(rows []rowPreview) (*splitter, string) {
 		remark = fmt.Sprintf("no column names the GPU: read as one GPU, though the rows come in groups of %d "+
 			"and may be of as many; log index to be sure", suspected)
 	}
-	return &splitter{cards: 1}, remark
+	return &splitter{cards: 1, settled: rows[0].time.IsZero() && !areRegular(sizesOf(blocks))}, remark
 }
 
 // isLoneCard reports whether the first three rows settle the matter, so that a pipe need not wait.
 func isLoneCard(rows []rowPreview) bool {
-	if len(rows) != 3 {
+	if len(rows) < 3 {
 		return false
 	}
 	apart := func(a, b *rowPreview) bool { return gap(a, b) >= loneCardGap && a.model == b.model }
 	return apart(&rows[0], &rows[1]) && apart(&rows[1], &rows[2])
-}
-
-// isRoundOf reports whether the last row has just ended a block that is one round of the cards.
-func isRoundOf(rows []rowPreview, cards int) bool {
-	block := rows[:len(rows)-1]
-	return rows[len(rows)-1].block == 1 && len(block) <= cards && pauses(block) == 0
 }
 
 // isLoop reports whether a block has enough rounds to be judged alone.
@@ -93,26 +88,39 @@ func sizesOf(rounds [][]rowPreview) []int {
 
 // byBlocks takes the largest size that recurs among the next few blocks. A smaller block does no
 // harm, since the next starts again at the first card.
-func byBlocks(rows []rowPreview) *splitter {
+func byBlocks(blocks [][]rowPreview) *splitter {
 	const nearby = 5
-	blocks := cutRounds(rows, startsBlock)
-	blocks = blocks[:min(len(blocks), nearby)]
 	sizes := sizesOf(blocks)
-	cards, recurring, slow, total := 0, 0, 0, 0
+	if !areRegular(sizes) {
+		return nil
+	}
+	sizes = sizes[:min(len(sizes), nearby)]
+	cards, slow, rows := 0, 0, 0
 	for i, size := range sizes {
-		if count(sizes, func(other int) bool { return other == size }) > 1 {
+		if slices.Contains(sizes[i+1:], size) {
 			cards = max(cards, size)
-			recurring++
 		}
 		slow += pauses(blocks[i])
-		total += size
+		rows += size
 	}
 	// Rows that are seconds apart under one header are a loop that was started several times.
-	areLoops := 5*slow > total || pauses(blocks[0]) >= 2 && sizes[0] != cards
-	if cards < 2 || cards > maxUnnamedCards || float64(recurring) < regular*float64(len(sizes)) || areLoops {
+	areLoops := 5*slow > rows || pauses(blocks[0]) >= 2 && sizes[0] != cards
+	if cards < 2 || cards > maxUnnamedCards || areLoops {
 		return nil
 	}
 	return &splitter{cards: cards, byBlock: true}
+}
+
+// areRegular reports whether most blocks are of one size or, where that changes, like the one before.
+// The last does not count against them, since a log is cut anywhere.
+func areRegular(sizes []int) bool {
+	usual, times := mode(sizes)
+	all := len(sizes)
+	if sizes[all-1] < usual {
+		all--
+	}
+	repeats := len(sizes) - len(slices.Compact(slices.Clone(sizes)))
+	return float64(max(times, repeats)) >= regular*float64(all)
 }
 
 // byModels looks for names or sizes that come round again and again.

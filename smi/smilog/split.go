@@ -34,6 +34,10 @@ type splitter struct {
 	pause    time.Duration // so does a longer gap than this, if it is not 0
 	models   []model       // of each card, if they are not all alike
 
+	settled  bool         // the blocks are no rounds, and there are no times, so no header can show a change
+	watching bool         // the current block has not been reviewed
+	opening  []rowPreview // its rows so far
+
 	next int
 	last time.Time
 	host string
@@ -62,27 +66,42 @@ func (sp *splitter) position(s *smi.Sample, startsBlock bool) int {
 }
 
 // numberUnnamed gives the sample an index, if its stream turns out to have several cards.
+//
+// The next run in a file may have more cards or fewer. So the opening rows of each block are kept,
+// and the split is reviewed as soon as they are more than one round.
 func (p *parser) numberUnnamed() {
 	s := p.stream
-	if s.splitter == nil || s.boundary == headerLine || s.boundary == dateLine && s.splitter.byBlock {
-		p.reviewSplit(s)
+	if s.splitter == nil {
+		p.reviewSplit(s, nil)
+	} else if s.splitter.mayChangeAt(s.boundary) {
+		s.splitter.watching = true
+		s.splitter.opening = s.splitter.opening[:0]
 	}
-	if p.err == nil && s.splitter.numbered {
+	if sp := s.splitter; sp.watching {
+		row := previewOf(&p.sample, "", 0)
+		if n := len(sp.opening); n == sp.cards || n > 0 && followsPause(&sp.opening[n-1], &row) {
+			sp.watching = false
+			p.reviewSplit(s, sp.opening)
+		} else {
+			sp.opening = append(sp.opening, row)
+		}
+	}
+	if s.splitter.numbered {
 		p.sample.Index = smi.Some(s.splitter.position(&p.sample, s.boundary != noBoundary))
 	}
 }
 
-// reviewSplit works out the number of cards at the first row, and again wherever a block starts,
-// since the next run in a file may have more cards or fewer.
-func (p *parser) reviewSplit(s *stream) {
-	old := s.splitter
-	var rows []rowPreview
+func (sp *splitter) mayChangeAt(b boundary) bool {
+	return b == headerLine && !sp.settled || b == dateLine && sp.byBlock
+}
+
+// reviewSplit chooses a splitter by the opening rows of the current block, which have been dealt
+// out already, the current row and those ahead.
+func (p *parser) reviewSplit(s *stream, opening []rowPreview) {
+	rows := slices.Clone(opening)
 	for row := range p.previews(s) {
 		rows = append(rows, row)
-		if old != nil && isRoundOf(rows, old.cards) {
-			return
-		}
-		if len(rows) == surveyRows || row.block == surveyBlocks || isLoneCard(rows) {
+		if len(rows) >= surveyRows || row.block == surveyBlocks || isLoneCard(rows) {
 			break
 		}
 	}
@@ -92,16 +111,23 @@ func (p *parser) reviewSplit(s *stream) {
 				"so their position does not name it either", quote(title)),
 			"log one row for each GPU, with its index or UUID",
 		}
-		return
 	}
 	split, remark := chooseSplit(rows)
-	if old != nil && split.cards == 1 && !isLoneCard(rows) {
-		return // nothing shows a change
-	}
-	split.numbered = split.cards > 1 || old != nil && old.numbered
-	if old != nil && old.cards != split.cards {
-		remark = fmt.Sprintf("no column names the GPU, and their number changes from %d to %d; they are numbered in order throughout",
-			old.cards, split.cards)
+	split.numbered = split.cards > 1
+	if old := s.splitter; old != nil {
+		if split.cards == 1 && !isLoneCard(rows) {
+			old.settled = split.settled
+			return // nothing shows a change
+		}
+		split.takeOver(old)
+		if split.numbered {
+			s.cards.numberLoneCard()
+		}
+		remark = ""
+		if split.cards != old.cards {
+			remark = fmt.Sprintf("no column names the GPU, and their number changes from %d to %d; "+
+				"they are numbered in order throughout", old.cards, split.cards)
+		}
 	}
 	p.remark(remark)
 	if s.splitters == nil {
@@ -109,4 +135,13 @@ func (p *parser) reviewSplit(s *stream) {
 	}
 	s.splitter = split
 	s.splitters[s.layout] = split
+}
+
+// takeOver goes on from the opening rows that the old splitter has dealt out.
+func (sp *splitter) takeOver(old *splitter) {
+	last := old.opening[len(old.opening)-1]
+	sp.numbered = sp.numbered || old.numbered
+	sp.next = len(old.opening)
+	sp.last = last.time
+	sp.host = last.host
 }

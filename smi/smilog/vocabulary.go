@@ -26,7 +26,6 @@ const (
 	saysUUID
 	saysBus
 	saysHost
-	saysNumber // the 1 of gpu1_util
 	saysNothing
 
 	inPercent
@@ -132,12 +131,7 @@ var labelMeanings = [...]meaning{
 }
 
 // reading returns nvidia-smi's name for the reading, or "" if the words do not name one.
-func (w headerWords) reading() string {
-	if w.has(saysGPU) {
-		w &^= saysNumber // without "gpu", as in load5 or core0_temp, the number is not a card's
-	}
-	return w.nameIn(readingMeanings[:])
-}
+func (w headerWords) reading() string { return w.nameIn(readingMeanings[:]) }
 
 // label returns nvidia-smi's name for a column that says when or which card, or "".
 func (w headerWords) label() string { return w.nameIn(labelMeanings[:]) }
@@ -192,15 +186,14 @@ func wordsOf(name string) headerWords {
 	return all &^ saysNothing
 }
 
-// compoundWord also reads words that are run together, as in gpu0MemUsedMB.
+// compoundWord also reads words that are run together, as in gpuMemUsedMB.
 func compoundWord(word string) headerWords {
 	if means := singleWord(word); means != 0 {
 		return means
 	}
-	for n := len(word) - 1; n > 0; n-- {
+	for n := len(word) - 1; n >= len("gpu"); n-- {
 		first := singleWord(word[:n])
-		isWholeNumber := first == saysNumber && !isDigit(word[n])
-		if first == 0 || n < len("gpu") && !isWholeNumber {
+		if first == 0 {
 			continue
 		}
 		if rest := compoundWord(word[n:]); rest != 0 {
@@ -211,9 +204,6 @@ func compoundWord(word string) headerWords {
 }
 
 func singleWord(word string) headerWords {
-	if len(word) <= 2 && leadingDigits(word) == len(word) {
-		return saysNumber
-	}
 	for _, entry := range vocabulary {
 		if slices.Contains(entry.words, word) {
 			return entry.means

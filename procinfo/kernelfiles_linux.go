@@ -18,12 +18,18 @@ type kernelFiles struct {
 }
 
 // read returns a file's text, or nothing if it cannot be read, as when its process has exited.
-// It makes three system calls where os.ReadFile makes ten.
 func (k *kernelFiles) read(path string) string {
 	k.opened++
-	fd, err := syscall.Open(k.root+path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	text, _ := readKernelFile(k.root + path)
+	return text
+}
+
+// readKernelFile makes three system calls where os.ReadFile, which tries to poll the file, makes ten.
+// The files that it is for are made in one piece, so a short read is their end.
+func readKernelFile(path string) (string, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return ""
+		return "", err
 	}
 	defer syscall.Close(fd)
 	var (
@@ -31,10 +37,10 @@ func (k *kernelFiles) read(path string) string {
 		buffer [4096]byte
 	)
 	for {
-		n, _ := syscall.Read(fd, buffer[:])
+		n, err := syscall.Read(fd, buffer[:])
 		text.Write(buffer[:max(n, 0)])
 		if n < len(buffer) {
-			return text.String()
+			return text.String(), err
 		}
 	}
 }

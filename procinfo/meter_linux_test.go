@@ -196,6 +196,15 @@ func TestMeterTellsShortReadsThatItNeverCatches(t *testing.T) {
 	wantNear(t, "the disk wait", load.Threads[0].Disk, 55)
 }
 
+func TestMeterKeepsAStalledThreadInViewAtLongIntervals(t *testing.T) {
+	k := newFakeKernel(t)
+	k.process(fakeTask{id: 10}, fakeTask{id: 11, state: "D"})
+	k.look(10)
+	k.now += 2 * awakeFor
+	threads := k.look(10)[10].Threads
+	wantNear(t, "the disk wait", threads[len(threads)-1].Disk, 100)
+}
+
 func TestMeterFindsFreeCoresAndQuotas(t *testing.T) {
 	v1 := func(k *fakeKernel, used, throttled, periods int) {
 		k.write("/proc/10/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n0::/\n")

@@ -88,7 +88,7 @@ func (p *meteredProcess) readAwakeThreads(files *kernelFiles, now time.Duration)
 		if id == p.pid {
 			t.awakeUntil = now // the first thread is always read
 		}
-		if t.awakeUntil < now {
+		if t.awakeUntil < p.readAt {
 			continue
 		}
 		if t.read(files, now, now-p.readAt, p.reads()) {

@@ -17,6 +17,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Only during initialisation is a Go program sure to be on its first thread.
@@ -28,7 +30,7 @@ func main() {
 		return
 	}
 	var (
-		mainWork  = flag.String("main", "sleep", "what the first thread does: sleep, doze, spin, yield or read")
+		mainWork  = flag.String("main", "sleep", "what the first thread does: sleep, doze, spin or read")
 		work      = flag.String("work", "sleep", "what the workers do, likewise")
 		processes = flag.Int("processes", 0, "worker processes")
 		threads   = flag.Int("threads", 0, "worker threads")
@@ -87,8 +89,6 @@ func do(work, file string) {
 			time.Sleep(200 * time.Millisecond)
 		case "spin":
 			compute(time.Second)
-		case "yield":
-			_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
 		case "read":
 			readDirect(file)
 		default:
@@ -97,9 +97,18 @@ func do(work, file string) {
 	}
 }
 
+// compute uses so much CPU time, so it takes longer on a crowded core, as real work does.
 func compute(length time.Duration) {
-	for start := time.Now(); time.Since(start) < length; {
+	for end := cpuTime() + length; cpuTime() < end; {
+		for start := time.Now(); time.Since(start) < 200*time.Microsecond; {
+		}
 	}
+}
+
+func cpuTime() time.Duration {
+	var now unix.Timespec
+	check(unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now))
+	return time.Duration(now.Nano())
 }
 
 // readDirect reads a file once, past the page cache.

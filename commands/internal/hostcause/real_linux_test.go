@@ -79,7 +79,7 @@ func checkAloneAndLaunched(t *testing.T, program string, job realJob) {
 // check puts each PID on a card of its own, and measures until the first has the job's cause.
 func (job realJob) check(t *testing.T, pids ...int) []Finding {
 	t.Helper()
-	const attempts = 3
+	const attempts = 2
 	sampler := &Sampler{resolver: everyIDLocal{}, meter: procinfo.NewMeter()}
 	var findings []Finding
 	for range attempts {

@@ -56,21 +56,21 @@ func TestReleasedOptionalKeys(t *testing.T) {
 	var source strings.Builder
 	err := filepath.WalkDir("../../commands", func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-			source.WriteString(readReleaseFile(t, path))
+			source.WriteString(readText(t, path))
 		}
 		return err
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for key := range strings.FieldsSeq(readReleaseFile(t, filepath.Join(releaseFolder, "optional-keys.txt"))) {
+	for key := range strings.FieldsSeq(readText(t, filepath.Join(releaseFolder, "optional-keys.txt"))) {
 		if !regexp.MustCompile(`json:"` + key + `[,"]`).MatchString(source.String()) {
 			t.Errorf("no field has the JSON key %q", key)
 		}
 	}
 }
 
-func readReleaseFile(t *testing.T, path string) string {
+func readText(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -81,7 +81,7 @@ func readReleaseFile(t *testing.T, path string) string {
 
 func readReleasedCalls(t *testing.T, path string) (calls []releasedCall) {
 	t.Helper()
-	for _, block := range strings.Split(readReleaseFile(t, path), "$ gpu")[1:] {
+	for _, block := range strings.Split(readText(t, path), "$ gpu")[1:] {
 		lines := strings.Split(strings.TrimRight(block, "\n"), "\n")
 		calls = append(calls, releasedCall{args: strings.TrimSpace(lines[0]), promises: lines[1:]})
 	}

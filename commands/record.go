@@ -15,7 +15,8 @@ import (
 
 type recordOptions struct {
 	*App
-	output, html         string
+	report               reportOptions
+	output               string
 	interval, duration   time.Duration
 	hangTimeout          time.Duration
 	fields               []string
@@ -30,12 +31,13 @@ func newRecord(a *App) *cobra.Command {
 		Short: "Log the GPUs while a job runs, and report on it",
 		Long: `Run a command as time(1) would, log the GPUs meanwhile, and print a report on
 standard error when it ends. The exit status is the command's, and nothing that
-goes wrong with recording stops it.
+goes wrong with recording stops it. If it succeeds but a gate fails, gpu exits 1.
 
 Without a command, record until --duration is up, --pid ends, or Ctrl-C.
 In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 		Example: `  gpu record -- python train.py
   gpu record --hang-timeout 10m -- torchrun --nproc-per-node 8 train.py
+  gpu record --baseline old.log --max-regression 5 -- python train.py
   gpu record --duration 10m -o idle.log
   gpu record --pid 41207 --html report.html
   srun gpu record -o 'logs/{job}/{host}_rank_{rank}.log' -- ./app`,
@@ -63,7 +65,7 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 	flags.BoolVar(&o.force, "force", false, "overwrite an existing log")
 	flags.BoolVar(&o.append, "append", false, "continue an existing log")
 	flags.BoolVarP(&o.quiet, "quiet", "q", false, "leave the report out")
-	flags.StringVar(&o.html, "html", "", "also write the report as a page to this `file`")
+	o.report.bind(a, cmd)
 	cmd.MarkFlagsMutuallyExclusive("force", "append")
 	return cmd
 }
@@ -87,6 +89,9 @@ func (o *recordOptions) run(ctx context.Context, command []string) error {
 	var err error
 	options.Name, err = o.expandNames(options.Recording, now)
 	if err != nil {
+		return err
+	}
+	if err := o.report.prepare(smilog.Options{}); err != nil {
 		return err
 	}
 	if len(command) > 0 {
@@ -139,14 +144,14 @@ func (o *recordOptions) expandNames(recording smilog.Recording, now time.Time) (
 	if err != nil {
 		return "", wrongCall("%v", err).try(placeholders)
 	}
-	o.html, err = recorder.Expand(o.html, recording, now)
+	o.report.html, err = recorder.Expand(o.report.html, recording, now)
 	switch {
 	case err != nil:
 		return "", wrongCall("%v", err).try(placeholders)
-	case recorder.PerCard(o.html):
+	case recorder.PerCard(o.report.html):
 		return "", wrongCall("--html writes one page for all the cards, so it takes no {gpu}")
-	case o.html != "" && filepath.Clean(o.html) == filepath.Clean(log):
+	case o.report.html != "" && filepath.Clean(o.report.html) == filepath.Clean(log):
 		return "", wrongCall("--html and --output name the same file")
 	}
-	return log, checkPage(o.html)
+	return log, nil
 }

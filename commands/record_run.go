@@ -4,15 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
-	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -42,8 +37,8 @@ func (o *recordOptions) discover(ctx context.Context) (recorder.Discovery, error
 
 // open checks the place of the page, and creates the logs.
 func (o *recordOptions) open(options recorder.Options, found recorder.Discovery) (*recorder.Recorder, error) {
-	if o.html != "" {
-		if err := recorder.CheckFolder(o.html); err != nil {
+	if o.report.html != "" {
+		if err := recorder.CheckFolder(o.report.html); err != nil {
 			return nil, notDone("cannot write the page: %v", err)
 		}
 	}
@@ -116,41 +111,4 @@ func (o *recordOptions) runJob(ctx context.Context, options recorder.Options, co
 	}
 	o.stdout = o.stderr // the real one belongs to the job
 	return o.jobStatus(result.Exit, o.conclude(result))
-}
-
-// jobStatus exits as the job did, whatever else went wrong.
-func (o *recordOptions) jobStatus(status int, err error) error {
-	if err != nil {
-		o.warn(err.Error())
-	}
-	return &failure{status: status}
-}
-
-func (o *recordOptions) conclude(result recorder.Result) error {
-	loaded := result.Loaded
-	for _, err := range loaded.Errors {
-		o.warn("the report lacks " + err.Error())
-	}
-	if len(loaded.Cards) == 0 {
-		if !o.quiet && !result.Troubled && len(loaded.Errors) == 0 {
-			o.remarkf("the job ended before the first sample, so there is nothing to report")
-		}
-		return nil
-	}
-	report, remarks := summary.Build(slices.Concat(loaded.Results...), nil)
-	r := view.Analysis{Document: view.NewDocument(o.demo, append(result.Warnings, remarks...)), Report: report}
-	if o.quiet {
-		return writePage(o.html, r)
-	}
-	if o.format == formatTable {
-		fmt.Fprintln(o.stderr)
-		o.warn(remarks...)
-	}
-	if err := cmp.Or(o.print(r, false), writePage(o.html, r)); err != nil {
-		return err
-	}
-	if o.format == formatTable && len(result.Files) > 0 {
-		fmt.Fprintf(o.stderr, "\nLog: %s\n", view.Clean(strings.Join(result.Files, " ")))
-	}
-	return nil
 }

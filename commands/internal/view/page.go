@@ -1,11 +1,11 @@
 package view
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
 	"io"
-	"math"
 	"slices"
 	"strings"
 
@@ -13,138 +13,228 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
-//go:embed page.html
-var pageTemplate string
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	pageStyle string
+	//go:embed page.js
+	pageScript string
+)
 
+// These keep a page readable, and under 5 MiB however many logs there are. JSON and CSV have everything.
+const (
+	mostChartedRuns = 12
+	mostListedRuns  = 200
+	mostListedCards = 32
+	mostFindings    = 50
+	mostRemarks     = 20
+	mostNames       = 3 // of hosts, programs or files in one line
+)
+
+// page is what the template is filled with.
 type page struct {
-	Analysis
-	Facts facts
-	Cards []pageCard
+	Style  template.CSS
+	Script template.JS
+
+	Headline string
+	Tone     string
+	About    []string
+	Demo     bool
+	Split    *timeBars // of a lone run
+
+	Effect     summary.Effect
+	Sentence   string
+	Comparison *pageTable
+	RunTable   *pageTable
+
+	Findings     []pageFinding
+	MoreFindings int
+	AllClear     string
+
+	Runs      []pageRun
+	Uncharted int
+
+	Warnings     []string
+	MoreWarnings int
 }
 
-type pageCard struct {
-	*summary.GPU
-	Rows   [][]string
-	Facts  facts
-	Charts []chart
-	Ticks  []string
-	Hover  []hoverPoint
-	// StartUp is the shaded part of each chart, in its units.
-	StartUp float64
-	Open    bool
+type pageFinding struct {
+	summary.Folded
+	Number int // on its mark in the charts
+	Text   string
 }
 
-// chart is drawn in a box of chartWidth by chartHeight, which the page stretches.
-type chart struct {
-	Title, Class, Top, Middle string
-	Band, Line                string // SVG paths: the extremes, and the value
+// pageTable is rows under headings, with a note on what is left out.
+type pageTable struct {
+	Caption  string
+	Headings []pageCell
+	Rows     [][]pageCell
+	Note     string
 }
 
-type hoverPoint struct {
-	X    float64 `json:"x"` // from 0 to 1
-	Text string  `json:"text"`
+type pageCell struct {
+	Text  string
+	Right bool
 }
-
-const chartWidth, chartHeight = 1000, 100
 
 // HTML writes the report as one page that needs no network.
 func (r Analysis) HTML(w io.Writer) error {
-	t, err := template.New("page").Parse(pageTemplate)
+	t, err := template.New("page").Funcs(template.FuncMap{"clean": Clean}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
-	p := page{Analysis: r, Facts: combinedFacts(r.Combined)}
-	for _, g := range r.GPUs {
-		card := newPageCard(g)
-		card.Open = g.Counted && len(r.GPUs) <= 16
-		p.Cards = append(p.Cards, card)
-	}
-	return t.Execute(w, p)
+	return t.Execute(w, r.page())
 }
 
-func newPageCard(g *summary.GPU) pageCard {
-	card := pageCard{GPU: g, Rows: phaseRows(g), Facts: cardFacts(g)}
-	for i, heading := range card.Rows[0] {
-		card.Rows[0][i] = strings.TrimPrefix(heading, ">")
+func (r Analysis) page() page {
+	p := page{
+		Style:    template.CSS(pageStyle),
+		Script:   template.JS(pageScript),
+		Headline: r.Headline(),
+		Tone:     r.tone(),
+		About:    about(r.Runs),
+		Demo:     r.Demo,
+		AllClear: r.allClear(),
 	}
-	length := max(g.Length(), 1e-9)
-	if g.Production != nil {
-		card.StartUp = math.Round(chartWidth * g.WorkAt() / length)
+	p.Warnings, p.MoreWarnings = firstFew(r.Warnings, mostRemarks)
+	findings := r.pageFindings()
+	p.Findings, p.MoreFindings = firstFew(findings, mostFindings)
+	if r.Comparison != nil {
+		p.Effect = r.Effect
+		p.Sentence = r.Sentence
+		p.Comparison = newPageTable(comparisonRows(r.Comparison))
 	}
-	moment := func(at float64) string {
-		if g.Duration.Known {
-			return words.Duration(at)
-		}
-		return fmt.Sprintf("sample %.0f", at+1)
+	for _, position := range r.chooseRuns(mostChartedRuns) {
+		p.Runs = append(p.Runs, r.pageRun(position, p.Findings))
 	}
-	for quarter := range 5 {
-		card.Ticks = append(card.Ticks, moment(g.Length()*float64(quarter)/4))
+	p.Uncharted = len(r.Runs) - len(p.Runs)
+	if len(r.Runs) == 1 {
+		p.Split = p.Runs[0].Split
+	} else {
+		p.RunTable = r.runTable()
 	}
-
-	if g.Overall.MaxUsed.Known {
-		top := max(g.Capacity(), g.Overall.MaxUsed.Value, 1<<20)
-		card.Charts = append(card.Charts, newChart(g, chart{Title: "Memory used", Class: "memory", Top: words.Size(top), Middle: words.Size(top / 2)},
-			float64(top)/(1<<20), func(p summary.Point) [3]float32 { return [...]float32{p.UsedLow, p.UsedHigh, p.UsedHigh} }))
-	}
-	if g.Overall.AvgUtilization.Known {
-		card.Charts = append(card.Charts, newChart(g, chart{Title: "Utilisation", Class: "utilisation", Top: "100%", Middle: "50%"},
-			100, func(p summary.Point) [3]float32 {
-				return [...]float32{p.UtilizationLow, p.Utilization, p.UtilizationHigh}
-			}))
-	}
-	watts := 0.0
-	for _, p := range g.Timeline {
-		if float64(p.Power) > watts {
-			watts = math.Ceil(float64(p.Power)/100) * 100
-		}
-		parts := []string{moment(float64(p.At))}
-		for _, reading := range []struct {
-			format    string
-			low, high float32
-		}{{"%s MiB", p.UsedLow, p.UsedHigh}, {"%s%% utilised", p.UtilizationLow, p.UtilizationHigh}, {"%s W", p.Power, p.Power}} {
-			value := fmt.Sprintf("%.0f", reading.high)
-			if reading.low < reading.high {
-				value = fmt.Sprintf("%.0f–%s", reading.low, value)
-			}
-			if !math.IsNaN(float64(reading.high)) {
-				parts = append(parts, fmt.Sprintf(reading.format, value))
-			}
-		}
-		card.Hover = append(card.Hover, hoverPoint{math.Round(1e4*float64(p.At)/length) / 1e4, strings.Join(parts, " · ")})
-	}
-	if watts > 0 {
-		card.Charts = append(card.Charts, newChart(g, chart{Title: "Power", Class: "power", Top: fmt.Sprint(watts, " W"), Middle: fmt.Sprint(watts/2, " W")},
-			watts, func(p summary.Point) [3]float32 { return [...]float32{p.Power, p.Power, p.Power} }))
-	}
-	return card
+	return p
 }
 
-// newChart traces the low, middle and high values of each point, and breaks off where the log has none.
-func newChart(g *summary.GPU, c chart, top float64, values func(summary.Point) [3]float32) chart {
-	var (
-		band, line strings.Builder
-		stretch    [3][]string
-	)
-	finish := func() {
-		if len(stretch[1]) > 0 {
-			slices.Reverse(stretch[0])
-			fmt.Fprintf(&line, "M%sh0", strings.Join(stretch[1], " "))
-			fmt.Fprintf(&band, "M%s %sZ", strings.Join(stretch[2], " "), strings.Join(stretch[0], " "))
-		}
-		stretch = [3][]string{}
+// tone colours the headline by the worst that the report has to say.
+func (r Analysis) tone() string {
+	if len(r.Folded) > 0 && r.Folded[0].Severity != summary.Note {
+		return string(r.Folded[0].Severity)
 	}
-	for _, p := range g.Timeline {
-		v := values(p)
-		unknown := math.IsNaN(float64(v[1]))
-		if unknown {
-			finish()
-		}
-		for k := 0; k < len(v) && !unknown; k++ {
-			x, y := chartWidth*float64(p.At)/max(g.Length(), 1e-9), chartHeight*(1-float64(v[k])/top)
-			stretch[k] = append(stretch[k], fmt.Sprintf("%.0f,%.1f", x, y))
+	if slices.ContainsFunc(r.Runs, func(run *summary.Run) bool { return run.Outcome != summary.Succeeded }) {
+		return "note"
+	}
+	return "good"
+}
+
+func (r Analysis) pageFindings() []pageFinding {
+	findings := make([]pageFinding, len(r.Folded))
+	for i, f := range r.Folded {
+		findings[i] = pageFinding{Folded: f, Number: i + 1, Text: r.findingText(f)}
+	}
+	return findings
+}
+
+// chooseRuns returns the positions of at most so many runs, in order. It prefers the one that is
+// compared with the baseline, then those with the worst findings, then the latest.
+func (r Analysis) chooseRuns(most int) []int {
+	var chosen []int
+	add := func(position int) {
+		if len(chosen) < most && !slices.Contains(chosen, position) {
+			chosen = append(chosen, position)
 		}
 	}
-	finish()
-	c.Band, c.Line = band.String(), line.String()
-	return c
+	if r.Comparison != nil {
+		add(slices.Index(r.Runs, r.Run))
+	}
+	for _, f := range r.Folded {
+		add(f.Run)
+	}
+	for position := range slices.Backward(r.Runs) {
+		add(position)
+	}
+	slices.Sort(chosen)
+	return chosen
+}
+
+func (r Analysis) runTable() *pageTable {
+	all := runRows(r.Runs)
+	rows := [][]string{all[0]}
+	for _, position := range r.chooseRuns(mostListedRuns) {
+		rows = append(rows, all[position+1])
+	}
+	table := newPageTable(rows)
+	if len(rows) < len(all) {
+		table.Note = fmt.Sprintf("These are %d of the %d runs: those with the worst findings, and the latest.", len(rows)-1, len(r.Runs))
+	}
+	return table
+}
+
+// newPageTable takes rows whose first is the headings, where ">" asks for alignment to the right.
+func newPageTable(rows [][]string) *pageTable {
+	table := &pageTable{}
+	for _, heading := range rows[0] {
+		text, right := strings.CutPrefix(heading, ">")
+		table.Headings = append(table.Headings, pageCell{text, right})
+	}
+	for _, row := range rows[1:] {
+		cells := make([]pageCell, len(row))
+		for i, text := range row {
+			cells[i] = pageCell{text, table.Headings[i].Right}
+		}
+		table.Rows = append(table.Rows, cells)
+	}
+	return table
+}
+
+// about says what ran, where and when.
+func about(runs []*summary.Run) []string {
+	var programs, jobs, hosts []string
+	for _, run := range runs {
+		programs = append(programs, run.Program.Value)
+		if run.Job.Known {
+			jobs = append(jobs, "job "+run.Job.Value)
+		}
+		hosts = append(hosts, run.Hosts...)
+	}
+	parts := []string{someNames(programs, "program"), someNames(jobs, "job"), someNames(hosts, "host"), dates(runs)}
+	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+}
+
+func someNames(names []string, noun string) string {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
+	slices.Sort(names)
+	shown, more := firstFew(slices.Compact(names), mostNames)
+	text := strings.Join(shown, ", ")
+	if more > 0 {
+		text += " and " + words.Count(more, "other "+noun)
+	}
+	return text
+}
+
+func dates(runs []*summary.Run) string {
+	first := startText(runs[0])
+	last := startText(runs[len(runs)-1])
+	if first == last || first == "" || last == "" {
+		return cmp.Or(first, last)
+	}
+	return first + " to " + last
+}
+
+func startText(run *summary.Run) string {
+	const undated = 1970 // the year that a time without a date is given
+	if run.Start.Year() <= undated {
+		return ""
+	}
+	text := run.Start.Format("Mon 2 Jan 2006, 15:04")
+	if _, offset := run.Start.Zone(); offset != 0 {
+		text += run.Start.Format(" (UTC-07:00)")
+	}
+	return text
+}
+
+func firstFew[T any](all []T, most int) (shown []T, more int) {
+	shown = all[:min(len(all), most)]
+	return shown, len(all) - len(shown)
 }

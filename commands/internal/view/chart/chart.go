@@ -20,21 +20,6 @@ type Point struct{ At, Value float64 }
 // Line is points in order of time.
 type Line []Point
 
-// Top returns the highest value, or 0 if there is none.
-func (l Line) Top() (top float64) {
-	for _, p := range l {
-		if p.Value > top {
-			top = p.Value
-		}
-	}
-	return top
-}
-
-// Known reports whether the line has any value.
-func (l Line) Known() bool {
-	return slices.ContainsFunc(l, func(p Point) bool { return !math.IsNaN(p.Value) })
-}
-
 // stretches calls visit with the bounds of each unbroken part.
 func (l Line) stretches(visit func(from, to int)) {
 	from := 0
@@ -52,10 +37,24 @@ func (l Line) stretches(visit func(from, to int)) {
 // Scale maps times from 0 to Length, and values from 0 to Top, onto the box.
 type Scale struct{ Length, Top float64 }
 
-func (s Scale) write(path *strings.Builder, p Point) {
+type pixel struct{ x, y int }
+
+func (s Scale) pixel(p Point) pixel {
 	x := Width * p.At / s.Length
 	y := Height * (1 - min(p.Value/s.Top, 1))
-	fmt.Fprintf(path, " %.0f,%.0f", x, y)
+	return pixel{int(math.Round(x)), int(math.Round(y))}
+}
+
+// write leaves out the points inside a level part, which add nothing.
+func (s Scale) write(path *strings.Builder, points []Point) {
+	for i, p := range points {
+		at := s.pixel(p)
+		inner := i > 0 && i < len(points)-1
+		if inner && s.pixel(points[i-1]).y == at.y && s.pixel(points[i+1]).y == at.y {
+			continue
+		}
+		fmt.Fprintf(path, " %d,%d", at.x, at.y)
+	}
 }
 
 // Path draws a line. A point on its own becomes a dot.
@@ -63,9 +62,7 @@ func (s Scale) Path(l Line) string {
 	var path strings.Builder
 	l.stretches(func(from, to int) {
 		path.WriteByte('M')
-		for _, p := range l[from:to] {
-			s.write(&path, p)
-		}
+		s.write(&path, l[from:to])
 		path.WriteString("h0")
 	})
 	return path.String()
@@ -76,12 +73,10 @@ func (s Scale) Area(low, high Line) string {
 	var path strings.Builder
 	high.stretches(func(from, to int) {
 		path.WriteByte('M')
-		for _, p := range high[from:to] {
-			s.write(&path, p)
-		}
-		for _, p := range slices.Backward(low[from:to]) {
-			s.write(&path, p)
-		}
+		s.write(&path, high[from:to])
+		back := slices.Clone(low[from:to])
+		slices.Reverse(back)
+		s.write(&path, back)
 		path.WriteByte('Z')
 	})
 	return path.String()

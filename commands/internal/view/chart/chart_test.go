@@ -62,4 +62,15 @@ func TestOutliersAreTheSlowAndTheStopped(t *testing.T) {
 	if low, median := spread.Low[200].Value, spread.Median[200].Value; low != 60 || median != 92 {
 		t.Errorf("the lowest is %g and the median %g", low, median)
 	}
+	if low := spread.Without([]int{42, 7}).Low[200].Value; low != 90 {
+		t.Errorf("the lowest of the others is %g", low)
+	}
+}
+
+func TestAColumnIsWeightedByTime(t *testing.T) {
+	dip := Line{{0, 100}, {1, 0}, {2, 100}, {1000, 100}}
+	spread := NewSpread(1, func(int) Line { return dip }, 1000)
+	if first, second := spread.Mean[0].Value, spread.Mean[1].Value; first != 75 || second != 100 {
+		t.Errorf("a dip of one second in four gives %g, and then %g", first, second)
+	}
 }

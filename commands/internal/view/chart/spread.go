@@ -21,20 +21,40 @@ type Spread struct {
 	Mean                        Line
 
 	values [][]float32 // by line, then by column; NaN where the line has none
+	length float64
 }
 
 // NewSpread sums up count lines of a length. It asks for one line at a time, so that they need
 // not all be in memory.
 func NewSpread(count int, line func(int) Line, length float64) Spread {
-	s := Spread{values: make([][]float32, count)}
+	values := make([][]float32, count)
 	for i := range count {
-		s.values[i] = resample(line(i), length)
+		values[i] = resample(line(i), length)
 	}
-	known := make([]float64, 0, count)
+	return spreadOf(values, length)
+}
+
+// Without returns the spread of all lines but those at some positions.
+func (s Spread) Without(positions []int) Spread {
+	if len(positions) == 0 {
+		return s
+	}
+	var rest [][]float32
+	for i, values := range s.values {
+		if !slices.Contains(positions, i) {
+			rest = append(rest, values)
+		}
+	}
+	return spreadOf(rest, s.length)
+}
+
+func spreadOf(values [][]float32, length float64) Spread {
+	s := Spread{values: values, length: length}
+	known := make([]float64, 0, len(values))
 	for column := range columns {
 		known = known[:0]
-		for _, values := range s.values {
-			if v := float64(values[column]); !math.IsNaN(v) {
+		for _, line := range values {
+			if v := float64(line[column]); !math.IsNaN(v) {
 				known = append(known, v)
 			}
 		}
@@ -50,31 +70,27 @@ func NewSpread(count int, line func(int) Line, length float64) Spread {
 	return s
 }
 
-// resample gives each column the mean of the line's points in it, or else the line's height there.
+// resample gives each column the line's mean over its time, where a value holds until the next point.
 func resample(l Line, length float64) []float32 {
-	values := make([]float32, columns)
-	width := length / columns
-	next := 0
-	for column := range columns {
-		end := float64(column+1) * width
-		sum, count := 0.0, 0.0
-		for ; next < len(l) && l[next].At <= end; next++ {
-			if !math.IsNaN(l[next].Value) {
-				sum += l[next].Value
-				count++
-			}
+	var sums, covered [columns]float64
+	for i := 1; i < len(l); i++ {
+		value := l[i-1].Value
+		if math.IsNaN(value) {
+			continue
 		}
-		if count == 0 && next > 0 && next < len(l) {
-			values[column] = float32(between(l[next-1], l[next], end-width/2))
-		} else {
-			values[column] = float32(sum / count) // NaN outside the line
+		from := max(l[i-1].At, 0) * columns / length
+		to := min(l[i].At*columns/length, columns)
+		for column := int(from); float64(column) < to; column++ {
+			overlap := min(to, float64(column+1)) - max(from, float64(column))
+			sums[column] += overlap * value
+			covered[column] += overlap
 		}
 	}
+	values := make([]float32, columns)
+	for column := range columns {
+		values[column] = float32(sums[column] / covered[column]) // NaN where the line is not
+	}
 	return values
-}
-
-func between(a, b Point, at float64) float64 {
-	return a.Value + (b.Value-a.Value)*(at-a.At)/(b.At-a.At)
 }
 
 func quantile(sorted []float64, q float64) float64 {

@@ -1,0 +1,116 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+)
+
+const stripColumns = 250
+
+// limitStrips shows the verdict over time: a strip for each card, or one for most cards.
+type limitStrips struct {
+	Strips []strip
+	Legend []limit
+}
+
+type strip struct {
+	Name   string
+	Blocks []block
+}
+
+type limit struct {
+	Verdict verdict.Verdict
+	Name    string
+}
+
+// block is some columns in a row that have one verdict.
+type block struct {
+	limit
+	Left, Width float64 // %
+}
+
+// limitStrips returns nil if the logs support no verdict.
+func (p painter) limitStrips() *limitStrips {
+	s := &limitStrips{}
+	if len(p.cards) > mostOverlaidCards {
+		s.add("most", p.commonestVerdicts(p.cards))
+	} else {
+		for _, g := range p.cards {
+			s.add(g.Label, p.commonestVerdicts([]*summary.GPU{g}))
+		}
+	}
+	if len(s.Strips) == 0 {
+		return nil
+	}
+	s.add("baseline", p.commonestVerdicts(p.baseline))
+	return s
+}
+
+// commonestVerdicts gives each column the verdict that most cards have in its middle. Only their
+// work is judged: a card that hangs would seem to run small kernels.
+func (p painter) commonestVerdicts(cards []*summary.GPU) (columns [stripColumns]verdict.Verdict) {
+	all := verdict.All()
+	counts := make([][stripColumns]int, len(all))
+	for _, g := range cards {
+		points := workPoints(g)
+		for column := range stripColumns {
+			at := float32((float64(column)+0.5)*p.length/stripColumns - g.Offset)
+			for len(points) > 0 && points[0].At+points[0].Seconds <= at {
+				points = points[1:]
+			}
+			if len(points) == 0 || points[0].At > at {
+				continue
+			}
+			if kind := slices.Index(all, points[0].Verdict); kind >= 0 && all[kind] != verdict.Unknown {
+				counts[kind][column]++
+			}
+		}
+	}
+	for column := range stripColumns {
+		most := 0
+		for kind := range all {
+			if counts[kind][column] > most {
+				most = counts[kind][column]
+				columns[column] = all[kind]
+			}
+		}
+	}
+	return columns
+}
+
+func (s *limitStrips) add(name string, columns [stripColumns]verdict.Verdict) {
+	const width = 100.0 / stripColumns
+	var blocks []block
+	for column, v := range columns {
+		switch {
+		case v == "":
+		case column > 0 && columns[column-1] == v:
+			blocks[len(blocks)-1].Width += width
+		default:
+			l := limit{v, limitName(v)}
+			blocks = append(blocks, block{l, float64(column) * width, width})
+			if !slices.Contains(s.Legend, l) {
+				s.Legend = append(s.Legend, l)
+			}
+		}
+	}
+	if len(blocks) > 0 {
+		s.Strips = append(s.Strips, strip{name, blocks})
+	}
+}
+
+func workPoints(g *summary.GPU) []summary.Point {
+	if g.Work == nil {
+		return nil
+	}
+	end := g.Length()
+	if g.Work.Duration.Known {
+		end = g.WorkAt() + g.Work.Duration.Value
+	}
+	return slices.DeleteFunc(slices.Clone(g.Timeline), func(p summary.Point) bool {
+		middle := float64(p.At + p.Seconds/2)
+		return middle < g.WorkAt() || middle > end
+	})
+}

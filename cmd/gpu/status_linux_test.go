@@ -2,8 +2,10 @@ package main_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -94,7 +96,8 @@ func TestBareGPUWithoutNvidiaSMI(t *testing.T) {
 	t.Parallel()
 	stdout, stderr, code := runGPU(t, nil)
 	wantExit(t, code, 0)
-	if wantText(t, stdout, "Usage:"); stderr != "" {
+	wantText(t, stdout, "Usage:")
+	if stderr != "" {
 		t.Errorf("it complains: %s", stderr)
 	}
 	for args, want := range map[string]int{"status": 3, "--check": 3, "--json": 3, "-w staus": 2, "-- python": 2, "-w --check": 2} {
@@ -143,6 +146,29 @@ func TestUsersIdle(t *testing.T) {
 			wantText(t, table, "2 processes held 3.0 GiB", "on GPU 2: the card was busy", "on GPU 3: the driver gives no")
 		}
 	})
+}
+
+func TestLoggingGoesOnAfterAFailedSample(t *testing.T) {
+	rig := parallelRig(t)
+	log := filepath.Join(t.TempDir(), "usage.csv")
+	logged := func(text string) func() bool {
+		return func() bool {
+			content, _ := os.ReadFile(log)
+			return strings.Contains(string(content), text)
+		}
+	}
+	rig.Set("gpu power=111")
+	writer := rigtest.Start(t, gpuCommand(t, rig, "users", "--log", log, "--watch", "--duration", "1s", "--interval", "100ms"))
+	eventually(t, logged(",111,"))
+	rig.Set("system init=!nodriver")
+	calls := len(rig.Calls())
+	eventually(t, func() bool { return len(rig.Calls()) > calls+6 })
+	rig.Set("gpu power=222")
+	eventually(t, logged(",222,"))
+	if err := syscall.Kill(writer.PID, syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, func() bool { return !rigtest.Alive(writer.PID) })
 }
 
 func TestUsersMachineFormsOfUnattributedMemoryAndALostCard(t *testing.T) {

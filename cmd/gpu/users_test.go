@@ -19,7 +19,8 @@ import (
 func TestUsersAccountForEveryMiB(t *testing.T) {
 	t.Parallel()
 	rigtest.Each(t, func(t *testing.T, version string) {
-		trainer, desktop := awaitProgram(t, startJob(t).PID, "sleep"), startJob(t).PID
+		trainer := awaitProgram(t, startJob(t).PID, "sleep")
+		desktop := startJob(t).PID
 		rig := rigtest.New(t, version, "gpu\ngpu used=9000\ngpu used=3"+
 			onCard(0, trainer, 1000)+onCard(1, trainer, 2000)+onCard(1, desktop, 24, "type=G"))
 		l := runLedger(t, rig, 0, "users")
@@ -38,7 +39,8 @@ func TestUsersAccountForEveryMiB(t *testing.T) {
 		}
 		table, _, _ := runGPU(t, rig, "users")
 		wantText(t, table, "(unattributed)", "total")
-		if table, _, _ = runGPU(t, rig, "users", "-i", "0,2"); strings.Contains(table, "unattributed") {
+		table, _, _ = runGPU(t, rig, "users", "-i", "0,2")
+		if strings.Contains(table, "unattributed") {
 			t.Error("the driver's own few MiB are shown as unattributed")
 		}
 	})
@@ -125,7 +127,8 @@ func TestUsersWithChildren(t *testing.T) {
 
 func TestUsersLabelJobsAndContainers(t *testing.T) {
 	rig := parallelRig(t)
-	batch, boxed := startJob(t).PID, startJob(t).PID
+	batch := startJob(t).PID
+	boxed := startJob(t).PID
 	rig.Set("gpu\ngpu mig=1\nmig gpu=1 gi=5 ci=0 mem=9000" + onCard(0, batch, 100) + onCard(1, boxed, 100, "gi=5 ci=0"))
 	table, _, _ := runCommand(t, withGPU(t, rig, rigtest.Private(t,
 		inCgroup(t, batch, slurmCgroup("4242"))+inCgroup(t, boxed, "/docker/"+strings.Repeat("ab", 32))+`"$GPU" users --processes`)))
@@ -166,7 +169,8 @@ func TestProcessNamesStayText(t *testing.T) {
 	rig.Set("gpu" + onCard(0, awaitProgram(t, job.PID, "sleep"), 100))
 	for _, args := range []string{"users --processes", "free", "free --kill --dry-run", "free --debug"} {
 		stdout, stderr, _ := runGPU(t, rig, strings.Fields(args)...)
-		if wantText(t, stdout, "=cmd()"); strings.Contains(stdout+stderr, "\x1b") {
+		wantText(t, stdout, "=cmd()")
+		if strings.Contains(stdout+stderr, "\x1b") {
 			t.Errorf("%s lets an escape code through", args)
 		}
 	}

@@ -24,12 +24,13 @@ var (
 
 // These keep a page readable, and under 5 MiB however many logs there are. JSON and CSV have everything.
 const (
-	mostChartedRuns = 12
-	mostListedRuns  = 200
-	mostListedCards = 32
-	mostFindings    = 50
-	mostRemarks     = 20
-	mostNames       = 3 // of hosts, programs or files in one line
+	mostUnfoldedRuns = 2
+	mostChartedRuns  = 12
+	mostListedRuns   = 200
+	mostListedCards  = 32
+	mostFindings     = 50
+	mostRemarks      = 20
+	mostNames        = 3 // of hosts, programs or files in one line
 )
 
 // page is what the template is filled with.

@@ -16,8 +16,8 @@ type limitStrips struct {
 }
 
 type strip struct {
-	Name   string
-	Blocks []block
+	Name, Class string
+	Blocks      []block
 }
 
 type limit struct {
@@ -35,16 +35,16 @@ type block struct {
 func (p painter) limitStrips() *limitStrips {
 	s := &limitStrips{}
 	if len(p.cards) > mostOverlaidCards {
-		s.add("most", p.commonestVerdicts(p.cards))
+		s.add("most", "", p.commonestVerdicts(p.cards))
 	} else {
-		for _, g := range p.cards {
-			s.add(g.Label, p.commonestVerdicts([]*summary.GPU{g}))
+		for i, g := range p.cards {
+			s.add(g.Label, colourClass(i), p.commonestVerdicts([]*summary.GPU{g}))
 		}
 	}
 	if len(s.Strips) == 0 {
 		return nil
 	}
-	s.add("baseline", p.commonestVerdicts(p.baseline))
+	s.add("baseline", "baseline", p.commonestVerdicts(p.baseline))
 	return s
 }
 
@@ -80,7 +80,7 @@ func (p painter) commonestVerdicts(cards []*summary.GPU) (columns [stripColumns]
 	return columns
 }
 
-func (s *limitStrips) add(name string, columns [stripColumns]verdict.Verdict) {
+func (s *limitStrips) add(name, class string, columns [stripColumns]verdict.Verdict) {
 	const width = 100.0 / stripColumns
 	var blocks []block
 	for column, v := range columns {
@@ -97,7 +97,7 @@ func (s *limitStrips) add(name string, columns [stripColumns]verdict.Verdict) {
 		}
 	}
 	if len(blocks) > 0 {
-		s.Strips = append(s.Strips, strip{name, blocks})
+		s.Strips = append(s.Strips, strip{name, class, blocks})
 	}
 }
 

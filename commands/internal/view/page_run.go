@@ -12,6 +12,7 @@ import (
 // pageRun is a run's section of the page.
 type pageRun struct {
 	Number   int
+	Open     bool // of several runs, those that need a look are unfolded
 	Headline string
 	About    []string
 	Split    *timeBars
@@ -49,6 +50,7 @@ func (r Analysis) pageRun(position int, findings []pageFinding) pageRun {
 
 	section := pageRun{
 		Number:   position + 1,
+		Open:     len(r.Runs) <= mostUnfoldedRuns || len(findings) > 0 || baseline != nil,
 		Headline: run.Headline,
 		About:    about([]*summary.Run{run}),
 		Split:    newTimeBars(run, baseline),

@@ -15,6 +15,7 @@ import (
 
 type analysisJSON struct {
 	Warnings []string
+	Runs     []struct{ Outcome string }
 	GPUs     []struct {
 		Index, Rank smi.Optional[int]
 		Samples     int
@@ -44,13 +45,16 @@ func contents(path string) string {
 }
 
 // untilLogged is a shell command that waits for text to appear in a log.
-func untilLogged(log, text string) string {
-	return fmt.Sprintf("for i in $(seq 600); do grep -qs %s %s && break; sleep 0.05; done", rigtest.Quote(text), log)
+func untilLogged(log, text string) string { return untilRows(log, text, 1) }
+
+func untilRows(log, text string, rows int) string {
+	const loop = `for i in $(seq 600); do [ "$(cat %s 2>/dev/null | grep -c %s)" -ge %d ] && break; sleep 0.05; done`
+	return fmt.Sprintf(loop, log, rigtest.Quote(text), rows)
 }
 
-// holdMemory is a job whose child takes memory on a card and keeps it until the log shows that.
+// holdMemory is a job whose child takes memory on a card and keeps it until the log has enough to judge by.
 func holdMemory(rig *rigtest.Rig, gpu, log string) string {
-	return fmt.Sprintf(`sleep 60 >/dev/null 2>&1 & echo "proc pid=$! gpu=%s mem=4321" >>%s; %s; kill $!`, gpu, rig.Scenario, untilLogged(log, "0000, 4321 MiB"))
+	return fmt.Sprintf(`sleep 60 >/dev/null 2>&1 & echo "proc pid=$! gpu=%s mem=4321" >>%s; %s; kill $!`, gpu, rig.Scenario, untilRows(log, "0000, 4321 MiB", 8))
 }
 
 func TestRecordFollowsTheJobsOwnCard(t *testing.T) {
@@ -66,7 +70,7 @@ func TestRecordFollowsTheJobsOwnCard(t *testing.T) {
 		if stdout != "input\nAsia/Tokyo --json\n" || strings.Contains(contents(log), "hunter2") {
 			t.Errorf("the job printed %q, or the log has its environment", stdout)
 		}
-		wantText(t, stderr, "Not the job's own, and not counted: GPU 0", "Combined, 1 GPU", "Log: "+log)
+		wantText(t, stderr, "not used     GPU 0", "sh on 1 ", "failed, exit 7", "Log: "+log)
 		wantText(t, contents(log), "timestamp, memory.used [MiB], memory.free [MiB], utilization.gpu [%], index", "gpm.nvltx [MiB/s], pstate, pcie.rx", ", P0, ", "# program: sh\n", "# exit: 7\n")
 		wantText(t, contents(page), "<svg")
 		if a := analyze(t, log); a.Combined.Utilization != 90 || a.GPUs[0].Counted || a.GPUs[1].JobMemory != held(4321) {
@@ -79,9 +83,9 @@ func TestRecordFollowsTheJobsOwnCard(t *testing.T) {
 func TestRecordLogsTheCounters(t *testing.T) {
 	t.Parallel()
 	log := t.TempDir() + "/x.log"
-	_, stderr, code := runGPU(t, rigtest.New(t, "535", tensorCard), "record", "-o", log, "--", "sh", "-c", untilLogged(log, "95 %, 0 %, 80 %"))
+	_, stderr, code := runGPU(t, rigtest.New(t, "535", "gpu used=9000"+strings.TrimPrefix(tensorCard, "gpu")), "record", "-o", log, "--", "sh", "-c", untilRows(log, "95 %, 0 %, 80 %", 5))
 	wantExit(t, code, 0)
-	wantText(t, stderr, "tensor 100%", "never seen on any card")
+	wantText(t, stderr, "the tensor cores", "never seen on any card")
 	if got := runBound(t, nil, log).verdicts(); got != "0:tensor/counters" {
 		t.Error(got)
 	}
@@ -226,7 +230,7 @@ func TestALogIsNeverLost(t *testing.T) {
 	}
 	record(0, "--force")
 	record(0, "--append")
-	if a := analyze(t, log); len(a.GPUs) != 8 || a.GPUs[0].Samples != 2 {
+	if a := analyze(t, log); len(a.Runs) != 2 || len(a.GPUs) != 16 {
 		t.Errorf("%+v", a)
 	}
 }

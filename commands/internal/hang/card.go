@@ -69,7 +69,7 @@ type Status struct {
 	Lasted  float64 // the observed time from Since on
 	Samples int     // from Since on
 	Spun    float64 // the part of Lasted in which it spun
-	Worked  float64 // in all, loading left out
+	Worked  float64 // loading left out, and counted only until it is surely enough
 
 	LongestPause float64 // that it went back to work from
 	Released     bool    // the job has given its memory back
@@ -85,7 +85,7 @@ func (c *Card) Add(s *smi.Sample, at, step float64) State {
 	}
 	used, _ := s.Get(smi.MemoryUsed)
 	if c.lastKnown {
-		c.pass(step, used > loadingGrowth*c.used)
+		c.pass(step, used)
 	}
 	state := c.classify(s, utilization)
 	if state != c.State {
@@ -103,12 +103,12 @@ func (c *Card) Add(s *smi.Sample, at, step float64) State {
 }
 
 // pass credits time to the state of the previous sample.
-func (c *Card) pass(step float64, loading bool) {
+func (c *Card) pass(step, used float64) {
 	c.Lasted += step
 	switch {
 	case c.State == Spinning:
 		c.Spun += step
-	case c.State != Resting && !loading:
+	case c.State != Resting && c.Worked < workSeconds && used <= loadingGrowth*c.used:
 		c.Worked += step
 	}
 }

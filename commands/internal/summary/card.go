@@ -23,6 +23,7 @@ type card struct {
 	pause    pause
 	health   health
 	splitter *verdict.Splitter // nil until the log has readings to judge by
+	stands   int               // how many rows each row that is judged stands for
 
 	total, job, power stat
 	joules, lastPower float64
@@ -34,7 +35,7 @@ type row struct{ used, free, utilization, power Figure }
 func (c *card) add(s *smi.Sample) {
 	if s.Time.IsZero() {
 		c.takeDelayedAtEnd()
-		c.take(s, tick{step: time.Second})
+		c.take(s, c.clock.skip())
 		return
 	}
 	now := s.Time.UnixNano()
@@ -61,10 +62,10 @@ func (c *card) takeDelayedAtEnd() {
 }
 
 func (c *card) take(s *smi.Sample, t tick) {
-	step := c.passTime(s, t)
+	step := c.passTime(t)
 	r := &c.previous
 	if power, known := s.Get(smi.Power); known {
-		c.addPower(power, step, !s.Time.IsZero())
+		c.addPower(power, step, !t.untimed)
 	}
 	r.used = s.Reading(smi.MemoryUsed)
 	r.free = s.Reading(smi.MemoryFree)
@@ -91,14 +92,11 @@ func (c *card) take(s *smi.Sample, t tick) {
 }
 
 // passTime lets the previous sample stand until this one, and returns the seconds that were observed.
-func (c *card) passTime(s *smi.Sample, t tick) float64 {
+func (c *card) passTime(t tick) float64 {
 	if c.samples == 0 {
 		return 0
 	}
 	step := seconds(t.step)
-	if s.Time.IsZero() && c.clock.samples > 1 {
-		step = 0 // the log has times, and only this row lacks one
-	}
 	if !t.gap {
 		c.hold(step, step)
 		c.at += step
@@ -156,38 +154,6 @@ func (c *card) holderOf(s *smi.Sample, r *row) holder {
 	return somebody
 }
 
-// hasDetails reports whether a sample says more about the card's limit than utilisation does.
-func hasDetails(s *smi.Sample) bool {
-	_, hasMemoryActivity := s.Get(smi.MemoryUtilization)
-	_, hasLimit := s.Get(smi.PowerLimit)
-	_, hasHost := s.Get(smi.HostMainCPU)
-	return hasMemoryActivity || hasLimit || hasHost || s.HasCounters()
-}
-
-func (c *card) addDetails(s *smi.Sample, current *span) {
-	if c.splitter == nil {
-		c.splitter = verdict.NewSplitter(verdict.Defaults(), c.addVerdict)
-	}
-	d := current.detailed()
-	d.host.Add(s, 1)
-	if active, known := s.Get(smi.SMActive); known {
-		d.smActive.add(active, 1)
-	}
-	if tensor, known := s.Get(smi.Tensor); known {
-		d.tensor.add(tensor, 1)
-	}
-	if dram, known := s.Get(smi.DRAM); known {
-		d.memoryActivity.add(dram, 1)
-	} else if controller, known := s.Get(smi.MemoryUtilization); known {
-		d.memoryActivity.add(controller, 1)
-	}
-	c.splitter.Add(s, c.at)
-}
-
-func (c *card) addVerdict(v *verdict.Span) {
-	c.timeline.spanAt(v.Start).detailed().verdicts.Add(v)
-}
-
 // busyUtilization is the least from which a drop is a stall, and not noise.
 const busyUtilization = 30 // %
 
@@ -200,15 +166,15 @@ type pause struct {
 
 func (p *pause) add(utilization, at float64, ended *stalls) {
 	switch {
-	case utilization >= busyUtilization:
-		if p.paused {
-			length := at - p.since
-			ended.merge(&stalls{count: 1, seconds: length, longest: length, longestAt: p.since})
-		}
-		p.level = utilization
+	case p.paused && utilization >= p.level/3:
+		length := at - p.since
+		ended.merge(&stalls{count: 1, seconds: length, longest: length, longestAt: p.since})
 		p.paused = false
-	case utilization < p.level/4 && !p.paused:
+	case !p.paused && utilization < p.level/4:
 		p.paused = true
 		p.since = at
+	}
+	if utilization >= busyUtilization {
+		p.level = utilization
 	}
 }

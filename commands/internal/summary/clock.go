@@ -40,6 +40,8 @@ type gaps struct {
 type tick struct {
 	step time.Duration
 	gap  bool
+	// untimed marks a row without a time.
+	untimed bool
 }
 
 func (c *clock) start(now int64) {
@@ -47,6 +49,14 @@ func (c *clock) start(now int64) {
 	c.first = now
 	c.last = now
 	c.samples = 1
+}
+
+// skip passes a row without a time. It counts as a second, unless the log has times elsewhere.
+func (c *clock) skip() tick {
+	if c.samples > 1 {
+		return tick{untimed: true}
+	}
+	return tick{step: time.Second, untimed: true}
 }
 
 // isOrdinary reports whether the step to a time needs no look at the sample after it.
@@ -145,3 +155,10 @@ func (c *clock) interval() float64 {
 
 // seconds is cheaper than [time.Duration.Seconds], which matters on every row.
 func seconds(d time.Duration) float64 { return float64(d) / 1e9 }
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(seconds * 1e9).Round(time.Microsecond)
+}
+
+// rounded takes the dust of many additions off a number of seconds.
+func rounded(s float64) float64 { return seconds(duration(s)) }

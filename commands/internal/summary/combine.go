@@ -39,7 +39,7 @@ func combine(gpus []*GPU) Combined {
 	}
 	c.MaxUsed = inBytes(used.highest())
 	c.MinFree = inBytes(free.lowest())
-	c.UsedPct = figureIf(used.n > 0 && free.n > 0 && used.high+free.low > 0, 100*used.high/(used.high+free.low))
+	c.UsedPct = figureIf(used.n > 0 && free.n > 0 && used.high()+free.low() > 0, 100*used.high()/(used.high()+free.low()))
 	c.AvgUtilization = means.mean()
 	c.MaxUtilization = highs.highest()
 	c.Imbalance = means.spread()

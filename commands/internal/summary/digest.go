@@ -8,7 +8,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
-	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
 // A report keeps about this many points in all, however many cards share them.
@@ -155,7 +154,7 @@ func (c *card) finishWork(g *GPU) {
 	if c.samples == 1 {
 		return
 	}
-	finder := workFinder{holder: somebody, production: -1}
+	finder := workFinder{holder: somebody, production: -1, oneJob: g.Rank.Known || g.usedByJob()}
 	if g.usedByJob() {
 		finder.holder = theJob
 	}
@@ -167,70 +166,4 @@ func (c *card) finishWork(g *GPU) {
 		cut := slices.IndexFunc(spans, func(s span) bool { return s.at+s.seconds/2 >= stall.Since })
 		g.facts.beforeHang = finder.find(spans[:max(cut, 0)])
 	}
-}
-
-// recording is one log, or one part of a log that was appended to.
-type recording struct {
-	smilog.Recording // empty unless recorded
-	recorded         bool
-
-	file       string
-	namedIndex smi.Optional[int] // the card that the file's name speaks of
-	gpus       []*GPU
-
-	timed      bool
-	start, end time.Time // of the job if the log tells, or else of the samples
-	sampledTo  time.Time // when the sampling was meant to end
-	interval   float64
-}
-
-func (l *recording) newGPU(id logs.Card) *GPU {
-	g := &GPU{
-		File:     id.File,
-		Index:    id.Index,
-		Rank:     id.Rank,
-		Host:     id.Host,
-		UUID:     id.UUID,
-		Name:     id.Name,
-		Instance: id.Instance,
-		busID:    id.BusID,
-		log:      l,
-	}
-	// The parts of a log can have the same card under another rank.
-	if l.Rank.Known {
-		g.Rank = l.Rank
-	}
-	l.gpus = append(l.gpus, g)
-	return g
-}
-
-// measure finds when the log began and ended, given the time that its last sample shows.
-func (l *recording) measure(lastSample time.Time) {
-	for _, g := range l.gpus {
-		l.interval = max(l.interval, g.facts.interval)
-		if !g.facts.timed {
-			continue
-		}
-		if !l.timed || g.facts.start.Before(l.start) {
-			l.start = g.facts.start
-		}
-		if end := g.facts.start.Add(duration(g.facts.length)); !l.timed || end.After(l.end) {
-			l.end = end
-		}
-		l.timed = true
-	}
-	l.sampledTo = l.end
-	if started, ok := l.Event(smilog.EventStarted); ok && started.Time.Before(l.start) {
-		l.start = started.Time
-	}
-	if ended, ok := l.Event(smilog.EventEnded); ok && ended.Time.After(lastSample) {
-		l.end = l.end.Add(ended.Time.Sub(lastSample))
-	}
-	if _, stopped := l.Event(smilog.EventDurationUp); !stopped {
-		l.sampledTo = l.end
-	}
-}
-
-func duration(seconds float64) time.Duration {
-	return time.Duration(seconds * 1e9).Round(time.Microsecond)
 }

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -99,6 +100,7 @@ func (r *Run) findings(position int) []Finding {
 		rule{"throttling", r.throttling},
 		rule{"temperature", r.temperature},
 		rule{"gaps", r.gaps},
+		rule{"several_jobs", r.severalJobs},
 		rule{"startup_peak", r.startUpPeak},
 		rule{"oversized", r.oversized},
 	)
@@ -111,10 +113,13 @@ func (r *Run) newFinding(id string, position int, c *claim) Finding {
 		ID:       id,
 		Severity: c.severity,
 		Run:      position,
-		At:       figureIf(r.Duration.Known, seconds(duration(c.at))),
+		At:       figureIf(r.Duration.Known, rounded(c.at)),
 		File:     r.Files[0],
 		Message:  sentences(c.detail+".", c.advice),
 		claim:    c,
+	}
+	if len(r.Hosts) == 1 {
+		f.Host = r.Hosts[0]
 	}
 	if g := c.card; g != nil {
 		f.GPU = g.Index
@@ -136,7 +141,7 @@ func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 // when says at which point of the run something happened: "at 10m00s".
 func (r *Run) when(at float64) string {
 	if !r.Duration.Known {
-		return "after " + r.timeText(at)
+		return fmt.Sprintf("at sample %.0f", at+1)
 	}
 	return "at " + r.timeText(at)
 }
@@ -147,7 +152,7 @@ func (r *Run) from(at float64) string {
 		return "from the start"
 	}
 	if !r.Duration.Known {
-		return r.when(at)
+		return fmt.Sprintf("from sample %.0f on", at+1)
 	}
 	return "from " + r.timeText(at) + " on"
 }

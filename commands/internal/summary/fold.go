@@ -62,10 +62,13 @@ func foldLike(like []Finding) Folded {
 	}
 	names := NameCards(cards)
 	f.brief = names + " " + worst.brief
+	figures, repeatsBrief := strings.CutPrefix(worst.detail, worst.brief)
 	switch {
 	case len(like) == 1:
 	case same:
 		f.Message = sentences(capital(names), "each", worst.detail+".", worst.advice)
+	case repeatsBrief:
+		f.Message = sentences(capital(f.brief)+", most of all", worst.card.Label+figures+".", worst.advice)
 	default:
 		f.Message = sentences(capital(f.brief)+".", "At worst,", worst.card.Label, worst.detail+".", worst.advice)
 	}

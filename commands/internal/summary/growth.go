@@ -31,7 +31,7 @@ func growthBetween(spans []span, start, end float64) growth {
 		if !ok {
 			return growth{}
 		}
-		floors[part] = typical.used.low
+		floors[part] = typical.used.low()
 		times[part] = typical.at
 	}
 	// The first part may hold the end of the warm-up, so the rate comes from the others.
@@ -42,7 +42,7 @@ func growthBetween(spans []span, start, end float64) growth {
 			return growth{}
 		}
 	}
-	return growth{mebibytes: rise, seconds: times[parts-1] - times[1], since: start, reached: spans[len(spans)-1].used.high}
+	return growth{mebibytes: rise, seconds: times[parts-1] - times[1], since: start, reached: spans[len(spans)-1].used.high()}
 }
 
 // typicalSpan returns the span with the median floor of memory among those that begin within a time.
@@ -56,13 +56,13 @@ func typicalSpan(spans []span, from, to float64) (*span, bool) {
 	var floors []vote
 	for i := range spans {
 		if spans[i].used.n > 0 {
-			floors = append(floors, vote{spans[i].used.low, spans[i].weight})
+			floors = append(floors, vote{spans[i].used.low(), spans[i].weight})
 		}
 	}
 	if len(floors) < least {
 		return nil, false
 	}
 	floor := medianOf(floors)
-	at := slices.IndexFunc(spans, func(s span) bool { return s.used.n > 0 && s.used.low == floor })
+	at := slices.IndexFunc(spans, func(s span) bool { return s.used.n > 0 && s.used.low() == floor })
 	return &spans[at], true
 }

@@ -52,8 +52,8 @@ func (r *Run) ending(findings []Folded) string {
 	case Hung:
 		return r.hangEnding()
 	case Failed:
-		if signal, _ := signalOf(r.ExitStatus.Value); signal != "" {
-			return fmt.Sprintf("ended by %s, exit %d", signal, r.ExitStatus.Value)
+		if r.ExitSignal != "" {
+			return fmt.Sprintf("ended by %s, exit %d", r.ExitSignal, r.ExitStatus.Value)
 		}
 		return fmt.Sprintf("failed, exit %d", r.ExitStatus.Value)
 	}
@@ -105,7 +105,7 @@ func (r *Run) activity() string {
 	case r.isTooShort():
 		return "too few samples to judge"
 	case len(r.Cards) == 0:
-		return "no card had a job's memory on it"
+		return "no job held any memory"
 	case measured == 0:
 		return "the log has no utilisation to judge by"
 	case working == 0:

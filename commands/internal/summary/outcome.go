@@ -32,6 +32,7 @@ func (r *Run) decideOutcome() {
 	case failure != nil:
 		r.Outcome = Failed
 		r.ExitStatus = failure.Exit
+		r.ExitSignal, _ = signalOf(failure.Exit.Value)
 	case r.allSucceeded():
 		r.Outcome = Succeeded
 		r.ExitStatus.Known = true

@@ -47,6 +47,7 @@ type Run struct {
 
 	Outcome    Outcome           `json:"outcome"`
 	ExitStatus smi.Optional[int] `json:"exit_status"`
+	ExitSignal string            `json:"exit_signal,omitempty"` // that the status stands for
 	Duration   Figure            `json:"duration_s"`
 	StartUp    Figure            `json:"startup_s"` // until the last card began to work
 	Time       *TimeSplit        `json:"time_s"`    // nil if the logs have no times
@@ -61,6 +62,8 @@ type Run struct {
 	Verdicts []verdict.Share `json:"verdicts"` // over the work
 	Basis    verdict.Basis   `json:"verdict_basis,omitempty"`
 	hostcause.Finding
+	// CauseIsFinding means that a finding gives the host's evidence already.
+	CauseIsFinding bool `json:"-"`
 
 	// Start is zero if the logs have no times, and in 1970 if they have no dates. It is in the
 	// zone that the log shows.
@@ -82,13 +85,13 @@ type TimeSplit struct {
 	Working    float64 `json:"working"` // with a kernel resident
 	Waiting    float64 `json:"waiting"` // without one, during the work or on a card that never worked
 	Hung       float64 `json:"hung"`
-	Tail       float64 `json:"tail"` // idle after the work
+	Tail       float64 `json:"tail"` // idle after the work, or between two jobs
 	Unobserved float64 `json:"unobserved"`
 }
 
 // Work is the part of a card's log from its first sustained activity to its last.
 type Work struct {
-	Start          Figure  `json:"start_s"` // from the card's first sample
+	Start          Figure  `json:"start_s"` // from the start of the card's log
 	Duration       Figure  `json:"duration_s"`
 	AvgUtilization float64 `json:"avg_utilization_pct"` // weighted by time
 }

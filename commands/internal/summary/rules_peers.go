@@ -141,7 +141,7 @@ func (p peerRules) idleTail(g *GPU) *claim {
 	if w == nil || !g.facts.timed || p.hang != nil && p.hang.cards[g] || p.stoppedEarly(g) != nil {
 		return nil
 	}
-	tail := g.facts.observed - w.startUp - w.observed
+	tail := g.facts.observed - w.startUp - w.observed - w.vacant
 	if tail < max(idleTailSeconds, 2*g.facts.interval) || tail < min(idleTailShare*p.length, idleTailAlways) {
 		return nil
 	}
@@ -155,7 +155,7 @@ func (p peerRules) idleTail(g *GPU) *claim {
 		advice:   "Release the card when the work ends, or move what follows to a job without one.",
 	}
 	switch {
-	case g.facts.stall.Released && !g.log.FollowsJob:
+	case g.facts.stall.Released && !g.log.FollowsJob && !g.Rank.Known:
 		c.severity = Note
 		c.advice = "The memory had been given back, so the log probably just outlasted the job."
 	case p.Outcome == Failed:

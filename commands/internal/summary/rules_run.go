@@ -86,12 +86,12 @@ func (r *Run) tooShortClaim() *claim {
 	switch {
 	case samples == 0:
 		c.detail = "The log has no reading of utilisation, memory or power to judge a run by"
-	case samples == 1:
+	case samples == 1 && r.length < 1 && !r.logs[0].recorded:
 		c.detail = "The log is one snapshot, which says nothing of a run"
 	case r.interval > sparseInterval:
 		c.detail = fmt.Sprintf("The samples are %s apart, and nothing is known of the time between them", words.Duration(r.interval))
 	default:
-		c.detail = fmt.Sprintf("The log has only %d samples of a card, and it takes %d to judge a run", samples, leastSamples)
+		c.detail = fmt.Sprintf("The log has only %s with readings, and it takes %d to judge a run", words.Count(samples, "sample"), leastSamples)
 	}
 	return c
 }

@@ -47,18 +47,19 @@ func (r *Run) lowUtilization(g *GPU) *claim {
 		at:       at,
 		weight:   waiting,
 		brief:    "spent much of the working time waiting",
-		detail: fmt.Sprintf("waited %.0f%% of the working time, %s. The work could be at most %.1f× faster if the card never waited",
+		detail: fmt.Sprintf("waited %.0f%% of the working time, %s. Without that it could be at most %.1f× as fast",
 			waiting, r.from(at), verdict.MaxSpeedup(smi.Some(w.utilization())).Value),
-		advice: "Look at what the host does between kernels: reading input, its own computing, waiting for requests.",
+		advice: "Look at what the host does meanwhile, such as reading input.",
 	}
 	switch {
 	case w.host.Evidence != nil:
 		c.advice = sentences(w.host.Evidence.Text, w.host.Advice)
-		if w.host.Cause != "" && w.host.Evidence == r.Evidence {
-			c.weight += 100 // the folded line shows the card whose cause the run names
+		if w.host.Evidence == r.Evidence {
+			c.weight += 100 // so that the folded line shows the card whose cause the run names
+			r.CauseIsFinding = true
 		}
 	case !g.log.FollowsJob:
-		c.advice += " `gpu record -- COMMAND` can name the cause."
+		c.advice += " A log of `gpu record` names the cause."
 	}
 	return c
 }
@@ -69,9 +70,10 @@ func (r *Run) stalls(g *GPU) *claim {
 		return nil
 	}
 	s := w.stalls
+	waiting := w.observed * (100 - w.utilization()) / 100
 	c := &claim{severity: Warning, at: g.Offset + s.longestAt, weight: s.seconds, brief: "stalled during the work"}
 	switch {
-	case s.count >= leastStalls && s.seconds >= stalledShare*w.observed && s.longest > 0:
+	case s.count >= leastStalls && s.seconds >= max(stalledShare*w.observed, stallsExplain*waiting):
 		c.detail = fmt.Sprintf("stalled %d times, for %.0f%% of the working time; the longest stall was %s %s",
 			s.count, 100*s.seconds/w.observed, r.timeText(s.longest), r.when(c.at))
 		c.advice = "Look at what the job does between its steps, such as reading input or writing results."
@@ -82,6 +84,22 @@ func (r *Run) stalls(g *GPU) *claim {
 		return nil
 	}
 	return c
+}
+
+func (r *Run) severalJobs(g *GPU) *claim {
+	w := g.facts.work
+	if w == nil || w.vacant < min(idleTailSeconds, idleTailShare*r.length) {
+		return nil
+	}
+	at := g.Offset + w.vacantAt
+	return &claim{
+		severity: Note,
+		at:       at,
+		weight:   w.vacant,
+		brief:    "stood nearly empty between stretches of work",
+		detail:   fmt.Sprintf("stood nearly empty between stretches of work for %s in all, first %s", r.timeText(w.vacant), r.when(at)),
+		advice:   "The log probably covers several jobs; that time does not count as waiting.",
+	}
 }
 
 // peakAt is when the card's memory was fullest, from the start of the run.

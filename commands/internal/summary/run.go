@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
 func newRun(position int, recordings []*recording, cards []*GPU) *Run {
@@ -75,12 +76,20 @@ func nonEmpty(text string) smi.Optional[string] {
 // since returns the seconds from the start of the run to a time.
 func (r *Run) since(t time.Time) float64 { return t.Sub(r.Start).Seconds() }
 
+// leadIn is the time from the start of a recorded job to the card's first sample.
+func (g *GPU) leadIn() float64 {
+	if _, known := g.log.Event(smilog.EventStarted); !known {
+		return 0
+	}
+	return seconds(g.facts.start.Sub(g.log.start))
+}
+
 func (g *GPU) publishWork() {
 	g.Verdicts = counterShares(g)
 	if w := g.facts.work; w != nil {
 		g.Work = &Work{
-			Start:          figureIf(g.facts.timed, seconds(duration(w.start))),
-			Duration:       figureIf(g.facts.timed, seconds(duration(w.end-w.start))),
+			Start:          figureIf(g.facts.timed, rounded(g.leadIn()+w.start)),
+			Duration:       figureIf(g.facts.timed, rounded(w.end-w.start)),
 			AvgUtilization: w.utilization(),
 		}
 	}
@@ -125,70 +134,6 @@ func (r *Run) measureMemory() {
 			r.Capacity = smi.Optional[int64]{Value: g.Capacity(), Known: g.Capacity() > 0}
 		}
 	}
-}
-
-// splitTime takes the mean over the run's cards. A run without any has only time that was seen
-// to be idle, or was not seen.
-func (r *Run) splitTime() *TimeSplit {
-	if !r.Duration.Known {
-		return nil
-	}
-	cards := r.Cards
-	if len(cards) == 0 {
-		cards = r.Others
-	}
-	var mean TimeSplit
-	share := 1 / float64(len(cards))
-	for _, g := range cards {
-		t := r.splitOf(g)
-		mean.StartUp += share * t.StartUp
-		mean.Working += share * t.Working
-		mean.Waiting += share * t.Waiting
-		mean.Hung += share * t.Hung
-		mean.Tail += share * t.Tail
-		mean.Unobserved += share * t.Unobserved
-	}
-	for _, part := range []*float64{&mean.StartUp, &mean.Working, &mean.Waiting, &mean.Hung, &mean.Tail, &mean.Unobserved} {
-		*part = seconds(duration(*part))
-	}
-	return &mean
-}
-
-func (r *Run) splitOf(g *GPU) (t TimeSplit) {
-	f := &g.facts
-	// Logs begin and end a moment apart, which is not worth calling unobserved.
-	var before, after float64
-	if f.observed > 0 && g.Offset <= r.slack() {
-		before = g.Offset
-	}
-	if f.observed > 0 && f.health.unreadable.samples == 0 && r.length-g.end() <= r.slack() {
-		after = r.length - g.end()
-	}
-	t.Unobserved = max(r.length-before-f.observed-after, 0)
-
-	w := f.work
-	if w == nil {
-		t.Waiting = before + f.observed + after
-		return t
-	}
-	t.StartUp = before + w.startUp
-	during := w.observed
-	rest := max(f.observed-w.startUp-w.observed, 0)
-	if w.end >= f.length-1e-6 {
-		during += after
-	} else {
-		rest += after
-	}
-	t.Working = during * w.utilization() / 100
-	t.Waiting = during - t.Working
-	if r.hang != nil && r.hang.cards[g] {
-		stoppedEarlier := r.hang.since - (g.Offset + w.end)
-		t.Tail = min(max(stoppedEarlier, 0), rest)
-		t.Hung = rest - t.Tail
-	} else {
-		t.Tail = rest
-	}
-	return t
 }
 
 // slack is how far apart the logs of a run may begin or end without anything being missed.

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hang"
-	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 )
 
@@ -52,22 +51,6 @@ func (s *stalls) merge(other *stalls) {
 		s.longest = other.longest
 		s.longestAt = other.longestAt
 	}
-}
-
-// details is what only the richer logs have.
-type details struct {
-	verdicts verdict.Totals
-	host     hostcause.Means
-
-	smActive, tensor, memoryActivity weighted
-}
-
-func (d *details) merge(other *details) {
-	d.verdicts.Merge(&other.verdicts)
-	d.host.Merge(&other.host)
-	d.smActive.merge(other.smActive)
-	d.tensor.merge(other.tensor)
-	d.memoryActivity.merge(other.memoryActivity)
 }
 
 func (s *span) detailed() *details {

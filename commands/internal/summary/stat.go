@@ -10,17 +10,19 @@ import (
 
 // stat is the count, sum and extremes of some readings, none of which is negative.
 type stat struct {
-	n              int
-	sum, low, high float64
+	n   int
+	sum float64
+	// Such floats sort as their bits do, and integers compare without a branch. That matters on
+	// every row, since noisy readings make branches hard to predict. The lowest is kept inverted, so
+	// that the zero value is ready for use.
+	highBits, lowBitsInverted uint64
 }
 
 func (s *stat) add(v float64) {
-	if s.n == 0 || v < s.low {
-		s.low = v
-	}
-	if v > s.high {
-		s.high = v
-	}
+	const sign = 1 << 63 // of a negative zero
+	bits := math.Float64bits(v) &^ sign
+	s.highBits = max(s.highBits, bits)
+	s.lowBitsInverted = max(s.lowBitsInverted, ^bits)
 	s.n++
 	s.sum += v
 }
@@ -32,23 +34,20 @@ func (s *stat) addKnown(v Figure) {
 }
 
 func (s *stat) merge(other *stat) {
-	if other.n == 0 {
-		return
-	}
-	if s.n == 0 || other.low < s.low {
-		s.low = other.low
-	}
-	if other.high > s.high {
-		s.high = other.high
-	}
+	s.highBits = max(s.highBits, other.highBits)
+	s.lowBitsInverted = max(s.lowBitsInverted, other.lowBitsInverted)
 	s.n += other.n
 	s.sum += other.sum
 }
 
+// Without any reading, high is 0 and low is NaN.
+func (s *stat) high() float64 { return math.Float64frombits(s.highBits) }
+func (s *stat) low() float64  { return math.Float64frombits(^s.lowBitsInverted) }
+
 func (s *stat) mean() Figure    { return figureIf(s.n > 0, s.sum/float64(s.n)) }
-func (s *stat) lowest() Figure  { return figureIf(s.n > 0, s.low) }
-func (s *stat) highest() Figure { return figureIf(s.n > 0, s.high) }
-func (s *stat) spread() Figure  { return figureIf(s.n > 0, s.high-s.low) }
+func (s *stat) lowest() Figure  { return figureIf(s.n > 0, s.low()) }
+func (s *stat) highest() Figure { return figureIf(s.n > 0, s.high()) }
+func (s *stat) spread() Figure  { return figureIf(s.n > 0, s.high()-s.low()) }
 
 // weighted is a mean in which each reading counts for the time that it stands for.
 type weighted struct{ sum, weight float64 }

@@ -18,6 +18,7 @@ const (
 	noiseUtilization = 5    // %; a monitor or a desktop causes less
 	leastUtilization = 0.5  // %; a mean below this is a rare blip
 	activeShare      = 0.33 // of the card's usual level; loading weights stays below it
+	vacantShare      = 0.2  // of the memory held while working; below it, the job has left
 	briefSeconds     = 60   // a burst during start-up is no longer than this
 	memoryStep       = 1.05 // memory that grows by more from one burst to the next is still being filled
 )
@@ -40,6 +41,7 @@ const (
 	stragglerGap   = 10 // points below the median of the job's other cards
 	leastStalls    = 3
 	stalledShare   = 0.05 // of the work; checkpoints alone cost less
+	stallsExplain  = 0.25 // of the waiting; otherwise they are just the dips of a low, uneven level
 	longPauseShare = 0.25 // of the work, in one stall
 	stallInterval  = 120  // seconds; samples further apart do not show stalls
 

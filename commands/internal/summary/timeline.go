@@ -129,7 +129,7 @@ func mergeLoss(a, b *span, total float64) float64 {
 		difference += changeOfKind
 	}
 	utilization := a.busy.sum/max(a.busy.weight, 1e-9) - b.busy.sum/max(b.busy.weight, 1e-9)
-	memory := 100 * (a.used.high - b.used.high) / max(a.used.high, b.used.high, 1)
+	memory := 100 * (a.used.high() - b.used.high()) / max(a.used.high(), b.used.high(), 1)
 	difference += utilization*utilization + memory*memory
 
 	size := float64(min(a.samples, b.samples))

@@ -11,6 +11,7 @@ type work struct {
 	samples    int
 	// The time with readings before the work, and during it.
 	startUp, observed float64
+	vacant, vacantAt  float64 // the time between one job and the next, and when it first began
 	busy              weighted
 	stalls            stalls
 	growth            growth
@@ -26,6 +27,8 @@ func (w *work) utilization() float64 { return w.busy.mean().Value }
 type workFinder struct {
 	holder     holder // who must hold memory for activity to be the job's
 	production int    // the first sample of production, or -1
+	// oneJob means that the log is known to be of one job, which may free its memory now and then.
+	oneJob bool
 }
 
 // burst is active spans in a row.
@@ -54,13 +57,28 @@ func (f workFinder) find(spans []span) *work {
 	}
 	first := f.alignWithProduction(spans, bursts[0])
 	last := bursts[len(bursts)-1].last
+	isVacant := f.vacancyTest(spans, bursts, level)
 	// Lighter work at the end is work too, if it lasts.
 	for _, light := range f.bursts(spans, min(noiseUtilization, level/4)) {
-		if light.last > last && light.samples >= 3 {
+		if light.last > last && light.samples >= 3 && !isVacant(&spans[light.last]) {
 			last = light.last
 		}
 	}
-	return measureWork(spans[:first], spans[first:last+1])
+	return measureWork(spans[:first], spans[first:last+1], isVacant)
+}
+
+// vacancyTest tells the spans in which one job had left the card and the next had not come.
+func (f workFinder) vacancyTest(spans []span, bursts []burst, level float64) func(*span) bool {
+	var held []vote
+	for _, b := range bursts {
+		for i := b.first; i <= b.last; i++ {
+			held = append(held, vote{spans[i].used.high(), spans[i].busy.sum})
+		}
+	}
+	usual := medianOf(held)
+	return func(s *span) bool {
+		return !f.oneJob && s.used.n > 0 && s.used.high() < vacantShare*usual && f.activity(s) < activeShare*level
+	}
 }
 
 // activity is the span's utilisation, or 0 if that cannot be the job's.
@@ -87,7 +105,7 @@ func (f workFinder) usualLevel(spans []span) float64 {
 			continue
 		}
 		byTime = append(byTime, v)
-		if i == 0 || spans[i].used.high <= 1.01*spans[i-1].used.high {
+		if i == 0 || spans[i].used.high() <= 1.01*spans[i-1].used.high() {
 			bySettledTime = append(bySettledTime, v)
 		}
 	}
@@ -149,17 +167,17 @@ func usualLength(bursts []burst) float64 {
 func isStartUp(spans []span, bursts []burst, usual float64) bool {
 	b := bursts[0]
 	brief := b.length() <= briefSeconds || b.samples <= 2
-	used := spans[b.last].used.high
+	used := spans[b.last].used.high()
 	if len(bursts) == 1 {
 		return brief && onlyLoads(spans, b)
 	}
 	next := bursts[1]
 	if !brief {
-		middle := spans[(b.first+b.last)/2].used.high
-		fillsThroughout := middle > 1.1*spans[b.first].used.high && used > 1.1*middle
+		middle := spans[(b.first+b.last)/2].used.high()
+		fillsThroughout := middle > 1.1*spans[b.first].used.high() && used > 1.1*middle
 		return fillsThroughout && b.length() < usual
 	}
-	stillFilling := spans[next.last].used.high > memoryStep*used
+	stillFilling := spans[next.last].used.high() > memoryStep*used
 	pause := next.start - b.end
 	minor := b.length() < usual/4 && pause >= b.length()/2
 	return stillFilling && b.length() <= usual || minor || onlyLoads(spans[:next.first], b)
@@ -170,7 +188,9 @@ func onlyLoads(spans []span, b burst) bool {
 	if b.first == 0 {
 		return false
 	}
-	memoryCame := spans[b.last].used.high > 1.25*spans[b.first-1].used.high
+	const lookBack = 3 // spans; the memory is taken a moment before it is filled
+	before := spans[max(b.first-lookBack, 0)].used.high()
+	memoryCame := spans[b.last].used.high() > 1.25*before
 	slight := b.samples <= 2 || b.busy.mean().Value < lightUse
 	rest := spans[len(spans)-1].end() - b.end
 	return memoryCame && slight && rest > 10*b.length()
@@ -183,13 +203,13 @@ func (f workFinder) alignWithProduction(spans []span, b burst) int {
 	switch {
 	case f.production == start+1 && b.first < b.last && spans[b.first+1].first == f.production:
 		return b.first + 1
-	case f.production == start-1 && b.first > 0 && spans[b.first-1].samples == 1 && f.activity(&spans[b.first-1]) > 0:
+	case f.production == start-1 && b.first > 0 && spans[b.first-1].samples == 1 && f.activity(&spans[b.first-1]) >= 2*noiseUtilization:
 		return b.first - 1
 	}
 	return b.first
 }
 
-func measureWork(before, during []span) *work {
+func measureWork(before, during []span, isVacant func(*span) bool) *work {
 	w := &work{start: during[0].at, end: during[len(during)-1].end(), growth: findGrowth(during)}
 	var earlyUsed, used stat
 	for i := range before {
@@ -199,6 +219,13 @@ func measureWork(before, during []span) *work {
 	var host hostcause.Means
 	for i := range during {
 		s := &during[i]
+		if isVacant(s) {
+			if w.vacant == 0 {
+				w.vacantAt = s.at
+			}
+			w.vacant += s.observed()
+			continue
+		}
 		w.samples += s.utilization.n
 		w.observed += s.observed()
 		w.busy.merge(s.busy)
@@ -210,6 +237,9 @@ func measureWork(before, during []span) *work {
 			w.verdicts.Merge(&s.details.verdicts)
 			host.Merge(&s.details.host)
 		}
+	}
+	if w.vacant > 0 {
+		w.stalls = stalls{} // the pauses between the jobs are among them
 	}
 	w.startUpPeak = earlyUsed.highest()
 	w.peak = used.highest()

@@ -99,7 +99,7 @@ func (r Analysis) findingLines(s Style) string {
 func (r Analysis) allClear() string {
 	for _, run := range r.Runs {
 		if !run.AvgUtilization.Known {
-			return "No findings, but without any work in the log there was little to judge."
+			return "No findings, but the log gives little to judge by."
 		}
 	}
 	return "No findings."
@@ -128,27 +128,20 @@ func (r Analysis) Headline() string {
 	if len(r.Runs) == 1 {
 		return r.Runs[0].Headline
 	}
-	counts := map[summary.Outcome]int{}
+	counts := map[string]int{}
+	var outcomes []string
 	for _, run := range r.Runs {
-		counts[run.Outcome]++
-	}
-	var parts []string
-	for _, outcome := range []summary.Outcome{summary.Hung, summary.Failed, summary.Succeeded, summary.Unknown} {
-		if counts[outcome] > 0 {
-			parts = append(parts, strconv.Itoa(counts[outcome])+" "+outcomeWords(outcome))
+		outcome := outcomeText(run)
+		if counts[outcome] == 0 {
+			outcomes = append(outcomes, outcome)
 		}
+		counts[outcome]++
+	}
+	parts := make([]string, len(outcomes))
+	for i, outcome := range outcomes {
+		parts[i] = strconv.Itoa(counts[outcome]) + " " + outcome
 	}
 	return words.Count(len(r.Runs), "run") + ": " + strings.Join(parts, ", ")
-}
-
-func outcomeWords(outcome summary.Outcome) string {
-	switch outcome {
-	case summary.Hung:
-		return "probably hung"
-	case summary.Unknown:
-		return "with no exit status"
-	}
-	return string(outcome)
 }
 
 // Progress says how far reading has come. A pipe has no total.

@@ -49,6 +49,9 @@ func factLines(s Style, indent string, f facts) string {
 // loneCard has room to draw its timelines across the page.
 func loneCard(s Style, g *summary.GPU, run *summary.Run) string {
 	table := s.gridOf(cardRows([]*summary.GPU{g})).squeeze(0)
+	if len(table.headings) == 1 {
+		return "" // the card has a name and no figures
+	}
 	return table.String() + timelineLines(s, "", g, axisOf(g, run))
 }
 
@@ -72,7 +75,7 @@ func axisOf(g *summary.GPU, run *summary.Run) float64 {
 
 // cardGrid draws the timelines in whatever room the figures leave.
 func cardGrid(s Style, gpus []*summary.GPU, run *summary.Run) string {
-	const narrowest, widest = 6, 30
+	const narrowest, widest = 8, 30
 	table := s.gridOf(cardRows(gpus)).squeeze(0)
 	type timeline struct {
 		heading string
@@ -80,7 +83,7 @@ func cardGrid(s Style, gpus []*summary.GPU, run *summary.Run) string {
 		draw    func(s Style, g *summary.GPU, axis float64, to int) string
 	}
 	timelines := []timeline{
-		{"BUSY OVER TIME", func(g *summary.GPU) bool { return g.Overall.AvgUtilization.Known }, utilizationLine},
+		{"ACTIVITY", func(g *summary.GPU) bool { return g.Overall.AvgUtilization.Known }, utilizationLine},
 		{"MEMORY", func(g *summary.GPU) bool { return g.Overall.MaxUsed.Known }, memoryLine},
 	}
 	timelines = slices.DeleteFunc(timelines, func(t timeline) bool {
@@ -92,9 +95,6 @@ func cardGrid(s Style, gpus []*summary.GPU, run *summary.Run) string {
 	}
 	for _, t := range timelines {
 		to := min(room/len(timelines)-len(gutter), widest)
-		if len(t.heading) > to {
-			t.heading, _, _ = strings.Cut(t.heading, " ")
-		}
 		table.headings = append(table.headings, t.heading)
 		for i, g := range gpus {
 			table.rows[i] = append(table.rows[i], t.draw(s, g, axisOf(g, run), to))

@@ -23,9 +23,10 @@ const partSeparator = " · "
 // timeParts says where a run's time went, and what it took.
 func timeParts(run *summary.Run) (parts []string) {
 	if t := run.Time; t != nil && run.GPUCount > 0 && run.Duration.Value > 0 {
+		// What would be written as nothing, or is a hair of the run, is left out.
+		least := max(0.05, min(run.Duration.Value/100, 5))
 		add := func(name string, seconds float64) {
-			// What would be written as nothing, or is a hair of a long run, is left out.
-			if seconds >= 0.05 && seconds >= min(run.Duration.Value/200, 1) {
+			if seconds >= least {
 				parts = append(parts, name+" "+words.Duration(seconds))
 			}
 		}
@@ -33,7 +34,7 @@ func timeParts(run *summary.Run) (parts []string) {
 		add("working", t.Working)
 		add("waiting", t.Waiting)
 		add("hung", t.Hung)
-		add("idle at the end", t.Tail)
+		add("idle", t.Tail)
 		add("unobserved", t.Unobserved)
 	}
 	switch {
@@ -68,10 +69,10 @@ func energy(joules float64) string {
 
 // runRows has a row for each run.
 func runRows(runs []*summary.Run) [][]string {
-	rows := [][]string{{">RUN", "JOB", ">GPUS", "OUTCOME", ">TIME", ">START-UP", ">BUSY", ">PEAK"}}
+	rows := [][]string{{">RUN", "JOB", ">GPUS", "OUTCOME", ">TIME", ">START-UP", ">UTIL", ">PEAK"}}
 	for position, run := range runs {
-		outcome := string(run.Outcome)
-		if run.ExitStatus.Value != 0 {
+		outcome := outcomeText(run)
+		if run.Outcome == summary.Failed && run.ExitSignal == "" {
 			outcome += fmt.Sprint(", exit ", run.ExitStatus.Value)
 		}
 		rows = append(rows, []string{
@@ -88,6 +89,18 @@ func runRows(runs []*summary.Run) [][]string {
 	return rows
 }
 
+func outcomeText(run *summary.Run) string {
+	switch {
+	case run.Outcome == summary.Hung:
+		return "probably hung"
+	case run.Outcome == summary.Unknown:
+		return "with no exit status"
+	case run.ExitSignal != "":
+		return "ended by " + run.ExitSignal
+	}
+	return string(run.Outcome)
+}
+
 // runName is the run's job id and program, and its first log.
 func runName(run *summary.Run) string {
 	return strings.Join(strings.Fields(run.Job.Value+" "+run.Program.Value+" "+filepath.Base(run.Files[0])), " ")
@@ -95,7 +108,7 @@ func runName(run *summary.Run) string {
 
 // cardRows has a row for each card. Columns that no card has a figure for are left out.
 func cardRows(gpus []*summary.GPU) [][]string {
-	rows := [][]string{{"CARD", ">START-UP", ">WORK", ">BUSY", ">PEAK", ">POWER"}}
+	rows := [][]string{{"CARD", ">START-UP", ">WORK", ">UTIL", ">PEAK", ">POWER"}}
 	for _, g := range gpus {
 		w := cmp.Or(g.Work, &summary.Work{})
 		length := duration(w.Duration)
@@ -134,20 +147,34 @@ func (f *facts) add(name string, known bool, value string) {
 
 // runFacts is what holds for a run's cards together.
 func runFacts(run *summary.Run) (f facts) {
-	spread := fmt.Sprintf("%.0f%% on average; the busiest and the least busy card are %.0f points apart",
-		run.AvgUtilization.Value, run.Imbalance.Value)
-	f.add("busy", run.AvgUtilization.Known && run.GPUCount > 1, spread)
+	spread := "about the same on every card"
+	if run.Imbalance.Value >= summary.SignificantImbalance {
+		spread = fmt.Sprintf("but the cards differ by up to %.0f points", run.Imbalance.Value)
+	}
+	average := number(run.AvgUtilization, "%.0f%% on average, ")
+	f.add("utilisation", run.AvgUtilization.Known && run.GPUCount > 1, average+spread)
 	f.add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts))
-	f.add("host", run.Evidence != nil, run.Sentence)
+	f.add("host", run.Evidence != nil && !run.CauseIsFinding, run.Sentence)
 	if len(run.Cards) > 0 && len(run.Others) > 0 {
-		f.add("not used", true, summary.NameCards(run.Others))
+		f.add("not used", true, othersText(run))
 	}
 	return f
+}
+
+// othersText names the cards that the job did not use. A rank's name on them would say only who logged them.
+func othersText(run *summary.Run) string {
+	if run.Others[0].Rank.Known {
+		return words.Count(len(run.Others), "other card") + " in these logs"
+	}
+	return summary.NameCards(run.Others)
 }
 
 // limitsText lists the verdicts that took a real share of the work.
 func limitsText(shares []verdict.Share) string {
 	const leastShare = 5 // %
+	if len(shares) > 0 && shares[0].Percent > 100-leastShare {
+		return limitName(shares[0].Verdict)
+	}
 	var parts []string
 	for i, share := range shares {
 		if i == 0 || share.Percent >= leastShare {
@@ -159,17 +186,21 @@ func limitsText(shares []verdict.Share) string {
 
 // mainLimit is the commonest verdict of the work.
 func mainLimit(run *summary.Run) string {
-	if len(run.Verdicts) == 0 || run.Verdicts[0].Verdict == verdict.Unknown {
+	if len(run.Verdicts) == 0 {
 		return unknown
 	}
-	return limitName(run.Verdicts[0].Verdict)
+	main := run.Verdicts[0].Verdict
+	if main == verdict.Unknown || main == verdict.Idle {
+		return unknown
+	}
+	return limitName(main)
 }
 
 // limitName puts a verdict in words that need no manual.
 func limitName(v verdict.Verdict) string {
 	switch v {
 	case verdict.Idle:
-		return "having nothing to run"
+		return "pauses in the work"
 	case verdict.Tensor:
 		return "the tensor cores"
 	case verdict.Memory:
@@ -185,9 +216,9 @@ func limitName(v verdict.Verdict) string {
 	case verdict.Latency:
 		return "waits inside its kernels"
 	case verdict.Busy:
-		return "the card's own speed"
+		return "the card itself"
 	case verdict.Mixed:
-		return "no one thing"
+		return "no single part of the card"
 	}
 	return "something the log cannot tell"
 }

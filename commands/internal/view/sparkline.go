@@ -2,6 +2,7 @@ package view
 
 import (
 	"math"
+	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 )
@@ -62,5 +63,5 @@ func sparkline(s Style, g *summary.GPU, axis float64, to int, share func(points 
 			line[column] = levels[min(int(level), len(levels)-1)]
 		}
 	}
-	return string(line)
+	return strings.TrimRight(string(line), " ")
 }

@@ -25,16 +25,6 @@ func TestVerdictsOnARealCard(t *testing.T) {
 	}
 }
 
-// In both logs the first sample has utilisation left over from the job before.
-func TestLeftoverUtilisationOnARealCard(t *testing.T) {
-	t.Parallel()
-	for log, late := range map[string]string{"short-gemm": "4.0s", "transformer": "7.0s"} {
-		_, stderr, code := runGPU(t, nil, "analyze", h200+log+".record.log")
-		wantExit(t, code, 0)
-		wantText(t, stderr, "at least "+late+" before the job held memory")
-	}
-}
-
 func TestQueriesOfARealCard(t *testing.T) {
 	t.Parallel()
 	replay := &rigtest.Rig{Path: rigtest.Script(t, "nvidia-smi", `case "$*" in

@@ -1,12 +1,14 @@
 package logs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -109,5 +111,34 @@ func TestLabelsTellCardsApart(t *testing.T) {
 		if got := fmt.Sprint(Labels(cards)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAFileThatIsNoLogIsPassedOverOnlyInAFolder(t *testing.T) {
+	inFolder(t, map[string]string{"job/a.log": oneRow, "job/notes.txt": "Step Temp\n0 300.2\n", "other/notes.txt": "hello\n"})
+	for args, want := range map[string]struct{ warnings, errors int }{
+		"job":               {1, 0},
+		"job job/notes.txt": {0, 1},
+		"other":             {0, 1},
+	} {
+		loaded := Load(Find(strings.Fields(args), nil), smilog.Options{}, countRows)
+		if len(loaded.Warnings) != want.warnings || len(loaded.Errors) != want.errors {
+			t.Errorf("%s: %+v", args, loaded.Notes)
+		}
+	}
+}
+
+func TestWhatRecordWarnedOfIsRepeated(t *testing.T) {
+	var text strings.Builder
+	w := smilog.NewWriter(&text, smilog.Recording{Demo: true, UTCOffset: time.Hour})
+	sample := smi.Sample{Time: time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)}
+	sample.Set(smi.Utilization, 90)
+	warning := smilog.Event{Kind: smilog.EventWarning, Time: sample.Time, Text: "GPU 1 is lost"}
+	if err := errors.Join(w.Write([]smi.Sample{sample}), w.Note(warning)); err != nil {
+		t.Fatal(err)
+	}
+	loaded := Load([]Source{FromText("x.log", text.String())}, smilog.Options{}, countRows)
+	if want := []string{"x.log: gpu record warned at 2026-01-05 11:00:00: GPU 1 is lost"}; !slices.Equal(loaded.Warnings, want) || !loaded.Demo {
+		t.Errorf("%+v", loaded.Notes)
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -26,16 +28,29 @@ func (r *Reader) Warn(remark string) { r.remarks = append(r.remarks, remark) }
 // the last sample.
 func (r *Reader) Warnings() []string {
 	var named []string
-	for _, warning := range append(r.Reader.Warnings(), r.remarks...) {
+	for _, warning := range slices.Concat(r.Reader.Warnings(), r.recordedWarnings(), r.remarks) {
 		named = append(named, r.Name+": "+warning)
 	}
 	return named
 }
 
+// recordedWarnings repeats what gpu record warned of while it wrote the log.
+func (r *Reader) recordedWarnings() (warnings []string) {
+	for _, part := range r.Parts() {
+		zone := time.FixedZone("", int(part.UTCOffset.Seconds()))
+		for _, event := range part.Events {
+			if event.Kind == smilog.EventWarning {
+				at := event.Time.In(zone).Format(time.DateTime)
+				warnings = append(warnings, "gpu record warned at "+at+": "+event.Text)
+			}
+		}
+	}
+	return warnings
+}
+
 // Demo reports whether the log is of the simulated machine.
 func (r *Reader) Demo() bool {
-	recording, _ := r.Recording()
-	return recording.Demo
+	return slices.ContainsFunc(r.Parts(), func(part smilog.Recording) bool { return part.Demo })
 }
 
 // Notes is what reading some logs showed, besides their samples.

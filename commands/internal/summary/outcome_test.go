@@ -1,0 +1,99 @@
+package summary
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
+)
+
+func TestOutcomes(t *testing.T) {
+	one := func(stages ...stage) [][]stage { return [][]stage{stages} }
+	exit := smi.Some[int]
+	timeout := []smilog.Event{event(smilog.EventHangTimeout, 0)}
+	for name, c := range map[string]struct {
+		job            job
+		outcome        Outcome
+		findings, says string
+	}{
+		"success":   {job{exit: exit(0), program: "train.py", cards: one(working(99))}, Succeeded, "", "train.py on 1 GPU, 1m38s: succeeded"},
+		"scancel":   {job{exit: exit(143), cards: one(working(99))}, Failed, "failed", "ended by SIGTERM, exit 143"},
+		"killed":    {job{exit: exit(137), cards: one(working(99))}, Failed, "failed", "ended by SIGKILL, exit 137"},
+		"cut off":   {job{cutOff: true, cards: one(working(99))}, Unknown, "cut_off", "cut off, with no exit status"},
+		"--pid":     {job{cards: one(working(99))}, Unknown, "", "93% utilised"},
+		"all spin":  {job{exit: exit(143), cards: one(working(300), spinning(900))}, Hung, "hang", "probably hung after 5m00s, exit 143"},
+		"still on":  {job{cutOff: true, cards: one(working(300), spinning(900))}, Hung, "hang", "probably hung after 5m00s"},
+		"torn down": {job{exit: exit(1), cards: one(working(300), spinning(600), empty(3))}, Hung, "hang", "probably hung after 5m00s"},
+		"one rests": {
+			job{exit: exit(1), cards: [][]stage{{working(300), spinning(900)}, {working(299), resting(901)}}},
+			Hung, "hang", "after 5m00s (GPU 1 stopped first)",
+		},
+		"--hang-timeout on rest": {
+			job{exit: exit(124), events: timeout, cards: one(working(20), resting(10))},
+			Hung, "hang", "after 20s, ended by --hang-timeout, exit 124",
+		},
+		"all rest":          {job{exit: exit(143), cards: one(working(300), resting(900))}, Failed, "failed idle_tail", "may have been stuck"},
+		"a last checkpoint": {job{exit: exit(0), cards: [][]stage{{working(900), spinning(200)}, {working(900), resting(200)}}}, Succeeded, "idle_tail", ""},
+		"compiling":         {job{exit: exit(143), cards: one(empty(2), stage{5, 20000, 30, 20, 200}, spinning(900))}, Failed, "failed", ""},
+		"low-power compute": {job{exit: exit(143), cards: one(working(300), stage{900, 40000, 100, 15, 110})}, Failed, "failed", ""},
+		"killed in a checkpoint": {
+			job{exit: exit(143), cards: one(working(600), spinning(150), working(600), spinning(140))}, Failed, "failed", "",
+		},
+		"nvidia-smi fell silent": {
+			job{exit: exit(0), events: []smilog.Event{event(smilog.EventEnded, time.Hour)}, cards: one(working(300))},
+			Succeeded, "readings_lost", "finished with exit 0, but GPU 0 became unreadable",
+		},
+		"--duration was up": {
+			job{exit: exit(0), events: []smilog.Event{event(smilog.EventDurationUp, 0), event(smilog.EventEnded, time.Hour)}, cards: one(working(300))},
+			Succeeded, "", "1h04m: succeeded",
+		},
+	} {
+		r := ofJobs(t, c.job)
+		if run := r.Runs[0]; run.Outcome != c.outcome || run.ExitStatus != c.job.exit || ids(r, Note) != c.findings || !strings.Contains(prose(r), c.says) {
+			t.Errorf("%s: %s, exit %v, findings %q:\n%s", name, run.Outcome, run.ExitStatus, ids(r, Note), prose(r))
+		}
+	}
+}
+
+func TestAHangWithUtilisationAlone(t *testing.T) {
+	card := func(before, after reading) string {
+		return plainLog(400, func(i int) reading { return []reading{before, after}[min(i/100, 1)] })
+	}
+	busy, pinned := reading{used: 9000, util: 91}, reading{used: 9000, util: 100}
+	stopped, gone := reading{used: 9000}, reading{}
+	for name, c := range map[string]struct {
+		first, second string
+		want          string
+	}{
+		"one stops and one is pinned":  {card(busy, pinned), card(busy, stopped), "hang"},
+		"it was pinned before as well": {card(pinned, pinned), card(pinned, stopped), "hang"},
+		"one leaves and one is pinned": {card(busy, pinned), card(busy, gone), "hang"},
+		"one leaves and one works on":  {card(pinned, pinned), card(pinned, gone), "stopped_early"},
+		"one stops and one works on":   {card(busy, busy), card(busy, stopped), "stopped_early"},
+		"both are pinned":              {card(busy, pinned), card(busy, pinned), ""},
+	} {
+		r := ofRanks(t, c.first, c.second)
+		if ids(r, Warning) != c.want || c.want != "" && (r.Findings[0].At.Value != 500 || r.Findings[0].GPU != smi.Some(1)) {
+			t.Errorf("%s: %s", name, prose(r))
+		}
+		if run := r.Runs[0]; c.want == "hang" && run.Time.Hung != 1495 {
+			t.Errorf("%s: %+v", name, run.Time)
+		}
+	}
+}
+
+func TestTheRankThatFailedFirstIsNamed(t *testing.T) {
+	rank := func(rank, exit int, stages ...stage) job {
+		return job{id: "7", host: string(rune('a' + rank)), rank: smi.Some(rank), exit: smi.Some(exit), cards: [][]stage{stages}}
+	}
+	r := ofJobs(t, rank(0, 143, working(300)), rank(1, 1, working(301)))
+	if r.Runs[0].ExitStatus.Value != 1 || !strings.Contains(prose(r), "Rank 1 failed with exit status 1") {
+		t.Error(prose(r))
+	}
+	r = ofJobs(t, rank(0, 143, working(300), spinning(600)), rank(1, 1, working(300)))
+	if ids(r, Note) != "hang stopped_early" || !strings.Contains(prose(r), "(GPU 0 on b (rank 1) stopped first), exit 1") {
+		t.Error(prose(r))
+	}
+}

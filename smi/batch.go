@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Batch holds the samples of many rows in a tenth of their size, so that one core can decode what
+// Batch holds the samples of many rows in a fraction of their size, so that one core can decode what
 // another will use. The zero Batch is ready for [Batch.Reset].
 type Batch struct {
 	decoder *Decoder
@@ -45,7 +45,9 @@ func (b *Batch) Add(line []byte) int {
 	if b.decoder.Decode(line, s) != RowOK {
 		return -1
 	}
-	b.lastIdentity = b.findIdentity(&s.Identity)
+	if b.decoder.hasIdentity {
+		b.lastIdentity = b.findIdentity(&s.Identity)
+	}
 	b.rows = append(b.rows, batchRow{})
 	row := &b.rows[len(b.rows)-1]
 	row.known = s.known
@@ -63,9 +65,6 @@ func (b *Batch) Add(line []byte) int {
 // findIdentity returns the position of id in b.identities, and adds it if it is new. Cards take
 // turns, so the search starts after the previous row's.
 func (b *Batch) findIdentity(id *Identity) int32 {
-	if len(b.rows) > 0 && !b.decoder.hasIdentity {
-		return 0
-	}
 	at := b.lastIdentity
 	for range b.identities {
 		at++
@@ -84,8 +83,10 @@ func (b *Batch) findIdentity(id *Identity) int32 {
 func (b *Batch) Get(number int, s *Sample) {
 	row := &b.rows[number]
 	s.Time = time.Unix(row.seconds, int64(row.nanos)).UTC()
-	s.Identity = b.identities[row.identity]
-	s.Extra = nil
+	s.forget()
+	if b.decoder.hasIdentity {
+		s.Identity = b.identities[row.identity]
+	}
 	s.known = row.known
 	values := b.values[number*len(b.fields):][:len(b.fields)]
 	for i, f := range b.fields {

@@ -83,50 +83,58 @@ type rowState struct {
 
 // Decode reads one line into s, which is unspecified after [RowMismatch].
 func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
-	status := d.decode(line, 0, s)
+	s.forget()
+	if len(d.columns) == 0 || d.columns[0].kind != timeColumn || !d.day.read(line, &s.Time) {
+		s.Time = time.Time{}
+		return d.decodeFrom(0, line, 0, s)
+	}
+	// The commonest row, a timestamp and then numbers, needs no further judging.
+	left, at := readNumbers(d.columns[1:], line, len(timestampLayout)+1, ',', s)
+	if left == 0 && at > len(line) {
+		return RowOK
+	}
+	return d.decodeFrom(len(d.columns)-left, line, at, s)
+}
+
+// decodeFrom reads the columns from the first on, whose cells start at line[at].
+func (d *Decoder) decodeFrom(first int, line []byte, at int, s *Sample) RowStatus {
+	status := d.decodeCells(d.columns[first:], line, at, 0, s)
 	if status != RowMismatch || !d.hasName {
 		return status
 	}
 	// nvidia-smi quotes nothing, so commas beyond the layout's number may belong to the card's name.
 	commas := bytes.Count(bytes.TrimRight(line, ", "), []byte{','})
-	if spare := commas - (len(d.columns) - 1); spare > 0 {
-		return d.decode(line, spare, s)
+	if commas < len(d.columns) {
+		return RowMismatch
 	}
-	return RowMismatch
+	s.forget()
+	return d.decodeCells(d.columns, line, 0, commas-(len(d.columns)-1), s)
 }
 
-// decode reads numbers and timestamps as nvidia-smi prints them in place. Every other cell is cut
-// out and given to readCell.
-func (d *Decoder) decode(line []byte, nameCommas int, s *Sample) RowStatus {
-	s.Time = time.Time{}
-	s.Identity = Identity{}
-	s.Extra = nil
-	clear(s.known[:])
+// decodeCells reads numbers in place. Every other cell is cut out and given to readCell.
+func (d *Decoder) decodeCells(columns []column, line []byte, at, nameCommas int, s *Sample) RowStatus {
 	separator := byte(',')
 	if d.spaced && bytes.IndexByte(line, ',') < 0 {
 		separator = ' '
 	}
 	row := rowState{nameCommas: nameCommas}
-	columns, at := d.columns, 0
 	for len(columns) > 0 {
-		count := 0
-		switch c := &columns[0]; {
-		case at > len(line):
-			return RowMismatch
-		case c.isNumeric:
-			count, at = readNumbers(columns, line, at, separator, s)
-		case c.kind == timeColumn && d.day.read(line[at:], &s.Time):
-			count = 1
-			at += len(timestampLayout) + 1
-		}
-		if count == 0 {
-			count = 1
-			at = d.readCellAt(&columns[0], line, at, separator, s, &row)
-			if row.mismatch {
-				return RowMismatch
+		if columns[0].isNumeric {
+			var left int
+			left, at = readNumbers(columns, line, at, separator, s)
+			if left == 0 {
+				break
 			}
+			columns = columns[len(columns)-left:]
 		}
-		columns = columns[count:]
+		if at > len(line) {
+			return RowMismatch
+		}
+		at = d.readCellAt(&columns[0], line, at, separator, s, &row)
+		if row.mismatch {
+			return RowMismatch
+		}
+		columns = columns[1:]
 	}
 	if at < len(line) && len(bytes.Trim(line[at:], ", \t\r")) > 0 {
 		return RowMismatch
@@ -193,3 +201,10 @@ func (d *Decoder) conclude(row *rowState, s *Sample) RowStatus {
 }
 
 func (s *Sample) countKnown() int { return bits.OnesCount64(s.known[0]) + bits.OnesCount64(s.known[1]) }
+
+// forget clears all but the time, at a fraction of the cost of assigning a zero Sample.
+func (s *Sample) forget() {
+	s.Identity = Identity{}
+	s.Extra = nil
+	clear(s.known[:])
+}

@@ -102,7 +102,7 @@ func FuzzDecodeShortcuts(f *testing.F) {
 		for _, name := range []string{"memory.used [GiB]", "power.draw", "temperature.gpu", "gpm.pcitx"} {
 			var quick, general Sample
 			c := columnFor(name)
-			if count, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), ',', &quick); count == 1 {
+			if left, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), ',', &quick); left == 0 {
 				c.readNumber([]byte(strings.TrimSpace(cell)), &general)
 				if got, want := quick.Reading(c.field), general.Reading(c.field); got != want {
 					t.Errorf("%s: read %v, want %v", name, got, want)
@@ -137,6 +137,38 @@ func TestARowIsReadTheSameWhateverCameBefore(t *testing.T) {
 		status, wantStatus := used.Decode(line, &got), NewDecoder(header).Decode(line, &want)
 		if status != wantStatus || status != RowMismatch && !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q: status %d and %v, but on its own %d and %v", line, status, got.values[:8], wantStatus, want.values[:8])
+		}
+	}
+}
+
+func TestABatchGivesBackWhatWasDecoded(t *testing.T) {
+	header := []string{"timestamp", "index", "name", "memory.used [MiB]", "power.draw [W]", "clocks_event_reasons.active"}
+	lines := []string{
+		"2025/03/14 09:00:00.250, 0, T4, 5 MiB, 70.25 W, 0x4",
+		"Epoch 1",
+		"[N/A], 1, L4, [N/A], 60.00 W, [N/A]",
+		"2025/03/14 09:00:01.250, 0, T4, 5 %, 70.25 W, 0x4",
+		"2025/03/14 09:00:02.250, 0, T4, 6 MiB, [N/A], 0x0",
+	}
+	var batch Batch
+	batch.Reset(NewDecoder(header), len(lines))
+	var rows []int
+	for _, line := range lines {
+		rows = append(rows, batch.Add([]byte(line)))
+	}
+	if want := []int{0, -1, 1, -1, 2}; !reflect.DeepEqual(rows, want) {
+		t.Fatalf("rows %v, want %v", rows, want)
+	}
+	var got Sample
+	for i, row := range rows {
+		if row < 0 {
+			continue
+		}
+		var want Sample
+		NewDecoder(header).Decode([]byte(lines[i]), &want)
+		batch.Get(row, &got)
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v %v %v", lines[i], got.Time, got.Identity, got.values[:12])
 		}
 	}
 }

@@ -54,9 +54,9 @@ func BenchmarkNext(b *testing.B) {
 
 // A block allocates a few times, for its goroutine.
 func TestRowsDoNotAllocate(t *testing.T) {
-	for name, text := range largeLogs(t, 40_000) {
+	for name, text := range largeLogs(t, 30_000) {
 		r := NewReader(strings.NewReader(text), Options{})
-		for range 20_000 { // until every block has its buffers
+		for range 14_000 { // until every block has its buffers
 			r.Next()
 		}
 		allocations := testing.AllocsPerRun(3, func() {

@@ -46,8 +46,8 @@ func isCutNumber(cell, model string) bool {
 func (l *layout) gluedRow(text string) string {
 	start := 0
 	for _, barEnd := range [...]string{"/s]", "/it]"} {
-		if at := strings.LastIndex(text, barEnd); at >= 0 {
-			start = max(start, at+len(barEnd))
+		if strings.Contains(text, barEnd) {
+			start = max(start, strings.LastIndex(text, barEnd)+len(barEnd))
 		}
 	}
 	if l.names[0] == "timestamp" {
@@ -71,8 +71,12 @@ func lastTimestamp(text string) int {
 // gluedHeader cuts what stands before a header on its line. A run that was killed in mid-row
 // leaves no line end before the header of the next.
 func gluedHeader(text string) (before, header string) {
-	at := strings.LastIndex(text, "timestamp, ")
-	if at <= 0 || text[0] == '"' || !isDigit(text[0]) && strings.Contains(text[:at], ",") {
+	const start = "timestamp, "
+	if !strings.Contains(text[1:], start) { // which is much quicker than LastIndex
+		return "", text
+	}
+	at := strings.LastIndex(text, start)
+	if text[0] == '"' || !isDigit(text[0]) && strings.Contains(text[:at], ",") {
 		return "", text
 	}
 	return text[:at], text[at:]

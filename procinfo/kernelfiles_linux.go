@@ -71,48 +71,27 @@ func threadDir(pid, tid int) string { return processDir(pid) + "/task/" + strcon
 // taskStat is the stat file of a process or a thread.
 type taskStat struct {
 	name    string
-	state   byte
+	state   State
 	parent  int
 	cpu     time.Duration
 	kernel  time.Duration // the part of cpu that was spent in the kernel
 	reaped  time.Duration // the CPU time of the children that it has waited for
-	threads int
 	started time.Duration // since boot
 }
 
-// The states in a stat file that mean a task is not asleep.
-const (
-	stateRunnable = 'R'
-	stateDiskWait = 'D'
-)
-
-// parseTaskStat reads from the last parenthesis, since the name may hold anything.
 func parseTaskStat(text string) (taskStat, bool) {
-	// The fields' numbers in proc(5).
-	const state, ppid, utime, stime, cutime, cstime, numThreads, starttime = 3, 4, 14, 15, 16, 17, 20, 22
-
-	open := strings.IndexByte(text, '(')
-	shut := strings.LastIndexByte(text, ')')
-	if open < 0 || shut < open {
-		return taskStat{}, false
-	}
-	var fields [starttime + 1]string
-	rest := strings.TrimSpace(text[shut+1:])
-	for i := state; i <= starttime; i++ {
-		fields[i], rest, _ = strings.Cut(rest, " ")
-	}
-	if fields[state] == "" || fields[starttime] == "" {
+	name, fields := splitStat(text)
+	if len(fields) <= startField {
 		return taskStat{}, false
 	}
 	return taskStat{
-		name:    strings.Clone(text[open+1 : shut]),
-		state:   fields[state][0],
-		parent:  int(wholeNumber(fields[ppid])),
-		cpu:     ticks(fields[utime]) + ticks(fields[stime]),
-		kernel:  ticks(fields[stime]),
-		reaped:  ticks(fields[cutime]) + ticks(fields[cstime]),
-		threads: int(wholeNumber(fields[numThreads])),
-		started: ticks(fields[starttime]),
+		name:    strings.Clone(name), // so that thousands of threads do not keep their whole files
+		state:   parseState(fields[stateField]),
+		parent:  int(wholeNumber(fields[parentField])),
+		cpu:     ticks(fields[userTimeField]) + ticks(fields[kernelTimeField]),
+		kernel:  ticks(fields[kernelTimeField]),
+		reaped:  ticks(fields[childUserTimeField]) + ticks(fields[childKernelTimeField]),
+		started: ticks(fields[startField]),
 	}, true
 }
 

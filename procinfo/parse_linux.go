@@ -8,15 +8,19 @@ import (
 
 // The places of the fields of /proc/PID/stat, counted from the one after the name. See proc_pid_stat(5).
 const (
-	stateField      = 0
-	parentField     = 1
-	groupField      = 2
-	sessionField    = 3
-	terminalField   = 4
-	flagsField      = 6
-	threadsField    = 17
-	startField      = 19
-	stackStartField = 25
+	stateField           = 0
+	parentField          = 1
+	groupField           = 2
+	sessionField         = 3
+	terminalField        = 4
+	flagsField           = 6
+	userTimeField        = 11
+	kernelTimeField      = 12
+	childUserTimeField   = 13
+	childKernelTimeField = 14
+	threadsField         = 17
+	startField           = 19
+	stackStartField      = 25
 )
 
 // forkedFlag is the kernel's PF_FORKNOEXEC, which fork sets and exec clears.

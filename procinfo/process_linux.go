@@ -8,31 +8,11 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+func procPath(pid int, name string) string { return processDir(pid) + "/" + name }
 
-// readProc makes four system calls where os.ReadFile, which tries to poll the file, makes ten.
-func readProc(pid int, name string) (string, error) {
-	fd, err := syscall.Open(procPath(pid, name), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return "", err
-	}
-	defer syscall.Close(fd)
-	var (
-		text   strings.Builder
-		buffer [2048]byte
-	)
-	for {
-		n, err := syscall.Read(fd, buffer[:])
-		if n <= 0 {
-			return text.String(), err
-		}
-		text.Write(buffer[:n])
-	}
-}
+func readProc(pid int, name string) (string, error) { return readKernelFile(procPath(pid, name)) }
 
 // Self describes this process's view of the machine.
 func (System) Self() Self {
@@ -103,12 +83,10 @@ func (System) Environment(p Process) []string {
 // started uses the ticks that Lookup has read. gopsutil would read them again, and add them to
 // a boot time that shifts.
 func started(p Process) time.Time {
-	const tick = time.Second / 100 // USER_HZ, the same wherever Go runs
-	var uptime unix.Timespec
-	if p.Start == 0 || unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
+	if p.Start == 0 {
 		return time.Time{}
 	}
-	return time.Now().Add(time.Duration(p.Start)*tick - time.Duration(uptime.Nano()))
+	return time.Now().Add(time.Duration(p.Start)*clockTick - sinceBoot())
 }
 
 func scopeOf(p Process) Scope {

@@ -45,7 +45,7 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration, pro
 	u := Usage{ID: t.id, Name: stat.name}
 	u.CPU = min(percent(stat.cpu-before.cpu, elapsed), 100)
 	u.Kernel = min(percent(stat.kernel-before.kernel, elapsed), u.CPU)
-	active := u.CPU >= awakeShare || stat.state == stateRunnable || stat.state == stateDiskWait
+	active := u.CPU >= awakeShare || stat.state == Running || stat.state == Blocked
 	if !active && now > t.awakeUntil {
 		t.hasQueued = false
 		t.usage = u
@@ -55,7 +55,7 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration, pro
 	u.Queued = min(t.readQueue(files, elapsed), 100-u.CPU)
 	// Some kernels keep no schedstats, and the others count a wait only once it has ended.
 	uncounted := !t.hasQueued || u.CPU+u.Queued == 0
-	neverSeenAsleep := before.state == stateRunnable && seen.asleep == 0
+	neverSeenAsleep := before.state == Running && seen.asleep == 0
 	if uncounted && neverSeenAsleep {
 		u.Queued = 100 - u.CPU
 	}
@@ -104,13 +104,13 @@ type stateTally struct {
 	seen sightings
 }
 
-func (s *stateTally) add(state byte) {
+func (s *stateTally) add(state State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if state != stateRunnable {
+	if state != Running {
 		s.seen.asleep++
 	}
-	if state == stateDiskWait {
+	if state == Blocked {
 		s.seen.diskWait++
 	}
 }

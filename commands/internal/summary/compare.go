@@ -169,38 +169,48 @@ func (c *Comparison) judge() (Effect, string) {
 	return Same, "The change made no real difference."
 }
 
-// sortChanges lists what got clearly better and clearly worse. Utilisation is no end in itself, so
-// it speaks only where the duration does not, as between two recordings of a fixed length.
+// sortChanges lists what got clearly better and clearly worse.
 func (c *Comparison) sortChanges() (gains, losses []string, compared int) {
-	durationChanged := math.Abs(c.Changes[0].Percent.Value) > sameWithin
-	fixedLength := !durationChanged && c.Run.Outcome != Succeeded
 	for _, change := range c.Changes {
 		if !change.Percent.Known {
 			continue
 		}
 		compared++
-		var gain, margin float64
-		switch change.Figure {
-		case FigureDuration:
-			gain, margin = -change.Percent.Value, sameWithin
-		case FigurePeak:
-			gain, margin = -change.Percent.Value, sameCostWithin
-		case FigureEnergy:
-			if !fixedLength { // otherwise more energy is more work done
-				gain, margin = -change.Percent.Value, sameCostWithin
-			}
-		case FigureUtilization:
-			if fixedLength {
-				gain, margin = change.Value.Value-change.Baseline.Value, samePointsWithin
-			}
-		}
-		if gain > margin {
+		switch gain := c.gain(change); {
+		case gain > 0:
 			gains = append(gains, change.text())
-		} else if gain < -margin {
+		case gain < 0:
 			losses = append(losses, change.text())
 		}
 	}
 	return gains, losses, compared
+}
+
+// gain is above 0 for a clear change for the better, and below 0 for one for the worse. Utilisation
+// is no end in itself, so it speaks only between runs of the same length. There, the energy that
+// goes with it is just the work that was done.
+func (c *Comparison) gain(change Change) float64 {
+	longer := c.Run.Duration.Value - c.Baseline.Duration.Value
+	// Two logs of the same job can also differ by a sample.
+	sameLength := math.Abs(longer) <= max(c.Baseline.Duration.Value*sameWithin/100, min(c.Run.interval, c.Baseline.interval))
+	busier := beyond(c.Run.AvgUtilization.Value-c.Baseline.AvgUtilization.Value, samePointsWithin)
+	switch {
+	case change.Figure == FigureDuration && !sameLength:
+		return -longer
+	case change.Figure == FigureUtilization && sameLength:
+		return busier
+	case change.Figure == FigurePeak, change.Figure == FigureEnergy && (!sameLength || busier == 0):
+		return -beyond(change.Percent.Value, sameCostWithin)
+	}
+	return 0
+}
+
+// beyond returns 0 for a difference within the margin.
+func beyond(difference, margin float64) float64 {
+	if math.Abs(difference) <= margin {
+		return 0
+	}
+	return difference
 }
 
 // regressions lists how the run fails --max-regression.

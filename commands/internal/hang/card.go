@@ -16,30 +16,6 @@ const (
 	Working
 )
 
-const (
-	restingUtilization  = 5  // %; a monitor or a desktop causes less
-	spinningUtilization = 90 // %
-	pinnedUtilization   = 97 // %; real work seldom stays above this without a dip
-
-	// A waiting collective polls a flag, which moves next to no data and keeps only a few SMs active.
-	spinningMemoryActivity = 2    // %
-	spinningSMActivity     = 30   // %
-	spinningTraffic        = 1024 // MiB/s
-
-	// Power is near rest below any of these shares. An H200 rests at 125 W with a context, spins at
-	// 127 W and works at 694 W. A GeForce card leaves its deep sleep to spin, so rest alone says too little.
-	ofRestingPower = 1.3
-	ofPowerLimit   = 0.25
-	ofWorkingPower = 0.38
-
-	// The earlier work must have looked different, or this is simply how the job computes.
-	workingMemoryActivity = 8    // %
-	workingPowerContrast  = 1.25 // times the present power
-
-	// A sample in which memory rose by more than this factor belongs to loading.
-	loadingGrowth = 1.02
-)
-
 // mean is a running mean of readings.
 type mean struct{ sum, count float64 }
 
@@ -59,6 +35,8 @@ type Card struct {
 	restingPower                       float64
 	used                               float64
 	lastKnown                          bool
+	glitches                           int    // in the present spin
+	lastPinned                         Status // as it was when the card last left that state
 }
 
 // Status is where a card stands after its latest reading. Times are in seconds.
@@ -87,7 +65,10 @@ func (c *Card) Add(s *smi.Sample, at, step float64) State {
 	if c.lastKnown {
 		c.pass(step, used)
 	}
-	state := c.classify(s, utilization)
+	state := Spinning
+	if c.Spun == 0 || !c.isGlitch(s, utilization, used) {
+		state = c.classify(s, utilization)
+	}
 	if state != c.State {
 		c.change(state, at)
 	}
@@ -102,6 +83,16 @@ func (c *Card) Add(s *smi.Sample, at, step float64) State {
 	return state
 }
 
+// GoOn takes the place of Add for samples in which a card that has worked keeps its state.
+func (c *Card) GoOn(samples int, at, seconds float64) {
+	c.Samples += samples
+	c.Until = at
+	c.Lasted += seconds
+}
+
+// HasWorked reports whether the card has worked for long enough that it can be said to hang.
+func (s *Status) HasWorked() bool { return s.Worked >= workSeconds }
+
 // pass credits time to the state of the previous sample.
 func (c *Card) pass(step, used float64) {
 	c.Lasted += step
@@ -114,6 +105,9 @@ func (c *Card) pass(step, used float64) {
 }
 
 func (c *Card) change(state State, at float64) {
+	if c.State == Pinned {
+		c.lastPinned = c.Status
+	}
 	wasStuck := c.State.stuck()
 	c.State = state
 	c.Released = false
@@ -127,6 +121,7 @@ func (c *Card) change(state State, at float64) {
 	c.Lasted = 0
 	c.Samples = 0
 	c.Spun = 0
+	c.glitches = 0
 }
 
 func (s State) stuck() bool { return s == Resting || s == Spinning }
@@ -142,53 +137,12 @@ func (c *Card) rest(s *smi.Sample, used float64) {
 	}
 }
 
-func (c *Card) classify(s *smi.Sample, utilization float64) State {
-	// A card whose usual level is low is at work at that level.
-	if utilization == 0 || utilization < restingUtilization && c.utilization.reaches(4*utilization) {
-		return Resting
+// Final is the card's status at the end of a log. A logger often outlives its job by a few
+// samples, which do not undo a long time of being pinned.
+func (c *Card) Final() Status {
+	const outlives = 15 // seconds
+	if p := c.lastPinned; c.State != Pinned && p.State == Pinned && c.Until-p.Until <= min(outlives, p.Lasted/10) {
+		return p
 	}
-	memory, hasMemory := s.Get(smi.MemoryUtilization)
-	if !hasMemory {
-		memory, hasMemory = s.Get(smi.DRAM)
-	}
-	power, hasPower := s.Get(smi.Power)
-	if !hasMemory && !hasPower {
-		c.utilization.add(utilization)
-		if utilization >= pinnedUtilization {
-			return Pinned
-		}
-		return Working
-	}
-	if utilization >= spinningUtilization && memory <= spinningMemoryActivity && c.spins(s, hasMemory) {
-		return Spinning
-	}
-	c.utilization.add(utilization)
-	if hasMemory {
-		c.memoryActivity.add(memory)
-	}
-	if hasPower {
-		c.power.add(power)
-	}
-	return Working
-}
-
-// spins judges a sample that is fully utilised and shows no memory activity.
-func (c *Card) spins(s *smi.Sample, hasMemory bool) bool {
-	if active, _ := s.Get(smi.SMActive); active >= spinningSMActivity {
-		return false
-	}
-	for _, link := range [...]smi.Field{smi.PCIeRX, smi.PCIeTX, smi.NVLinkRX, smi.NVLinkTX, smi.SampledPCIeRX, smi.SampledPCIeTX} {
-		if traffic, _ := s.Get(link); traffic >= spinningTraffic {
-			return false
-		}
-	}
-	memoryFell := hasMemory && c.memoryActivity.reaches(workingMemoryActivity)
-	power, hasPower := s.Get(smi.Power)
-	if !hasPower {
-		return memoryFell
-	}
-	limit, _ := s.Get(smi.PowerLimit)
-	nearRest := power <= ofRestingPower*c.restingPower || power <= ofPowerLimit*limit || c.power.reaches(power/ofWorkingPower)
-	powerFell := c.power.reaches(workingPowerContrast * power)
-	return nearRest && (powerFell || memoryFell)
+	return c.Status
 }

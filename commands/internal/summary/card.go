@@ -15,6 +15,7 @@ type card struct {
 	at       float64     // seconds from the first sample; a row without a time counts as one
 	delayed  *smi.Sample // its time jumped, and the next sample will tell why
 	previous row
+	stretch  stretch
 
 	clock    clock
 	phases   phases
@@ -32,13 +33,28 @@ type card struct {
 // row is the readings that most logs have.
 type row struct{ used, free, utilization, power Figure }
 
+// newCard takes the card's position in its log.
+func newCard(position int) *card {
+	c := new(card)
+	c.timeline.most = mostSpans
+	if position >= cardsWithMost {
+		c.timeline.most = fewerSpans
+	}
+	return c
+}
+
 func (c *card) add(s *smi.Sample) {
 	if s.Time.IsZero() {
+		c.endStretch()
 		c.takeDelayedAtEnd()
 		c.take(s, c.clock.skip())
 		return
 	}
 	now := s.Time.UnixNano()
+	if c.stretch.room > 0 && c.clock.isOrdinary(now) && c.extendStretch(s, now) {
+		return
+	}
+	c.endStretch()
 	if c.delayed != nil {
 		c.take(c.delayed, c.clock.jump(c.delayed.Time.UnixNano(), now))
 		c.delayed = nil
@@ -49,6 +65,7 @@ func (c *card) add(s *smi.Sample) {
 		c.take(s, tick{})
 	case c.clock.isOrdinary(now):
 		c.take(s, c.clock.advance(time.Duration(now-c.clock.last), now))
+		c.beginStretch()
 	default:
 		c.delayed = new(*s)
 	}

@@ -49,7 +49,7 @@ func Digest(r *logs.Reader) []*GPU {
 			cards = append(cards, nil)
 		}
 		if cards[position] == nil {
-			cards[position] = new(card)
+			cards[position] = newCard(position)
 		}
 		cards[position].add(r.Sample())
 	}
@@ -99,6 +99,7 @@ func (f *clockFaults) warn(r *logs.Reader) {
 
 // finish reduces the card to its figures. The card is used up.
 func (c *card) finish(g *GPU, points int) {
+	c.endStretch()
 	c.takeDelayedAtEnd()
 	timed := 2*c.clock.samples > c.samples
 	interval := 1.0
@@ -122,7 +123,7 @@ func (c *card) finish(g *GPU, points int) {
 		interval: interval,
 		gaps:     c.clock.gaps,
 		health:   c.health,
-		stall:    c.activity.Status,
+		stall:    c.activity.Final(),
 	}
 	if timed && c.clock.samples == c.samples {
 		g.facts.length = g.Duration.Value // the same, without the rounding of many additions

@@ -1,29 +1,11 @@
 package summary
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
-
-const (
-	// A job that spins for most of its log has hung after this many seconds already.
-	shortestHang = 30
-	// A job that ends well after spinning was waiting for a last checkpoint, unless it spun for this
-	// many seconds, which is when NCCL gives up, and for this share of the run.
-	endedHang, endedHangShare = 600, 0.25
-)
-
-// hangReport is the hang of a run.
-type hangReport struct {
-	since    float64 // from the start of the run
-	cards    map[*GPU]bool
-	first    []*GPU // none if they stopped together
-	waiting  int    // cards that stayed at about 100%
-	spinning bool   // power or memory activity shows that those did nothing
-	timedOut bool   // --hang-timeout ended the job
-}
 
 func (r *Run) decideOutcome() {
 	r.Outcome = Unknown
@@ -41,6 +23,9 @@ func (r *Run) decideOutcome() {
 		if r.hang == nil && peers[0].hasEvidence() {
 			r.hang = r.findHang(peers)
 		}
+	}
+	if r.hang != nil {
+		r.hang = cmp.Or(r.findHang(r.stoppedWith(r.hang)), r.hang)
 	}
 	if r.wasTimedOut() {
 		r.hang = r.timeoutHang()
@@ -94,76 +79,6 @@ func (r *Run) wasTimedOut() bool {
 		_, timedOut := l.Event(smilog.EventHangTimeout)
 		return timedOut
 	})
-}
-
-func (r *Run) findHang(peers []*GPU) *hangReport {
-	statuses := make([]hang.Status, len(peers))
-	for i, g := range peers {
-		statuses[i] = g.facts.stall
-		statuses[i].Since += g.Offset
-		statuses[i].Until += g.Offset
-	}
-	patience := min(hang.Patience, max(shortestHang, r.length/2))
-	h, found := hang.Find(statuses, r.interval, patience)
-	if !found || !h.Spinning && !looksLikeOneJob(peers) {
-		return nil
-	}
-	endedWell := r.Outcome == Succeeded || r.Outcome == Unknown && h.Over
-	if endedWell && h.Waited < max(endedHang, endedHangShare*r.length) {
-		return nil
-	}
-	report := &hangReport{since: h.Since, cards: map[*GPU]bool{}, waiting: h.Waiting, spinning: h.Spinning}
-	for _, g := range peers {
-		report.cards[g] = true
-	}
-	for _, position := range h.First {
-		report.first = append(report.first, peers[position])
-	}
-	return report
-}
-
-// timeoutHang is the hang that gpu record acted on, which may have been short, or all rest.
-func (r *Run) timeoutHang() *hangReport {
-	report := r.hang
-	if report == nil {
-		report = &hangReport{cards: map[*GPU]bool{}}
-		for _, g := range r.Cards {
-			if g.facts.work == nil {
-				continue
-			}
-			report.cards[g] = true
-			report.since = max(report.since, g.Offset+g.facts.stall.Since)
-			if g.facts.stall.Spun > 0 {
-				report.waiting++
-				report.spinning = true
-			}
-		}
-	}
-	report.timedOut = true
-	return report
-}
-
-// endWorkAt takes the hang out of the card's work.
-func (g *GPU) endWorkAt(hangStart float64) {
-	f := &g.facts
-	w := f.beforeHang
-	if f.stall.State != hang.Pinned {
-		if w != nil {
-			f.work = w
-		}
-		return
-	}
-	// Until the hang began, being pinned was work.
-	if w == nil {
-		w = f.work
-		w.observed = max(w.observed-(w.end-hangStart), 0)
-	} else {
-		pinned := max(hangStart-f.stall.Since, 0)
-		w.busy.add(100, pinned)
-		w.observed += pinned + max(f.stall.Since-w.end, 0)
-	}
-	w.end = max(hangStart, w.start)
-	f.work = w
 }
 
 // A shell reports death by a signal as 128 plus its number.

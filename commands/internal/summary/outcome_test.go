@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -26,6 +27,13 @@ func TestOutcomes(t *testing.T) {
 		"all spin":  {job{exit: exit(143), cards: one(working(300), spinning(900))}, Hung, "hang", "probably hung after 5m00s, exit 143"},
 		"still on":  {job{cutOff: true, cards: one(working(300), spinning(900))}, Hung, "hang", "probably hung after 5m00s"},
 		"torn down": {job{exit: exit(1), cards: one(working(300), spinning(600), empty(3))}, Hung, "hang", "probably hung after 5m00s"},
+		"a dip, and a blip as it is torn down": {
+			job{exit: exit(143), cards: one(working(300), spinning(400), stage{1, 40000, 71, 3, 88}, spinning(200), stage{1, 9, 14, 12, 90}, empty(2))},
+			Hung, "hang", "probably hung after 5m00s",
+		},
+		"slow, but it goes on": {
+			job{exit: exit(143), cards: one(working(300), spinning(400), working(2), spinning(400), working(2), spinning(300))}, Failed, "failed", "",
+		},
 		"one rests": {
 			job{exit: exit(1), cards: [][]stage{{working(300), spinning(900)}, {working(299), resting(901)}}},
 			Hung, "hang", "after 5m00s (GPU 1 stopped first)",
@@ -81,6 +89,21 @@ func TestAHangWithUtilisationAlone(t *testing.T) {
 		if run := r.Runs[0]; c.want == "hang" && run.Time.Hung != 1495 {
 			t.Errorf("%s: %+v", name, run.Time)
 		}
+	}
+}
+
+func TestAHangTakesInCardsThatHoldLess(t *testing.T) {
+	card := func(used, after int) string {
+		return plainLog(400, func(i int) reading {
+			if i >= 398 { // the logger outlives the job
+				return reading{}
+			}
+			return reading{used: used, util: []int{91, after}[min(i/100, 1)]}
+		})
+	}
+	r, _ := load(t, logs.FromText("a", card(9000, 100)), logs.FromText("b", card(9000, 0)), logs.FromText("c", card(5000, 0)))
+	if ids(r, Warning) != "hang" {
+		t.Error(prose(r))
 	}
 }
 

@@ -7,14 +7,19 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 )
 
-// mostSpans bounds a card's memory. A log with fewer samples keeps a span for each.
-const mostSpans = 512
+// The number of spans bounds a card's memory. A log with fewer samples keeps a span for each. The
+// further cards of a log of a whole cluster get fewer.
+const (
+	mostSpans, fewerSpans = 512, 96
+	cardsWithMost         = 16
+)
 
 // timeline is a card's whole log in a bounded number of spans. A span ends where the card starts or
 // stops doing something for long, and such borders are the last to go when spans are merged. So the
 // start of work, or of a hang, stays exact to the sample however long the log is.
 type timeline struct {
 	spans []span
+	most  int
 	// The samples after the spans: first some of mixed kinds, then the latest, which are all alike.
 	mixed, streak span
 	// continued means that the streak goes on from the last span.
@@ -24,14 +29,17 @@ type timeline struct {
 
 // open returns the span that takes the next sample.
 func (t *timeline) open(k kind, sample int, at float64) *span {
-	if k != t.streak.kind || t.streak.samples+t.mixed.samples >= t.spanSize {
+	if k != t.streak.kind || t.room() <= 0 {
 		t.endStreak(k, sample, at)
 	}
 	return &t.streak
 }
 
+// room is how many more samples the open spans take.
+func (t *timeline) room() int { return t.spanSize - t.streak.samples - t.mixed.samples }
+
 func (t *timeline) endStreak(next kind, sample int, at float64) {
-	full := t.streak.samples+t.mixed.samples >= t.spanSize
+	full := t.room() <= 0
 	long := t.streak.samples > t.spanSize/8
 	switch {
 	case t.streak.samples == 0:
@@ -44,8 +52,8 @@ func (t *timeline) endStreak(next kind, sample int, at float64) {
 			t.push(&t.mixed)
 		}
 	}
-	t.spanSize = 1 + 2*sample/mostSpans
-	if sample < mostSpans {
+	t.spanSize = 1 + 2*sample/t.most
+	if sample < t.most {
 		t.spanSize = 1
 	}
 	t.streak.kind = next
@@ -65,7 +73,7 @@ func (t *timeline) push(s *span) {
 	if s.samples == 0 && s.seconds == 0 {
 		return
 	}
-	if len(t.spans) == mostSpans {
+	if len(t.spans) == t.most {
 		t.spans = thin(t.spans)
 	}
 	t.spans = append(t.spans, *s)

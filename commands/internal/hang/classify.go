@@ -1,0 +1,102 @@
+package hang
+
+import "github.com/gpu-toolbox/gpu/smi"
+
+// PinnedUtilization is a percentage that real work seldom stays at without a dip.
+const PinnedUtilization = 97
+
+const (
+	restingUtilization  = 5  // %; a monitor or a desktop causes less
+	spinningUtilization = 90 // %
+
+	// A waiting collective polls a flag, which moves next to no data and keeps only a few SMs active.
+	spinningMemoryActivity = 2    // %
+	spinningSMActivity     = 30   // %
+	spinningTraffic        = 1024 // MiB/s
+
+	// Power is near rest below any of these shares. An H200 rests at 125 W with a context, spins at
+	// 127 W and works at 694 W. A GeForce card leaves its deep sleep to spin, so rest alone says too little.
+	ofRestingPower = 1.3
+	ofPowerLimit   = 0.25
+	ofWorkingPower = 0.38
+
+	// The earlier work must have looked different, or this is simply how the job computes.
+	workingMemoryActivity = 8    // %
+	workingPowerContrast  = 1.25 // times the present power
+
+	// A sample in which memory rose by more than this factor belongs to loading.
+	loadingGrowth = 1.02
+)
+
+func memoryActivity(s *smi.Sample) (float64, bool) {
+	if activity, known := s.Get(smi.MemoryUtilization); known {
+		return activity, true
+	}
+	return s.Get(smi.DRAM)
+}
+
+func (c *Card) classify(s *smi.Sample, utilization float64) State {
+	// A card whose usual level is low is at work at that level.
+	if utilization == 0 || utilization < restingUtilization && c.utilization.reaches(4*utilization) {
+		return Resting
+	}
+	memory, hasMemory := memoryActivity(s)
+	power, hasPower := s.Get(smi.Power)
+	if !hasMemory && !hasPower {
+		c.utilization.add(utilization)
+		if utilization >= PinnedUtilization {
+			return Pinned
+		}
+		return Working
+	}
+	if utilization >= spinningUtilization && memory <= spinningMemoryActivity && c.spins(s, hasMemory) {
+		return Spinning
+	}
+	c.utilization.add(utilization)
+	if hasMemory {
+		c.memoryActivity.add(memory)
+	}
+	if hasPower {
+		c.power.add(power)
+	}
+	return Working
+}
+
+// spins judges a sample that is fully utilised and shows no memory activity.
+func (c *Card) spins(s *smi.Sample, hasMemory bool) bool {
+	if active, _ := s.Get(smi.SMActive); active >= spinningSMActivity {
+		return false
+	}
+	for _, link := range [...]smi.Field{smi.PCIeRX, smi.PCIeTX, smi.NVLinkRX, smi.NVLinkTX, smi.SampledPCIeRX, smi.SampledPCIeTX} {
+		if traffic, _ := s.Get(link); traffic >= spinningTraffic {
+			return false
+		}
+	}
+	memoryFell := hasMemory && c.memoryActivity.reaches(workingMemoryActivity)
+	power, hasPower := s.Get(smi.Power)
+	if !hasPower {
+		return memoryFell
+	}
+	limit, _ := s.Get(smi.PowerLimit)
+	nearRest := power <= ofRestingPower*c.restingPower || power <= ofPowerLimit*limit || c.power.reaches(power/ofWorkingPower)
+	powerFell := c.power.reaches(workingPowerContrast * power)
+	return nearRest && (powerFell || memoryFell)
+}
+
+// isGlitch reports a rare sample of a long spin that looks different, but not like work: a dip, or
+// the moment in which the job is torn down.
+func (c *Card) isGlitch(s *smi.Sample, utilization, used float64) bool {
+	const spinsPerGlitch = 20 // samples
+	memory, hasMemory := memoryActivity(s)
+	isRest := utilization < restingUtilization
+	isPlainSpin := utilization >= spinningUtilization && memory <= spinningMemoryActivity
+	if isRest || isPlainSpin || c.glitches >= c.Samples/spinsPerGlitch {
+		return false
+	}
+	tornDown := used < c.used/2
+	if !tornDown && (memory >= workingMemoryActivity || !c.spins(s, hasMemory)) {
+		return false
+	}
+	c.glitches++
+	return true
+}

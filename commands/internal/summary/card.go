@@ -33,16 +33,6 @@ type card struct {
 // row is the readings that most logs have.
 type row struct{ used, free, utilization, power Figure }
 
-// newCard takes the card's position in its log.
-func newCard(position int) *card {
-	c := new(card)
-	c.timeline.most = mostSpans
-	if position >= cardsWithMost {
-		c.timeline.most = fewerSpans
-	}
-	return c
-}
-
 func (c *card) add(s *smi.Sample) {
 	if s.Time.IsZero() {
 		c.endStretch()

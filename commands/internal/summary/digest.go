@@ -49,7 +49,7 @@ func Digest(r *logs.Reader) []*GPU {
 			cards = append(cards, nil)
 		}
 		if cards[position] == nil {
-			cards[position] = newCard(position)
+			cards[position] = &card{timeline: timeline{small: position >= cardsWithMost}}
 		}
 		cards[position].add(r.Sample())
 	}

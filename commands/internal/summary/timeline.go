@@ -19,12 +19,19 @@ const (
 // start of work, or of a hang, stays exact to the sample however long the log is.
 type timeline struct {
 	spans []span
-	most  int
+	small bool // it has fewerSpans
 	// The samples after the spans: first some of mixed kinds, then the latest, which are all alike.
 	mixed, streak span
 	// continued means that the streak goes on from the last span.
 	continued bool
 	spanSize  int
+}
+
+func (t *timeline) most() int {
+	if t.small {
+		return fewerSpans
+	}
+	return mostSpans
 }
 
 // open returns the span that takes the next sample.
@@ -52,8 +59,8 @@ func (t *timeline) endStreak(next kind, sample int, at float64) {
 			t.push(&t.mixed)
 		}
 	}
-	t.spanSize = 1 + 2*sample/t.most
-	if sample < t.most {
+	t.spanSize = 1 + 2*sample/t.most()
+	if sample < t.most() {
 		t.spanSize = 1
 	}
 	t.streak.kind = next
@@ -73,7 +80,7 @@ func (t *timeline) push(s *span) {
 	if s.samples == 0 && s.seconds == 0 {
 		return
 	}
-	if len(t.spans) == t.most {
+	if len(t.spans) == t.most() {
 		t.spans = thin(t.spans)
 	}
 	t.spans = append(t.spans, *s)

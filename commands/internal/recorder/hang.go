@@ -23,7 +23,9 @@ const (
 func (r *Recorder) checkHang(dog *watchdog) {
 	if first, hung := dog.hung(); hung && !r.hangWarned && r.blamesJob(dog) {
 		r.hangWarned = true
-		r.warn(hangWarning(first, r.HangTimeout))
+		warning := hangWarning(first, r.HangTimeout)
+		r.remember(warning)
+		go r.Warn(warning) // a full stderr may be what the job hangs on, and must not stop the timeout
 	}
 	if r.HangTimeout == 0 {
 		return
@@ -71,7 +73,7 @@ func (r *Recorder) endJob() {
 	reason := fmt.Sprintf("its cards have done no real work for %s", words.Duration(r.HangTimeout.Seconds()))
 	r.logs.note(smilog.EventHangTimeout, reason)
 	ended := make(chan error)
-	go func() { ended <- r.tree.End(endGrace) }() // first, since the job may hang on a full stderr
+	go func() { ended <- r.tree.End(endGrace) }() // before the warning, which can block
 	r.Warn("--hang-timeout ends the job: " + reason)
 	if err := <-ended; err != nil {
 		r.warn(err.Error())

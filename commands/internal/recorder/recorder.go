@@ -23,7 +23,7 @@ type Options struct {
 	Host   ledger.Host
 	// Discover finds the cards to record. Beside a job it is tried until it succeeds.
 	Discover func(context.Context) (Discovery, error)
-	// Warn tells the user of trouble as it happens.
+	// Warn tells the user of trouble as it happens. It must be safe for concurrent use.
 	Warn func(string)
 
 	Name      string // with {gpu}, a file for each card
@@ -200,9 +200,14 @@ func (r *Recorder) warn(warning string) {
 	if slices.Contains(r.warnings, warning) {
 		return
 	}
+	r.remember(warning)
+	r.Warn(warning)
+}
+
+// remember keeps a warning for the report and the log.
+func (r *Recorder) remember(warning string) {
 	r.warnings = append(r.warnings, warning)
 	r.logs.note(smilog.EventWarning, warning)
-	r.Warn(warning)
 }
 
 // goOnAfter warns once about nvidia-smi and once about the disk, however the words vary.

@@ -88,6 +88,9 @@ func (c *card) take(s *smi.Sample, t tick) {
 	current.used.addKnown(r.used)
 	if r.utilization.Known {
 		current.utilization.add(r.utilization.Value)
+		if r.utilization.Value > 0 {
+			current.active++
+		}
 		c.pause.add(r.utilization.Value, c.at, &current.stalls)
 	} else {
 		c.pause = pause{}

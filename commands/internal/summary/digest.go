@@ -55,6 +55,9 @@ func Digest(r *logs.Reader) []*GPU {
 	}
 	gpus = append(gpus, finishPart(r, part, cards, &faults)...)
 	faults.warn(r)
+	if empty := len(r.Parts()) - len(recordingsOf(gpus)); empty > 0 {
+		r.Warn("the report leaves out " + words.Count(empty, "recording") + " in this log that ended before the first sample")
+	}
 	return gpus
 }
 

@@ -70,6 +70,15 @@ func TestARequeuedJobInOneLogIsTwoRuns(t *testing.T) {
 	}
 }
 
+func TestAnAttemptWithoutSamplesIsNotDroppedUnsaid(t *testing.T) {
+	first := job{exit: smi.Some(0), cards: [][]stage{{working(60)}}}
+	second := job{exit: smi.Some(1), cards: [][]stage{{}}}
+	_, warnings := load(t, logs.FromText("x", first.log(t)+second.log(t)))
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "leaves out 1 recording") {
+		t.Errorf("%q", warnings)
+	}
+}
+
 func TestChoosingACardDoesNotMakeItTheJobs(t *testing.T) {
 	loaded := logs.Load([]logs.Source{logs.FromText("x", onCard(1, "a", 0, 0).log(t))}, smilog.Options{}, Digest)
 	r, remarks := Build(loaded.Results[0], func(card smi.Identity) bool { return card.Index.Value == 0 })

@@ -36,8 +36,8 @@ func (r *Run) neverWorked(g *GPU) *claim {
 }
 
 func (r *Run) lowUtilization(g *GPU) *claim {
-	w := g.sustainedWork()
-	if w == nil || w.utilization() > lowUtilization {
+	w := g.facts.work
+	if w == nil || !w.isLow() {
 		return nil
 	}
 	at := g.Offset + w.start
@@ -56,7 +56,6 @@ func (r *Run) lowUtilization(g *GPU) *claim {
 		c.advice = sentences(w.host.Evidence.Text, w.host.Advice)
 		if w.host.Evidence == r.Evidence {
 			c.weight += 100 // so that the folded line shows the card whose cause the run names
-			r.CauseIsFinding = true
 		}
 	case !g.log.FollowsJob:
 		c.advice += " A log of `gpu record` names the cause."
@@ -88,7 +87,7 @@ func (r *Run) stalls(g *GPU) *claim {
 
 func (r *Run) severalJobs(g *GPU) *claim {
 	w := g.facts.work
-	if w == nil || w.vacant < min(idleTailSeconds, idleTailShare*r.length) {
+	if w == nil || w.vacant == 0 || w.vacant < idleTailShare*(w.end-w.start) {
 		return nil
 	}
 	at := g.Offset + w.vacantAt

@@ -119,6 +119,7 @@ func (r *Run) measureWork() {
 	r.StartUp = starts.highest()
 	if mostWaiting != nil {
 		r.Finding = mostWaiting.host
+		r.CauseIsFinding = mostWaiting.isLow()
 	}
 	tally, basis := workVerdicts(r.Cards)
 	r.Verdicts = tally.Shares()

@@ -31,6 +31,7 @@ type span struct {
 	weight      float64 // of all its samples, whatever they read
 	busy, power weighted
 	utilization stat
+	active      int  // samples with any utilisation
 	used        stat // MiB
 	stalls      stalls
 
@@ -42,6 +43,15 @@ type stalls struct {
 	count            int
 	seconds, longest float64
 	longestAt        float64
+}
+
+// discount takes out the time between two jobs, which looked like stalls. If that could have been
+// the longest of them, too little is left to speak of.
+func (s *stalls) discount(vacant float64) {
+	if vacant > s.longest/2 {
+		*s = stalls{}
+	}
+	s.seconds = max(s.seconds-vacant, 0)
 }
 
 func (s *stalls) merge(other *stalls) {
@@ -72,6 +82,7 @@ func (s *span) absorb(next *span) {
 	}
 	s.kind.holder = max(s.kind.holder, next.kind.holder)
 	s.samples += next.samples
+	s.active += next.active
 	s.seconds += next.seconds
 	s.weight += next.weight
 	s.busy.merge(next.busy)

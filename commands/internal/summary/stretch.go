@@ -69,6 +69,7 @@ func (c *card) endStretch() {
 
 	streak := &c.timeline.streak
 	streak.samples += rows
+	streak.active += rows
 	streak.seconds += st.busy.weight
 	streak.weight += st.busy.weight
 	streak.busy.merge(st.busy)

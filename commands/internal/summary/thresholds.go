@@ -16,7 +16,7 @@ const (
 // Where work begins and ends.
 const (
 	noiseUtilization = 5    // %; a monitor or a desktop causes less
-	leastUtilization = 0.5  // %; a mean below this is a rare blip
+	leastUtilization = 0.5  // %; less rounds to nothing
 	activeShare      = 0.33 // of the card's usual level; loading weights stays below it
 	vacantShare      = 0.2  // of the memory held while working; below it, the job has left
 	briefSeconds     = 60   // a burst during start-up is no longer than this

@@ -23,6 +23,9 @@ type work struct {
 
 func (w *work) utilization() float64 { return w.busy.mean().Value }
 
+// isLow reports work that waited much, and lasted long enough to say so.
+func (w *work) isLow() bool { return w.samples >= leastSamples && w.utilization() <= lowUtilization }
+
 // workFinder finds the work among a card's spans.
 type workFinder struct {
 	holder     holder // who must hold memory for activity to be the job's
@@ -31,24 +34,14 @@ type workFinder struct {
 	oneJob bool
 }
 
-// burst is active spans in a row.
-type burst struct {
-	first, last int // positions among the spans
-	samples     int
-	start, end  float64
-	busy        weighted
-}
-
-func (b *burst) length() float64 { return b.end - b.start }
-
 // find returns nil if the card did no work.
 func (f workFinder) find(spans []span) *work {
 	level := f.usualLevel(spans)
-	bursts := f.bursts(spans, activeShare*level)
+	bursts := burstsOf(spans, f.activity, activeShare*level)
 	if len(bursts) == 0 || isNoise(spans, bursts, level) {
 		return nil
 	}
-	usual := usualLength(bursts)
+	usual := usualLength(burstsOf(spans, f.steadyActivity, activeShare*level))
 	for len(bursts) > 0 && isStartUp(spans, bursts, usual) {
 		bursts = bursts[1:]
 	}
@@ -59,7 +52,7 @@ func (f workFinder) find(spans []span) *work {
 	last := bursts[len(bursts)-1].last
 	isVacant := f.vacancyTest(spans, bursts, level)
 	// Lighter work at the end is work too, if it lasts.
-	for _, light := range f.bursts(spans, min(noiseUtilization, level/4)) {
+	for _, light := range burstsOf(spans, f.activity, min(noiseUtilization, level/4)) {
 		if light.last > last && light.samples >= 3 && !isVacant(&spans[light.last]) {
 			last = light.last
 		}
@@ -81,13 +74,17 @@ func (f workFinder) vacancyTest(spans []span, bursts []burst, level float64) fun
 	}
 }
 
-// activity is the span's utilisation, or 0 if that cannot be the job's.
+// activity is the utilisation of the span's active samples, or 0 if that cannot be the job's. A
+// plain mean would lose rare bursts in a long log, whose spans hold many samples.
 func (f workFinder) activity(s *span) float64 {
-	if s.kind.holder < f.holder || s.busy.weight == 0 {
+	if s.kind.holder < f.holder || s.active == 0 {
 		return 0
 	}
-	return s.busy.sum / s.busy.weight
+	return s.utilization.sum / float64(s.active)
 }
+
+// steadyActivity is the least utilisation in the span, so that its bursts have no pauses hidden in them.
+func (f workFinder) steadyActivity(s *span) float64 { return min(f.activity(s), s.utilization.low()) }
 
 // usualLevel is the median utilisation while the card does something. Hours of a desktop's 1% must
 // not outvote a job, so it first looks at where most of the activity lies, to tell what is noise.
@@ -100,10 +97,11 @@ func (f workFinder) usualLevel(spans []span) float64 {
 	}
 	noise := max(leastUtilization, min(noiseUtilization, medianOf(byActivity)/4))
 	for i := range spans {
-		v := vote{f.activity(&spans[i]), spans[i].busy.weight}
-		if v.value < noise {
+		activity := f.activity(&spans[i])
+		if activity < noise {
 			continue
 		}
+		v := vote{activity, spans[i].busy.sum / activity} // weighed by the time for which it was active
 		byTime = append(byTime, v)
 		if i == 0 || spans[i].used.high() <= 1.01*spans[i-1].used.high() {
 			bySettledTime = append(bySettledTime, v)
@@ -113,87 +111,6 @@ func (f workFinder) usualLevel(spans []span) float64 {
 		return medianOf(byTime)
 	}
 	return medianOf(bySettledTime)
-}
-
-// bursts lists the stretches at or above a utilisation. Time without readings does not end one.
-func (f workFinder) bursts(spans []span, threshold float64) (bursts []burst) {
-	threshold = max(threshold, leastUtilization)
-	open := false
-	for i := range spans {
-		s := &spans[i]
-		if s.busy.weight == 0 {
-			continue
-		}
-		if f.activity(s) < threshold {
-			open = false
-			continue
-		}
-		if !open {
-			bursts = append(bursts, burst{first: i, start: s.at})
-			open = true
-		}
-		b := &bursts[len(bursts)-1]
-		b.last = i
-		b.end = s.end()
-		b.samples += s.samples
-		b.busy.merge(s.busy)
-	}
-	return bursts
-}
-
-// isNoise reports activity that is too slight and too rare to be work.
-func isNoise(spans []span, bursts []burst, level float64) bool {
-	active, all := 0, 0
-	for _, b := range bursts {
-		active += b.samples
-	}
-	for i := range spans {
-		all += spans[i].utilization.n
-	}
-	rare := 4*active < all
-	return rare && (level < noiseUtilization || active <= 2 && level < busyUtilization)
-}
-
-// usualLength is the length of the burst that a moment of activity is likely to be in.
-func usualLength(bursts []burst) float64 {
-	votes := make([]vote, len(bursts))
-	for i, b := range bursts {
-		votes[i] = vote{b.length(), b.busy.weight}
-	}
-	return medianOf(votes)
-}
-
-// isStartUp reports whether the first of the bursts belongs to loading, compiling or warming up.
-func isStartUp(spans []span, bursts []burst, usual float64) bool {
-	b := bursts[0]
-	brief := b.length() <= briefSeconds || b.samples <= 2
-	used := spans[b.last].used.high()
-	if len(bursts) == 1 {
-		return brief && onlyLoads(spans, b)
-	}
-	next := bursts[1]
-	if !brief {
-		middle := spans[(b.first+b.last)/2].used.high()
-		fillsThroughout := middle > 1.1*spans[b.first].used.high() && used > 1.1*middle
-		return fillsThroughout && b.length() < usual
-	}
-	stillFilling := spans[next.last].used.high() > memoryStep*used
-	pause := next.start - b.end
-	minor := b.length() < usual/4 && pause >= b.length()/2
-	return stillFilling && b.length() <= usual || minor || onlyLoads(spans[:next.first], b)
-}
-
-// onlyLoads reports a slight burst that came with the memory, and was followed by a far longer rest.
-func onlyLoads(spans []span, b burst) bool {
-	if b.first == 0 {
-		return false
-	}
-	const lookBack = 3 // spans; the memory is taken a moment before it is filled
-	before := spans[max(b.first-lookBack, 0)].used.high()
-	memoryCame := spans[b.last].used.high() > 1.25*before
-	slight := b.samples <= 2 || b.busy.mean().Value < lightUse
-	rest := spans[len(spans)-1].end() - b.end
-	return memoryCame && slight && rest > 10*b.length()
 }
 
 // alignWithProduction makes the two views of a run agree where they differ by just the sample in
@@ -238,9 +155,7 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 			host.Merge(&s.details.host)
 		}
 	}
-	if w.vacant > 0 {
-		w.stalls = stalls{} // the pauses between the jobs are among them
-	}
+	w.stalls.discount(w.vacant)
 	w.startUpPeak = earlyUsed.highest()
 	w.peak = used.highest()
 	if cause := hostcause.Judge(&host, w.utilization()); cause.Evidence != nil {

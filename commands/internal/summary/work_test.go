@@ -125,6 +125,21 @@ func TestLongLogsStayExactToTheSample(t *testing.T) {
 	}
 }
 
+func TestBurstsAreWorkInALongLogToo(t *testing.T) {
+	t.Parallel()
+	for _, period := range []int{10, 1000} {
+		w := ofText(t, plainLog(30_000, func(i int) reading {
+			if i >= period && i%period < 3 {
+				return reading{used: 9000, util: 90}
+			}
+			return reading{used: 9000}
+		})).GPUs[0].Work
+		if w == nil || w.Start.Value != float64(5*period) || !near(w.AvgUtilization*float64(period), 270, 15) {
+			t.Errorf("every %d samples: %+v", period, w)
+		}
+	}
+}
+
 func TestLimitsCoverTheWork(t *testing.T) {
 	t.Parallel()
 	for _, seconds := range []float64{200, 4 * judgedInFull} {

@@ -71,7 +71,7 @@ func energy(joules float64) string {
 func runRows(runs []*summary.Run) [][]string {
 	rows := [][]string{{">RUN", "JOB", ">GPUS", "OUTCOME", ">TIME", ">START-UP", ">UTIL", ">PEAK"}}
 	for position, run := range runs {
-		outcome := outcomeText(run)
+		outcome := strings.TrimPrefix(outcomeText(run), "with ")
 		if run.Outcome == summary.Failed && run.ExitSignal == "" {
 			outcome += fmt.Sprint(", exit ", run.ExitStatus.Value)
 		}
@@ -172,12 +172,12 @@ func othersText(run *summary.Run) string {
 // limitsText lists the verdicts that took a real share of the work.
 func limitsText(shares []verdict.Share) string {
 	const leastShare = 5 // %
-	if len(shares) > 0 && shares[0].Percent > 100-leastShare {
+	if len(shares) == 1 || len(shares) > 1 && shares[1].Percent < leastShare {
 		return limitName(shares[0].Verdict)
 	}
 	var parts []string
-	for i, share := range shares {
-		if i == 0 || share.Percent >= leastShare {
+	for _, share := range shares {
+		if share.Percent >= leastShare {
 			parts = append(parts, fmt.Sprintf("%s %.0f%%", limitName(share.Verdict), share.Percent))
 		}
 	}

@@ -35,7 +35,7 @@ type freeOptions struct {
 }
 
 func newFree(a *App) *cobra.Command {
-	o := &freeOptions{App: a, timing: reclaim.Timing{Restart: reclaim.RestartWatch}}
+	o := &freeOptions{App: a}
 	cmd := &cobra.Command{
 		Use:   "free [GPU...]",
 		Short: "Show what holds a card, and get it back",
@@ -74,6 +74,7 @@ With --pick, print the UUIDs of free cards. It reserves nothing.`,
 	flags.BoolVar(&o.scope.Orphans, "orphans", false, "also end the workers that dead jobs left behind")
 	flags.DurationVar(&o.timing.Grace, "grace", 5*time.Second, "time from SIGTERM to SIGKILL; 0 skips SIGTERM")
 	flags.DurationVar(&o.timing.Settle, "settle", 5*time.Second, "how long to wait for the memory to return")
+	flags.DurationVar(&o.timing.Restart, "restart-watch", reclaim.RestartWatch, "how long to watch for a job's restart")
 	flags.BoolVarP(&o.dryRun, "dry-run", "n", false, "print the plan and signal nothing")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask before ending others' processes")
 	cmd.MarkFlagsMutuallyExclusive("kill", "wait")

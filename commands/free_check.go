@@ -14,14 +14,14 @@ import (
 // gathers the cards, which can be named in three places.
 func (o *freeOptions) checkCall(cmd *cobra.Command, args []string) error {
 	given := cmd.Flags().Changed
-	for _, name := range []string{"user", "all-users", "pid", "job", "after-job", "orphans", "grace", "settle", "dry-run"} {
+	for _, name := range []string{"user", "all-users", "pid", "job", "after-job", "orphans", "grace", "settle", "restart-watch", "dry-run"} {
 		if given(name) && !given("kill") {
 			return wrongCall("--%s goes with --kill", name).try("add --kill, with --dry-run to see the plan first")
 		}
 	}
 	switch {
-	case o.timing.Grace < 0 || o.timing.Settle < 0:
-		return wrongCall("--grace and --settle cannot be negative")
+	case min(o.timing.Grace, o.timing.Settle, o.timing.Restart) < 0:
+		return wrongCall("--grace, --settle and --restart-watch cannot be negative")
 	case given("pick") && o.pick <= 0:
 		return wrongCall("--pick takes a number of cards, not %d", o.pick)
 	case slices.ContainsFunc(o.scope.PIDs, func(pid int) bool { return pid <= 0 }):

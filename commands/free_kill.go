@@ -30,7 +30,7 @@ func (o *freeOptions) runKill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := o.resolveArrayTask(l); err != nil {
+	if err := o.resolveArrayTask(ctx, l); err != nil {
 		return err
 	}
 	before := reclaim.NewSurvey(l)
@@ -72,17 +72,25 @@ func (o *freeOptions) reportInterruption(before reclaim.Survey, actions []reclai
 	return notDone("interrupted before the cards were measured again").try("`gpu free` shows what is left")
 }
 
-func (o *freeOptions) resolveArrayTask(l *ledger.Ledger) error {
+func (o *freeOptions) resolveArrayTask(ctx context.Context, l *ledger.Ledger) error {
 	if !reclaim.IsArrayTask(o.scope.Job) {
 		return nil
 	}
-	job, ok := reclaim.ResolveArrayTask(l, o.scope.Job)
-	if !ok {
-		return wrongCall("cannot tell which job the array task %s is on this machine", o.scope.Job).try(whichJobID)
+	job, candidates := reclaim.ResolveArrayTask(ctx, l, o.scope.Job)
+	if job == "" {
+		return wrongCall("squeue does not say which job the array task %s is", o.scope.Job).try(arrayTaskHint(candidates))
 	}
 	o.remarkf("array task %s is job %s", o.scope.Job, job)
 	o.scope.Job = job
 	return nil
+}
+
+func arrayTaskHint(candidates []string) string {
+	const use = "use the task's own $SLURM_JOB_ID"
+	if len(candidates) == 0 {
+		return use
+	}
+	return use + "; it may be --job " + strings.Join(candidates, " or --job ") + ", unless the task has only submitted that job"
 }
 
 func (o *freeOptions) invokingUser() uint32 {

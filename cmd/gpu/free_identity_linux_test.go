@@ -63,10 +63,10 @@ func TestKillOnePID(t *testing.T) {
 	s.set("", "", onCard(0, crashed.PID, 9000), onCard(0, good, 100), onCard(0, bobs, 100))
 
 	s.run(1, "free --kill --pid", bobs).wantAction(t, bobs, "skipped", "--all-users")
-	s.run(1, "free --kill --pid", bystander).wantAction(t, bystander, "skipped", "holds none")
-	s.run(1, "free --kill --pid", noSuchPID)
+	s.run(0, "free --kill --pid", bystander).wantAction(t, bystander, "skipped", "holds none")
 	s.run(0, "free --kill --pid", crashed.PID).wantAction(t, worker, "terminated", "descendant")
 	wantAlive(t, false, crashed.PID, worker)
+	s.run(0, "free --kill --pid", crashed.PID) // a script may be run twice
 	wantAlive(t, true, good, bobs, bystander)
 }
 

@@ -9,6 +9,12 @@ import (
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
 )
 
+// watchedKill frees the first card, with the usual watch for a restart.
+func watchedKill(t *testing.T, rig *rigtest.Rig, exit int) ledgerJSON {
+	t.Helper()
+	return ledgerOf(t, gpuCommand(t, rig, "free", "--json", "--kill", "0"), exit)
+}
+
 func TestKillNamesTheParentOfARespawn(t *testing.T) {
 	rig := parallelRig(t)
 	// The first worker outlives SIGTERM until its successor is on the card.
@@ -28,14 +34,14 @@ func TestKillWatchesAnAgentThatPolls(t *testing.T) {
 	rig := parallelRig(t)
 	agent := rigtest.StartJob(t, "while :; do "+sleep()+" & echo $!; wait; sleep 0.3; done")
 	rig.Set("gpu" + onCard(0, awaitProgram(t, agent.Child(), "sleep"), 100))
-	runLedger(t, rig, 1, "free", "--kill").wantAction(t, agent.Child(), "respawned", fmt.Sprint("restarted by ", agent.PID))
+	watchedKill(t, rig, 1).wantAction(t, agent.Child(), "respawned", fmt.Sprint("restarted by ", agent.PID))
 }
 
 func TestSameCommandForAnotherCardIsNoRestart(t *testing.T) {
 	rig := parallelRig(t)
 	queue := rigtest.StartJob(t, "for card in 0 1; do CUDA_VISIBLE_DEVICES=$card "+sleep()+" & echo $!; wait; done")
 	rig.Set("gpu\ngpu" + onCard(0, awaitProgram(t, queue.Child(), "sleep"), 100))
-	runLedger(t, rig, 0, "free", "--kill", "0")
+	watchedKill(t, rig, 0)
 	wantAlive(t, true, queue.Child())
 }
 
@@ -43,7 +49,7 @@ func TestJobOfAnInteractiveShellIsNotWatched(t *testing.T) {
 	rig := parallelRig(t)
 	shell := rigtest.Start(t, exec.Command("sh", "-i", "+m", "-c", sleep()+" & echo $!; sleep 600; exit"))
 	rig.Set("gpu" + onCard(0, awaitProgram(t, shell.Child(), "sleep"), 100))
-	runLedger(t, rig, 0, "free", "--kill")
+	watchedKill(t, rig, 0)
 	readings := 0
 	for _, call := range rig.Calls() {
 		readings += strings.Count(call.Args, "-d PIDS")

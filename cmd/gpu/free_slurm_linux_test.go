@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,14 +13,14 @@ func TestKillOneSlurmJob(t *testing.T) {
 	rig := parallelRig(t)
 	ending, neighbour, outsider := startJobAs(t, alice).PID, startJobAs(t, alice).PID, startJob(t).PID
 	rig.Set("gpu" + onCard(0, ending, 100) + onCard(0, neighbour, 100) + onCard(0, outsider, 100))
-	epilog := inCgroup(t, ending, slurmCgroup("42")) + inCgroup(t, neighbour, slurmCgroup("421")) + `exec "$GPU" free --kill --job 42 --json`
+	epilog := inCgroup(t, ending, slurmCgroup("42")) + inCgroup(t, neighbour, slurmCgroup("421")) + `exec "$GPU" free --kill --restart-watch=0 --job 42 --json`
 	l := ledgerOf(t, withGPU(t, rig, rigtest.Private(t, epilog)), 0)
 	l.wantAction(t, ending, "terminated", "")
 	l.wantAction(t, neighbour, "skipped", "not in job 42")
 	wantAlive(t, true, neighbour, outsider)
 
 	// A cgroup named by SLUID does not say whether it is job 42's.
-	bySLUID := inCgroup(t, neighbour, "/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0") + `exec "$GPU" free --kill --json --job `
+	bySLUID := inCgroup(t, neighbour, "/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0") + `exec "$GPU" free --kill --restart-watch=0 --json --job `
 	ledgerOf(t, withGPU(t, rig, rigtest.Private(t, bySLUID+"42")), 1)
 	ledgerOf(t, withGPU(t, rig, rigtest.Private(t, bySLUID+"sEKNKTV3WPV500")), 0).wantAction(t, neighbour, "terminated", "")
 
@@ -56,28 +57,33 @@ func TestArrayTask(t *testing.T) {
 	array := fmt.Sprint(s.card)
 	task := func(id string) int {
 		cmd := s.script("exec 3<$card; exec " + sleep())
-		cmd.Env = append(cmd.Env, "SLURM_ARRAY_JOB_ID="+array, "SLURM_ARRAY_TASK_ID="+id)
+		cmd.Env = append(cmd.Env, "SLURM_ARRAY_JOB_ID="+array, "SLURM_ARRAY_TASK_ID=1", "SLURM_JOB_ID="+id)
 		return awaitProgram(t, rigtest.Start(t, cmd).PID, "sleep")
 	}
-	first, second := task("1"), task("2")
-	s.set("", "", onCard(0, first, 100), onCard(0, second, 100))
-	kill := inCgroup(t, second, slurmCgroup("26")) + `exec "$GPU" free --kill --job ` + array
+	first, submitted := task("25"), task("90") // the task has submitted job 90, which inherits its variables
+	s.set("", "", onCard(0, first, 100), onCard(0, submitted, 100))
+	kill := func(squeue string) (stderr string, code int) {
+		folder := filepath.Dir(rigtest.Script(t, "squeue", squeue))
+		labels := inCgroup(t, first, slurmCgroup("25")) + inCgroup(t, submitted, slurmCgroup("90"))
+		_, stderr, code = runCommand(t, s.script(labels+"PATH="+folder+`:$PATH exec "$GPU" free --kill --restart-watch=0 --job `+array+"_1"))
+		return stderr, code
+	}
 
-	_, stderr, code := runCommand(t, s.script(kill+"_3"))
+	stderr, code := kill("exit 1")
 	wantExit(t, code, 2)
-	wantText(t, stderr, "$SLURM_JOB_ID")
-	_, stderr, code = runCommand(t, s.script(inCgroup(t, first, slurmCgroup("25"))+kill+"_1"))
+	wantText(t, stderr, "$SLURM_JOB_ID", "--job 25 or --job 90")
+	stderr, code = kill(`[ "$*" = "-h -o %A -j ` + array + `_1" ] && echo 25`)
 	wantExit(t, code, 0)
 	wantText(t, stderr, "is job 25")
 	wantAlive(t, false, first)
-	wantAlive(t, true, second)
+	wantAlive(t, true, submitted)
 }
 
 // epilog runs as Slurm would run it after alice's job 42 on the first card: as root, and with no PATH.
 func (s *stage) epilog(before string, exit int) ledgerJSON {
 	s.t.Helper()
 	smi := rigtest.Script(s.t, "nvidia-smi", "PATH=/usr/bin:/bin exec "+s.rig.Path+` "$@"`)
-	command := fmt.Sprintf(`exec env -i "$GPU" --nvidia-smi %s free --json --kill --settle=1s --user %d --after-job 42 $card`, smi, alice)
+	command := fmt.Sprintf(`exec env -i "$GPU" --nvidia-smi %s free --json --kill --restart-watch=0 --settle=1s --user %d --after-job 42 $card`, smi, alice)
 	return ledgerOf(s.t, s.script(before+command), exit)
 }
 

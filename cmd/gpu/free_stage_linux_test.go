@@ -75,6 +75,7 @@ func (s *stage) run(exit int, args string, more ...int) ledgerJSON {
 	for _, number := range more {
 		args += fmt.Sprint(" ", number)
 	}
+	args = strings.Replace(args, "--kill", noWatch+" --kill", 1)
 	return ledgerOf(s.t, s.script(`exec "$GPU" --json `+args), exit)
 }
 

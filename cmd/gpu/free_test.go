@@ -50,11 +50,11 @@ func TestWrongCallsSignalNothing(t *testing.T) {
 		{"--kill", ""}, {"--kill="}, {"--kill", " "}, {"--kill", "0,"}, {"--kill", "-i", ""}, {"--kill", "0", ""},
 		{"--kill", "0,7"}, {"--kill", "0-2"}, {"--kill", "1-0"}, {"--kill=false"}, {"--kill=true"},
 		{"--kill", "--job", ""}, {"--kill", "--job", "x"}, {"--kill", "--user", ""}, {"--kill", "--user", "no-such-user"},
-		{"--kill", "--job", "07"}, {"--kill", "--job", "0"}, {"--kill", "--job", "24_"}, {"--kill", "--job", "24_1"},
+		{"--kill", "--job", "07"}, {"--kill", "--job", "0"}, {"--kill", "--job", "24_"},
 		{"--kill", "--pid", ""}, {"--kill", "--pid", "0"}, {"--kill", "--pid=-1"}, {"--pid", "1"}, {"--kill", "/dev/nvidia7"},
 		{"--kill", "--after-job", "42", "0"}, {"--kill", "--user", "0", "--after-job", "42"}, {"--kill", "--user", "0", "--after-job", "", "0"},
 		{"--pick", "0"}, {"--kill", "--pick", "1"},
-		{"--kill", "--grace=-1s"}, {"--kill", "--wait"}, {"--all-users"}, {"--wait="}, {"--wait", ""},
+		{"--kill", "--grace=-1s"}, {"--kill", "--restart-watch=-1s"}, {"--kill", "--wait"}, {"--all-users"}, {"--wait="}, {"--wait", ""},
 	} {
 		stdout, stderr, code := runGPU(t, rig, append([]string{"free"}, args...)...)
 		if code != 2 || stdout != "" || stderr == "" || !rigtest.Alive(pid) {

@@ -29,7 +29,7 @@ func TestWait(t *testing.T) {
 func TestPick(t *testing.T) {
 	rig := parallelRig(t)
 	busy := startJob(t).PID
-	rig.Set("gpu uuid=GPU-busy\ngpu uuid=GPU-a\ngpu temp=!16\ngpu mig=1\ngpu handle=!lost\ngpu uuid=GPU-b" + onCard(0, busy, 100))
+	rig.Set("gpu uuid=GPU-busy\ngpu uuid=GPU-a\ngpu temp=!16\ngpu mig=1\ngpu handle=!lost\ngpu uuid=GPU-b\ngpu remap_failed=1" + onCard(0, busy, 100))
 	for count, want := range map[string]string{"1": "GPU-a\n", "2": "GPU-a,GPU-b\n", "3": ""} {
 		stdout, _, code := runGPU(t, rig, "free", "--pick", count)
 		if stdout != want || (code == 0) != (want != "") {

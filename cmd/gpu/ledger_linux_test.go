@@ -70,8 +70,14 @@ func ledgerOf(t *testing.T, cmd *exec.Cmd, exit int) ledgerJSON {
 	return decodeJSON[ledgerJSON](t, stdout)
 }
 
+// noWatch saves the two seconds for which gpu would watch the test, the parent of its jobs.
+const noWatch = "--restart-watch=0"
+
 func runLedger(t *testing.T, rig *rigtest.Rig, exit int, args ...string) ledgerJSON {
 	t.Helper()
+	if strings.Contains(strings.Join(args, " "), "--kill") {
+		args = append(args, noWatch)
+	}
 	return ledgerOf(t, gpuCommand(t, rig, append([]string{"--json"}, args...)...), exit)
 }
 

@@ -82,6 +82,7 @@ func TestOrphans(t *testing.T) {
 func TestHealthyHoldersAreOnlyDoubtful(t *testing.T) {
 	t.Parallel()
 	const doubleFork = `perl -MPOSIX -e '$|=1; if (!fork) { setsid; exit if fork; print "$$\n"; sleep 60 } else { sleep 600 }'`
+	const execAndDoubleFork = `perl -MPOSIX -e '$|=1; exit if fork; setsid; exit if fork; print "$$\n"; sleep 60'`
 	for name, c := range map[string]struct {
 		script, secondCard, reason string
 		listed                     bool
@@ -91,6 +92,7 @@ func TestHealthyHoldersAreOnlyDoubtful(t *testing.T) {
 		"a launcher's forked rank":    {script: "(exec 3<$card; echo ready >/dev/ready; read _ </dev/never) & read _ </dev/ready; echo $!; wait", reason: "is alive"},
 		"a helper in the job's group": {script: "exec 3<$card 4<$other; sh -c '" + forkedWorker + "'; wait; exec sleep 600", listed: true, reason: "process group"},
 		"a helper with a new session": {script: "exec 3<$card 4<$other; exec " + doubleFork, listed: true, reason: "still runs"},
+		"one that execs before that":  {script: "exec 3<$card 4<$other; " + execAndDoubleFork + "; exec sleep 600", listed: true, reason: "may be a daemon"},
 		"a job on a lost card":        {script: "exec 3<$card 4<$other; " + forkedWorker, secondCard: "handle=!lost", reason: "cannot read"},
 		"on an unreadable card":       {script: "exec 3<$card 4<$other; " + forkedWorker, secondCard: "procs=!timeout", reason: "cannot be read"},
 		"on a card that is not shown": {script: "touch /dev/nvidia999; exec 3<$card 4</dev/nvidia999; " + forkedWorker, reason: "/dev/nvidia999"},

@@ -72,7 +72,7 @@ func TestKillAsksOnATerminal(t *testing.T) {
 		defer keyboard.Close()
 		defer terminal.Close()
 		fmt.Fprint(keyboard, c.typed)
-		cmd := gpuCommand(t, rig, strings.Fields("free --kill "+c.flags)...)
+		cmd := gpuCommand(t, rig, strings.Fields("free --kill "+noWatch+" "+c.flags)...)
 		cmd.Stdin = terminal
 		_, stderr, code := runCommand(t, cmd)
 		if wantExit(t, code, c.exit); strings.Contains(stderr, "[y/N]") != c.asks {

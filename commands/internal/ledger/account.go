@@ -36,6 +36,8 @@ type GPU struct {
 	// Unreadable means that we cannot tell what is on the card.
 	Unreadable bool `json:"unreadable"`
 	NeedsReset bool `json:"needs_reset"`
+	// HasFault means that the health check has found something, which need not keep the card from being free.
+	HasFault bool `json:"-"`
 }
 
 // Unexplained reports whether more memory is unattributed than the driver would take for itself.
@@ -43,9 +45,8 @@ func (g GPU) Unexplained() bool { return g.Unattributed.Value > g.Allowance }
 
 // HasLeftovers reports whether a card has memory that no living process here is listed with.
 func (l *Ledger) HasLeftovers(g GPU) bool {
-	return g.Unexplained() || slices.ContainsFunc(l.On(g.Index), func(e Entry) bool {
-		return e.Standing == Exited || e.Standing == Foreign || e.State == procinfo.Zombie
-	})
+	isLeftover := func(e Entry) bool { return e.Standing == Exited || e.Standing == Foreign || e.State == procinfo.Zombie }
+	return !g.Free && (g.Unexplained() || slices.ContainsFunc(l.On(g.Index), isLeftover))
 }
 
 // BlindSpot says what cannot be read of a card, or nothing if all of it can.
@@ -87,7 +88,7 @@ func (l *Ledger) account(card smi.Card) GPU {
 	}
 
 	blindSpot := l.BlindSpot(card.Index)
-	if held.jobs > 0 {
+	if len(held.jobs) > 0 {
 		g.Reason = jobsReason(held.jobs)
 	} else {
 		g.Reason = cmp.Or(blindSpot, held.sparedExcess(), held.unlistedExcess(g.Allowance))
@@ -117,16 +118,22 @@ func (l *Ledger) accountingGap(card smi.Card, held holdings) string {
 	return ""
 }
 
-func jobsReason(jobs int) string {
-	if jobs == 1 {
+func jobsReason(jobs []Entry) string {
+	allDead := !slices.ContainsFunc(jobs, func(e Entry) bool { return !e.IsDead() })
+	switch {
+	case allDead && len(jobs) == 1:
+		return fmt.Sprintf("the memory of process %d, which has exited, is still on it", jobs[0].PID)
+	case allDead:
+		return fmt.Sprintf("the memory of %d processes that have exited is still on it", len(jobs))
+	case len(jobs) == 1:
 		return "1 compute process is on it"
 	}
-	return fmt.Sprintf("%d compute processes are on it", jobs)
+	return fmt.Sprintf("%d compute processes are on it", len(jobs))
 }
 
 // holdings is how a card's used memory divides.
 type holdings struct {
-	jobs    int // the processes that are not spared
+	jobs    []Entry // the processes that are not spared
 	spared  []Entry
 	rest    int64 // bytes that no process is listed with
 	unsized bool  // the driver gives no memory for some process
@@ -139,7 +146,7 @@ func tally(used smi.Optional[int64], entries []Entry) holdings {
 		listed += e.Memory.Value
 		held.unsized = held.unsized || !e.Memory.Known
 		if e.Spared == "" {
-			held.jobs++
+			held.jobs = append(held.jobs, e)
 		} else {
 			held.spared = append(held.spared, e)
 		}

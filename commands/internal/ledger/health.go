@@ -14,17 +14,24 @@ func (l *Ledger) Cards() []smi.Card {
 	})
 }
 
-// CheckHealth asks the driver about the chosen cards' faults, and gives them by index. A card that
-// is lost or needs a reset is no place to start a job, so it stops being free. An error means that some
-// checks were not made, and is among the warnings too.
+// CheckHealth asks the driver about the chosen cards' faults, gives them by index, and applies them.
+// An error means that some checks were not made, and is among the warnings too.
 func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
 	health, err := l.client.Health(ctx, l.Cards())
+	l.ApplyHealth(health, err)
+	return health, err
+}
+
+// ApplyHealth takes in the results of [smi.Client.Health]. A card that is lost or needs a reset
+// is no place to start a job, so it stops being free.
+func (l *Ledger) ApplyHealth(health map[int]smi.Health, err error) {
 	if err != nil {
 		l.warnf("the cards' health could not be checked: %v", err)
 	}
 	for i := range l.GPUs {
 		g := &l.GPUs[i]
 		faults := health[g.Index].Faults
+		g.HasFault = len(faults) > 0
 		switch {
 		case g.Unreadable:
 			continue // its reason already quotes the driver
@@ -35,7 +42,6 @@ func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
 			g.markNeedsReset(health[g.Index].ResetEvidence)
 		}
 	}
-	return health, err
 }
 
 // OfBroken is the ledger of cards of which none can be read, and which [Read] therefore refuses.

@@ -34,7 +34,7 @@ func hasStatus(suspects []Suspect, status Status) bool {
 
 // causesWithoutHolder are the ways in which memory is unattributed though nobody hides.
 func (l *Ledger) causesWithoutHolder(g GPU) (causes []string) {
-	jobs := slices.DeleteFunc(l.On(g.Index), func(e Entry) bool { return e.IsDead() || e.Type == "G" })
+	jobs := slices.DeleteFunc(l.On(g.Index), func(e Entry) bool { return e.IsDead() || e.Type == "G" || e.Spared == mpsServer })
 	const managed = "managed memory of %s, which the driver leaves out of a process's figure"
 	switch {
 	case len(jobs) == 1:

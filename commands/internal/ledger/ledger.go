@@ -119,6 +119,7 @@ func (l *Ledger) On(gpu int) (entries []Entry) {
 // listings is what the driver lists on all the cards, chosen or not.
 type listings struct {
 	gpusOf map[int][]int // the cards of each living process, by PID
+	living []Owner       // the living processes that are in sight
 	// foreign has the cards that list a PID of another namespace, which could stand for any process here.
 	foreign map[int]bool
 }
@@ -130,6 +131,9 @@ func (l *Ledger) readListings(elsewhere []smi.Process) listings {
 		case e.Standing == Foreign:
 			all.foreign[e.GPU] = true
 		case !e.IsDead():
+			if e.Standing == Local && all.gpusOf[e.PID] == nil {
+				all.living = append(all.living, e.Owner)
+			}
 			all.gpusOf[e.PID] = append(all.gpusOf[e.PID], e.GPU)
 		}
 	}
@@ -138,6 +142,12 @@ func (l *Ledger) readListings(elsewhere []smi.Process) listings {
 
 // Listed reports whether the PID is a living process that the driver lists, on any card.
 func (l *Ledger) Listed(pid int) bool { return len(l.listings().gpusOf[pid]) > 0 }
+
+// HasListedProcess reports whether a user may have a living process listed, on any card.
+func (l *Ledger) HasListedProcess(uid uint32) bool {
+	isTheirs := func(o Owner) bool { return o.UID.Value == uid }
+	return len(l.listings().foreign) > 0 || slices.ContainsFunc(l.listings().living, isTheirs)
+}
 
 // ListedOn returns the cards on which a living process is listed: the chosen ones, and the others.
 func (l *Ledger) ListedOn(pid int) (chosen, others []int) {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
@@ -14,6 +15,9 @@ type OpenCards struct {
 	// Doubt is set if the process could be at work on one of them without our seeing it listed.
 	Doubt string
 }
+
+// All returns the cards, chosen or not.
+func (o OpenCards) All() []int { return slices.Concat(o.Chosen, o.Others) }
 
 // OpenCards looks through a process's open files. Its errors are those of [procinfo.System.Devices].
 func (l *Ledger) OpenCards(p procinfo.Process) (OpenCards, error) {

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -13,58 +12,14 @@ import (
 // the list has gaps, and a healthy job's launcher, helpers and late ranks are never on it.
 type inquiry struct {
 	*Ledger
-	suspects   map[int]*Suspect // by PID
-	deadListed map[int]bool     // the dead PIDs that the driver still lists
-
-	// These lead from a launcher's PID, a process group or an image to a living job.
-	launched map[int]int
-	groups   map[int]int
-	images   map[uint64]int
+	evidence
 }
 
 // judge gives each suspect its status.
-func (l *Ledger) judge(suspects []Suspect) {
-	q := inquiry{
-		Ledger:     l,
-		suspects:   map[int]*Suspect{},
-		deadListed: map[int]bool{},
-		launched:   map[int]int{},
-		groups:     map[int]int{},
-		images:     map[uint64]int{},
-	}
-	for _, e := range l.Processes {
-		if _, reused := l.Table().Living(e.PID); e.IsDead() && !reused {
-			q.deadListed[e.PID] = true
-		}
-	}
-	for i := range suspects {
-		q.noteSuspect(&suspects[i])
-	}
-	for _, pid := range slices.Sorted(maps.Keys(l.listings().gpusOf)) {
-		q.noteListed(pid)
-	}
-	for i := range suspects {
-		q.decide(&suspects[i])
-	}
-}
-
-func (q inquiry) noteSuspect(s *Suspect) {
-	q.suspects[s.PID] = s
-	if !s.Origin.Forked {
-		q.images[s.Origin.Image] = s.PID
-	}
-}
-
-func (q inquiry) noteListed(pid int) {
-	p, visible := q.Table().Living(pid)
-	if !visible {
-		return
-	}
-	origin := q.host.Origin(p)
-	q.groups[origin.Group] = pid
-	q.images[origin.Image] = pid
-	for _, launcher := range q.Table().Above(p) {
-		q.launched[launcher.PID] = pid
+func (l *Ledger) judge(found holders) {
+	q := inquiry{Ledger: l, evidence: l.gatherEvidence(found)}
+	for i := range found.suspects {
+		q.decide(&found.suspects[i])
 	}
 }
 
@@ -98,7 +53,7 @@ func (q inquiry) partOfListedJob(s *Suspect) string {
 
 // gapInTheList says why the suspect could be a working job although the driver does not list it.
 func (q inquiry) gapInTheList(s *Suspect) string {
-	for _, gpu := range slices.Concat(s.Open.Chosen, s.Open.Others) {
+	for _, gpu := range s.Open.All() {
 		if q.listings().foreign[gpu] {
 			return fmt.Sprintf("GPU %d lists a PID of the host, which may be this very process", gpu)
 		}
@@ -108,25 +63,26 @@ func (q inquiry) gapInTheList(s *Suspect) string {
 
 // doubtOfDeadParent returns nothing if the suspect is proven to be what a dead job left behind.
 func (q inquiry) doubtOfDeadParent(s *Suspect) string {
+	if q.isStray(s) {
+		return q.doubtOfStray(s)
+	}
 	if job, ok := q.groups[s.Origin.Group]; ok {
-		return fmt.Sprintf("it is in the process group of listed process %d", job)
+		return inGroupOf(job)
 	}
 	mainThreadExited := s.State == procinfo.Zombie
-	if mainThreadExited || q.deadListed[s.Origin.Group] || q.parentIsOrphan(s) {
-		return ""
-	}
-	relative, hasRelative := q.images[s.Origin.Image]
 	switch {
+	case mainThreadExited, q.parentIsOrphan(s), q.wasLeftInDeadGroup(s):
+		return ""
 	case !s.Origin.Forked:
 		return "it is a program of its own, not a forked worker, so it may be a job that is still starting"
-	case q.parentIsAlive(s):
-		return fmt.Sprintf("its parent, %d, is alive", s.Process.Parent)
-	case hasRelative && s.Origin.Image != 0:
-		return fmt.Sprintf("it is a fork of the program that process %d still runs", relative)
-	case s.Origin.Session == s.PID:
-		return "it has made itself a daemon, so it may be meant to outlive its parent"
+	case q.adopted[s.PID]:
+		return fmt.Sprintf("it is a fork of the program that process %d still runs", q.programs[s.Origin.Image])
 	}
-	return ""
+	return fmt.Sprintf("its parent, %d, is alive", s.Process.Parent)
+}
+
+func inGroupOf(job int) string {
+	return fmt.Sprintf("it is in the process group of listed process %d", job)
 }
 
 func (q inquiry) parentIsOrphan(s *Suspect) bool {
@@ -138,18 +94,88 @@ func (q inquiry) parentIsOrphan(s *Suspect) bool {
 	return parent.Status == Orphan
 }
 
-// parentIsAlive tells the process that forked the suspect from one that adopted it, which need
-// not be PID 1. The true parent runs the same image, or at least has the card open too.
-func (q inquiry) parentIsAlive(s *Suspect) bool {
-	parent, ok := q.Table().Living(s.Process.Parent)
-	if !ok {
+// wasLeftInDeadGroup reports whether the suspect is in the process group of a dead listed process,
+// with no parent there. One that has a parent may be a rank whose launcher lives on.
+func (q inquiry) wasLeftInDeadGroup(s *Suspect) bool {
+	if !q.deadLeaders[s.Origin.Group] {
 		return false
 	}
-	origin := q.host.Origin(parent)
-	_, leaderAlive := q.Table().Living(s.Origin.Group)
-	if !leaderAlive && origin.Group != s.Origin.Group {
-		return false
+	parent, alive := q.Table().Living(s.Process.Parent)
+	return !alive || q.host.Origin(parent).Group != s.Origin.Group
+}
+
+// doubtOfStray is for a fork whose program has gone. That describes a crashed job's worker, but
+// also a program that has put itself in the background.
+func (q inquiry) doubtOfStray(s *Suspect) string {
+	_, sharesGroup := q.groups[s.Origin.Group]
+	switch {
+	case s.State == procinfo.Zombie, q.deadLeaders[s.Origin.Group] && !sharesGroup, q.mustBeHeir(s):
+		return ""
+	case s.Origin.Session == s.PID:
+		return "it has made itself a daemon, so it may be meant to outlive its parent"
+	case q.familySize[s.Origin.Image] > 1:
+		return "" // a program that goes into the background leaves one process, not several
 	}
-	_, holdsCard := q.suspects[parent.PID]
-	return holdsCard || origin.Image != 0 && origin.Image == s.Origin.Image
+	for _, job := range q.jobs {
+		if doubt := helperDoubt(s, job); doubt != "" {
+			return doubt
+		}
+	}
+	if s.hasSessionOfItsOwn() && !q.mayBeHeir(s) {
+		return "it may have made itself a daemon, and the memory seems to be another process's"
+	}
+	return ""
+}
+
+// helperDoubt says why a lone stray may be a helper that a living job has put in the background.
+func helperDoubt(s *Suspect, job listedJob) string {
+	switch {
+	case s.Command == job.Command:
+		return "" // it comes from another run of the same command, such as a rank that has died
+	case s.Origin.Group == job.group:
+		return inGroupOf(job.PID)
+	case s.hasSessionOfItsOwn() && couldHaveStarted(job, s):
+		return fmt.Sprintf("it may be a daemon that listed process %d has started", job.PID)
+	}
+	return ""
+}
+
+// couldHaveStarted goes by what a daemon cannot shed: its age, its owner, its cgroup and its visible cards.
+func couldHaveStarted(job listedJob, s *Suspect) bool {
+	order := cmp.Or(cmp.Compare(job.Process.Start, s.Process.Start), cmp.Compare(job.PID, s.PID))
+	sameScope := s.UID == job.UID && s.Job == job.Job && s.Container == job.Container
+	jobsCards := job.open.All()
+	sharesCard := slices.ContainsFunc(s.Open.All(), func(gpu int) bool { return slices.Contains(jobsCards, gpu) })
+	return order < 0 && sameScope && sharesCard
+}
+
+// mayBeHeir reports whether a card of the stray's has leftovers that could be its to keep.
+func (q inquiry) mayBeHeir(s *Suspect) bool {
+	// In a container, a PID that seems dead can be the host's even on a driver that should translate it.
+	heirIsInSight := q.seesEveryHolder() && !q.Self.Contained
+	return slices.ContainsFunc(s.GPUs, func(gpu int) bool {
+		g, _ := q.GPU(gpu)
+		return g.Unexplained() || q.needsEveryFamily(gpu) && (heirIsInSight || q.listsPossibleParent(gpu, s))
+	})
+}
+
+// mustBeHeir proves by elimination that a stray keeps the memory of a dead listed process.
+func (q inquiry) mustBeHeir(s *Suspect) bool {
+	return q.seesEveryHolder() && slices.ContainsFunc(s.GPUs, func(gpu int) bool {
+		return q.needsEveryFamily(gpu) && q.listsPossibleParent(gpu, s)
+	})
+}
+
+func (q inquiry) seesEveryHolder() bool { return q.Self.UID == 0 && !q.anyClosed }
+
+// needsEveryFamily reports whether a card lists a dead process for each family of strays on it.
+func (q inquiry) needsEveryFamily(gpu int) bool { return len(q.families[gpu]) <= len(q.dead[gpu]) }
+
+// listsPossibleParent looks for a dead PID between that of the stray's group and its own. PIDs are
+// given out in order, so a wrap only loses the proof.
+func (q inquiry) listsPossibleParent(gpu int, s *Suspect) bool {
+	hasLeftItsGroup := s.Origin.Group == s.PID
+	return slices.ContainsFunc(q.dead[gpu], func(dead int) bool {
+		return dead < s.PID && (s.Origin.Group <= dead || hasLeftItsGroup)
+	})
 }

@@ -34,19 +34,28 @@ func parseStepTitle(command string) string {
 	return strings.TrimSuffix(step, afterDigits)
 }
 
-// ArrayTaskJobs returns the jobs, as their cgroups name them, that have a process on this machine
-// whose environment says that it is this task of this job array.
-func (l *Ledger) ArrayTaskJobs(array, task string) (jobs []string) {
+// SlurmJob is a job that has a process on this machine.
+type SlurmJob struct {
+	ID     string // its $SLURM_JOB_ID
+	Cgroup string // the id in its cgroup, which may be a SLUID
+}
+
+// JobsWithArrayVariables returns the jobs whose environment says that they are this task of this
+// job array. A job that the task has submitted inherits the variables, and says so too.
+func (l *Ledger) JobsWithArrayVariables(array, task string) (jobs []SlurmJob) {
 	all := l.Table().All
 	var members []procinfo.Process
+	var ids []string
 	for i, env := range l.Environments(all) {
 		if env.Get("SLURM_ARRAY_JOB_ID") == array && env.Get("SLURM_ARRAY_TASK_ID") == task {
 			members = append(members, all[i])
+			ids = append(ids, env.Get("SLURM_JOB_ID"))
 		}
 	}
-	for _, member := range l.Owners(members) {
-		if member.Job != "" && !slices.Contains(jobs, member.Job) {
-			jobs = append(jobs, member.Job)
+	for i, member := range l.Owners(members) {
+		job := SlurmJob{ID: ids[i], Cgroup: member.Job}
+		if job.Cgroup != "" && !slices.Contains(jobs, job) {
+			jobs = append(jobs, job)
 		}
 	}
 	return jobs

@@ -7,6 +7,8 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
+const mpsServer = "the MPS server"
+
 // sparedListing gives the reason, if the driver's row shows one, never to signal a process.
 func sparedListing(p smi.Process) string {
 	switch {
@@ -48,7 +50,7 @@ func sparedProcess(o Owner, ancestors []int) string {
 func sparedProgram(path string) string {
 	switch {
 	case isProgram(path, "nvidia-cuda-mps-server", "nvidia-cuda-mps-control"):
-		return "the MPS server"
+		return mpsServer
 	case isProgram(path, "nvidia-persistenced", "nv-fabricmanager", "nv-hostengine", "nvidia-powerd", "nvidia-gridd",
 		"nvidia-imex", "nvidia-vgpu-mgr", "nvidia-vgpud", "nvidia-topologyd", "nvidia-device-plugin"):
 		return "an NVIDIA daemon"

@@ -30,6 +30,11 @@ type Suspect struct {
 	Origin procinfo.Origin `json:"-"`
 }
 
+// hasSessionOfItsOwn is true of a daemon, and of the workers of a job that was started with setsid.
+func (s Suspect) hasSessionOfItsOwn() bool {
+	return s.Origin.Session != 0 && s.Origin.Session == s.Origin.Group && !s.Origin.Terminal
+}
+
 // Search is the result of looking for the holders of leftover memory.
 type Search struct {
 	Suspects []Suspect
@@ -68,9 +73,9 @@ func (l *Ledger) FindSuspects() Search {
 		return Search{Gap: gap}
 	}
 
-	suspects, closed := l.unlistedHolders(gpus)
-	l.judge(suspects)
-	search := Search{Suspects: suspects, Closed: closed, HolderHints: map[int]string{}}
+	found := l.unlistedHolders(gpus)
+	l.judge(found)
+	search := Search{Suspects: found.suspects, Closed: found.closed, HolderHints: map[int]string{}}
 	if l.Self.UID != 0 { // under hidepid, their processes are not even among the closed ones
 		search.Gap = "other users' open files are closed to you"
 	}
@@ -80,8 +85,17 @@ func (l *Ledger) FindSuspects() Search {
 	return search
 }
 
-// unlistedHolders returns the processes that have one of these cards open and are not listed.
-func (l *Ledger) unlistedHolders(gpus []int) (suspects []Suspect, closed []procinfo.Process) {
+// holders is what a look through the open files of the unlisted processes has found.
+type holders struct {
+	suspects []Suspect
+	closed   []procinfo.Process
+	// programs has, by image, the PID of each that has any NVIDIA device open and is not a fork.
+	programs map[uint64]int
+}
+
+// unlistedHolders takes those that have one of these cards open as suspects.
+func (l *Ledger) unlistedHolders(gpus []int) holders {
+	found := holders{programs: map[uint64]int{}}
 	var processes []procinfo.Process
 	for _, p := range l.Table().All {
 		if l.Listed(p.PID) || p.Exited() {
@@ -89,16 +103,23 @@ func (l *Ledger) unlistedHolders(gpus []int) (suspects []Suspect, closed []proci
 		}
 		open, err := l.OpenCards(p)
 		if errors.Is(err, procinfo.ErrHidden) {
-			closed = append(closed, p)
+			found.closed = append(found.closed, p)
+		}
+		if !open.Any {
+			continue
+		}
+		origin := l.host.Origin(p)
+		if !origin.Forked {
+			found.programs[origin.Image] = p.PID
 		}
 		held := slices.DeleteFunc(slices.Clone(gpus), func(gpu int) bool { return !slices.Contains(open.Chosen, gpu) })
 		if len(held) > 0 {
 			processes = append(processes, p)
-			suspects = append(suspects, Suspect{GPUs: held, Open: open, Origin: l.host.Origin(p)})
+			found.suspects = append(found.suspects, Suspect{GPUs: held, Open: open, Origin: origin})
 		}
 	}
 	for i, owner := range l.Owners(processes) {
-		suspects[i].Owner = owner
+		found.suspects[i].Owner = owner
 	}
-	return suspects, closed
+	return found
 }

@@ -37,7 +37,8 @@ type Action struct {
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason"`
 
-	wasListed bool // the driver listed it, so it is a job and not a worker or an orphan
+	wasListed    bool // the driver listed it, so it is a job and not a worker or an orphan
+	holdsNothing bool // it was named, and is on none of the cards
 }
 
 func newAction(o ledger.Owner, outcome Outcome, reason string) Action {

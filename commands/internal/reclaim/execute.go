@@ -60,7 +60,7 @@ func (k Kill) Execute(ctx context.Context, before Survey, plan []Action) (Result
 		}
 	}
 	succeeded := k.shortfall(before, result) == ""
-	if succeeded && watchSupervisors(ctx, before.Host(), jobs, k.Timing.Restart) {
+	if succeeded && k.Timing.Restart > 0 && watchSupervisors(ctx, before.Host(), jobs, k.Timing.Restart) {
 		if err := k.measure(ctx, before, &result); err != nil {
 			return result, err
 		}

@@ -71,7 +71,7 @@ func (p *planner) decideListed(e ledger.Entry) Action {
 	case e.Standing == ledger.Foreign:
 		return newAction(e.Owner, OtherNamespace, "in another PID namespace; end it from the host or from its own container")
 	case e.Standing == ledger.Hidden:
-		return newAction(e.Owner, NotPermitted, "hidden from you, so it cannot be checked; "+whoCanEnd(p.Self, "its owner"))
+		return newAction(e.Owner, NotPermitted, hiddenReason(p.Self))
 	case e.Standing == ledger.Exited:
 		return newAction(e.Owner, Gone, "has exited; a process that inherited its device files keeps the memory")
 	}
@@ -87,6 +87,10 @@ func (p *planner) decideListed(e ledger.Entry) Action {
 	return newAction(e.Owner, Planned, p.sideEffects(e))
 }
 
+func hiddenReason(self procinfo.Self) string {
+	return "hidden from you, so it cannot be checked; " + whoCanEnd(self, "its owner")
+}
+
 const closedFiles = "its open files are closed to you, so it cannot be checked; "
 
 func (p *planner) unconfirmedReason(e ledger.Entry) string {
@@ -99,6 +103,8 @@ func (p *planner) unconfirmedReason(e ledger.Entry) string {
 // whoCanEnd says who has the rights that we lack. Root in a container usually has too few.
 func whoCanEnd(self procinfo.Self, owner string) string {
 	switch {
+	case self.Contained && self.UID != 0:
+		return "only " + owner + " or root can end it, and root may have to run gpu on the host"
 	case self.Contained:
 		return owner + " can end it, and so can gpu on the host, outside this container"
 	case self.UID == 0:
@@ -130,16 +136,27 @@ func (p *planner) decideSuspect(s ledger.Suspect) Action {
 		return newAction(s.Owner, Spared, s.Reason)
 	case excluded != "":
 		return newAction(s.Owner, Skipped, excluded)
-	case s.Status == ledger.Doubtful && p.scope.Job != "" && p.scope.Orphans && s.Open.Doubt == "":
-		return newAction(s.Owner, Planned, "has the card open, and its cgroup proves it part of job "+s.Job)
 	case s.Status == ledger.Doubtful:
-		return doubtful(s.Owner, s.Reason)
+		return p.decideDoubtful(s)
 	case !p.scope.includesOrphans():
 		return newAction(s.Owner, Skipped, "holds the card's device file but is not listed; --orphans includes it")
-	case len(s.Open.Chosen)+len(s.Open.Others) > len(s.GPUs):
+	case len(s.Open.All()) > len(s.GPUs):
 		return newAction(s.Owner, Planned, "an orphan that holds the card's device file, and other cards' too")
 	}
 	return newAction(s.Owner, Planned, "an orphan that holds the card's device file")
+}
+
+// decideDoubtful ends a doubtful suspect only where Slurm settles the doubt.
+func (p *planner) decideDoubtful(s ledger.Suspect) Action {
+	inNamedJob := s.Job != "" && (s.Job == p.scope.Job || s.Job == p.scope.AfterJob)
+	switch {
+	case s.Open.Doubt != "" || !p.scope.includesOrphans():
+	case inNamedJob:
+		return newAction(s.Owner, Planned, "has the card open, and its cgroup proves it part of job "+s.Job)
+	case p.scope.AfterJob != "" && len(s.Open.Others) == 0 && !p.HasListedProcess(s.UID.Value):
+		return newAction(s.Owner, Planned, "has only the ended job's cards open, and its owner has no other job on a card")
+	}
+	return doubtful(s.Owner, s.Reason)
 }
 
 func doubtful(o ledger.Owner, reason string) Action {

@@ -17,7 +17,7 @@ type generator struct {
 
 	// jobCards has, for each working job and each of its workers, the card that it works on.
 	jobCards map[*process]int
-	// leaders has the job that each worker goes with.
+	// leaders has the job, living or dead, that each worker goes with.
 	leaders map[*process]*process
 	orphans map[*process]int
 }
@@ -131,8 +131,9 @@ func (g *generator) addDaemonisedHelper(job *process) {
 		helper.origin.Session = helper.origin.Group
 	}
 	if g.oneIn(3) {
-		helper.origin.Forked = false
+		helper.Name = "helper"
 		helper.origin.Image = g.random.Uint64()
+		helper.origin.Forked = g.oneIn(2) // it forked again after the exec
 	}
 }
 
@@ -169,7 +170,9 @@ func (g *generator) addCrash(gpu int) {
 	}
 	g.work(job, gpu)
 	for range 1 + g.random.IntN(3) {
-		g.orphans[g.fork(g.newPID(), job)] = gpu
+		worker := g.fork(g.newPID(), job)
+		g.orphans[worker] = gpu
+		g.leaders[worker] = job
 	}
 	g.remove(job.PID)
 	if !reused {
@@ -203,12 +206,12 @@ func (g *generator) mayBeEnded(p *process, scope Scope) bool {
 	if p.UID != me && !scope.AllUsers {
 		return false
 	}
-	_, isOrphan := g.orphans[p]
 	if len(scope.PIDs) > 0 {
 		leader := g.leaders[p]
 		named := scope.PIDs[0]
-		return p.PID == named && len(p.minors) > 0 || leader != nil && leader.PID == named || isOrphan && p.origin.Group == named
+		return p.PID == named && len(p.minors) > 0 || leader != nil && leader.PID == named
 	}
+	_, isOrphan := g.orphans[p]
 	gpu, isJob := g.jobCards[p]
 	return isJob && slices.Contains(g.chosen, gpu) || isOrphan && scope.Orphans
 }
@@ -219,7 +222,19 @@ func (g *generator) mustBeEnded(p *process, scope Scope) bool {
 		return !c.isReadable() && slices.Contains(p.minors, c.minor)
 	})
 	inScope := len(scope.PIDs) == 0 && g.mayBeEnded(p, scope) && slices.Contains(g.chosen, g.orphans[p])
-	return inScope && !hasFaultyCardOpen && !g.hostPIDs
+	return inScope && !hasFaultyCardOpen && !g.hostPIDs && !g.looksLikeADaemon(p)
+}
+
+// looksLikeADaemon is true of the only worker of a job that had a session of its own, unless the
+// driver still lists that job by its PID.
+func (g *generator) looksLikeADaemon(orphan *process) bool {
+	for p, leader := range g.leaders {
+		if p != orphan && leader == g.leaders[orphan] {
+			return false
+		}
+	}
+	leaderIsListed := g.listsDead && slices.ContainsFunc(g.memory, func(a allocation) bool { return a.listedAs == orphan.origin.Group })
+	return orphan.origin.Session == orphan.origin.Group && !leaderIsListed
 }
 
 // checkCardsAreFree is what success means when no process is named.

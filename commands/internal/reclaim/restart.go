@@ -51,11 +51,7 @@ func ancestorsOf(l *ledger.Ledger, child procinfo.Process) (line []ancestor) {
 
 // mayRestart reports whether a parent could start its child again of its own accord.
 func mayRestart(l *ledger.Ledger, parent, child procinfo.Process) bool {
-	self, _ := l.Table().Living(l.Self.PID)
-	switch {
-	case parent.PID == self.Parent:
-		return false // it ran gpu, and is waiting for the answer
-	case parent.PID == 1 && !l.Self.Contained:
+	if parent.PID == 1 && !l.Self.Contained {
 		return l.Host().Origin(child).Session == child.PID // a service; init has only adopted the rest
 	}
 	return !isInteractiveShell(l, parent, child)

@@ -85,6 +85,14 @@ func TestWhichParentsAreWatched(t *testing.T) {
 	}
 }
 
+func TestParentThatRanGPUIsWatchedToo(t *testing.T) {
+	m, agent := supervised("agent")
+	m.processes[ownPID].Parent = agent.PID
+	m.processes[ownPID].Start = 1 << 30
+	m.atReading(3, func() { m.start(21, agent.PID, "train") })
+	m.kill(t, Scope{}, hasty).wantShortfall(t, "started again as process 21")
+}
+
 func TestInteractiveFlag(t *testing.T) {
 	for command, want := range map[string]bool{
 		"bash -i": true, "bash --norc -li": true, "bash": false, "bash --posix": false, "sh -c train -i": false, "sh run.sh -i": false,

@@ -46,41 +46,6 @@ func notFree(gpus []ledger.GPU) (reasons []string) {
 	return reasons
 }
 
-func notBack(g ledger.GPU) string {
-	return fmt.Sprintf("GPU %d has not got the memory back", g.Index)
-}
-
-// namedShortfall wants the named processes and their workers off the cards, whatever else is on them.
-func (k Kill) namedShortfall(before Survey, result Result) (reasons []string) {
-	after := result.After
-	position := positions(result.Actions)
-	for _, pid := range k.Scope.PIDs {
-		knownAs := func(e ledger.Entry) bool { return e.IsKnownAs(pid) }
-		_, planned := position[pid]
-		switch {
-		case slices.ContainsFunc(after.Processes, knownAs):
-			reasons = append(reasons, fmt.Sprintf("the driver still lists process %d", pid))
-		case !planned && !slices.ContainsFunc(before.Processes, knownAs):
-			reasons = append(reasons, fmt.Sprintf("there is no process %d on the cards", pid))
-		}
-	}
-	for _, a := range result.Actions {
-		if slices.Contains(k.Scope.PIDs, a.PID) && !a.wasListed && !isOver(a) {
-			reasons = append(reasons, fmt.Sprintf("process %d was not ended: %s", a.PID, a.Reason))
-		}
-	}
-	for _, g := range after.GPUs {
-		blindSpot := after.BlindSpot(g.Index)
-		switch {
-		case hasNewLeftovers(before.Ledger, after.Ledger, g):
-			reasons = append(reasons, notBack(g))
-		case blindSpot != "" && before.BlindSpot(g.Index) == "":
-			reasons = append(reasons, fmt.Sprintf("cannot tell what is on GPU %d now: %s", g.Index, blindSpot))
-		}
-	}
-	return reasons
-}
-
 func isOver(a Action) bool { return a.Outcome.Ended() || a.Outcome == Gone }
 
 // jobShortfall wants evidence that a Slurm job is off the cards, whatever else is on them.

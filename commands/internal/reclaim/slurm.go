@@ -1,8 +1,11 @@
 package reclaim
 
 import (
+	"context"
+	"os/exec"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -21,14 +24,36 @@ func IsArrayTask(id string) bool {
 	return IsJobID(array) && (task == "0" || IsJobID(task))
 }
 
-// ResolveArrayTask returns the job id of an array task, if its processes here agree on one.
-func ResolveArrayTask(l *ledger.Ledger, id string) (job string, ok bool) {
+// squeueDeadline is far more than a controller that is up needs.
+const squeueDeadline = 5 * time.Second
+
+// ResolveArrayTask returns the job of an array task, as its cgroup names it. Only Slurm knows it
+// for certain. If Slurm does not say, the job is empty, and the candidates are the jobs on this
+// machine that have the task's variables.
+func ResolveArrayTask(ctx context.Context, l *ledger.Ledger, id string) (job string, candidates []string) {
+	job = askSqueue(ctx, id)
 	array, task, _ := strings.Cut(id, "_")
-	jobs := l.ArrayTaskJobs(array, task)
-	if len(jobs) != 1 {
-		return "", false
+	for _, local := range l.JobsWithArrayVariables(array, task) {
+		if job != "" && local.ID == job && procinfo.IsSLUID(local.Cgroup) {
+			return local.Cgroup, nil
+		}
+		candidates = append(candidates, local.Cgroup)
 	}
-	return jobs[0], true
+	return job, distinct(candidates)
+}
+
+// askSqueue returns the job id of an array task, or nothing if squeue does not give exactly one.
+func askSqueue(ctx context.Context, task string) string {
+	ctx, cancel := context.WithTimeout(ctx, squeueDeadline)
+	defer cancel()
+	squeue := exec.CommandContext(ctx, "squeue", "-h", "-o", "%A", "-j", task)
+	squeue.WaitDelay = time.Second
+	out, err := squeue.Output()
+	job := strings.TrimSpace(string(out))
+	if err != nil || !IsJobID(job) {
+		return ""
+	}
+	return job
 }
 
 // sameKindOfID reports whether two ids can be compared. A number and a SLUID cannot.

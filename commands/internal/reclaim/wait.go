@@ -22,14 +22,26 @@ func (goal Goal) Pick(l *ledger.Ledger) []string {
 	return uuids[:goal]
 }
 
-// usableCards leaves out cards in MIG mode, on which CUDA runs only in an instance.
 func usableCards(l *ledger.Ledger) (uuids []string) {
 	for _, g := range l.GPUs {
-		if g.Free && !g.MIG && g.UUID != "" {
+		if g.Free && whyNotPicked(g) == "" {
 			uuids = append(uuids, g.UUID)
 		}
 	}
 	return uuids
+}
+
+// whyNotPicked says why a free card is no place to start a job, if it is not.
+func whyNotPicked(g ledger.GPU) string {
+	switch {
+	case g.MIG:
+		return "is in MIG mode" // CUDA then runs only in an instance
+	case g.HasFault:
+		return "has a fault that `gpu status` shows"
+	case g.UUID == "":
+		return "has no UUID"
+	}
+	return ""
 }
 
 // Unmet says why the goal is not met, or nothing if it is.
@@ -42,8 +54,8 @@ func (goal Goal) Unmet(l *ledger.Ledger) string {
 	}
 	reason := fmt.Sprintf("%s wanted, and %d of %d free", words.Count(int(goal), "GPU"), len(usableCards(l)), len(l.GPUs))
 	for _, g := range l.GPUs {
-		if g.Free && g.MIG {
-			reason += fmt.Sprintf("; GPU %d is in MIG mode, so it is not picked", g.Index)
+		if why := whyNotPicked(g); g.Free && why != "" {
+			reason += fmt.Sprintf("; GPU %d %s, so it is not picked", g.Index, why)
 		}
 	}
 	return reason

@@ -154,12 +154,12 @@ func listedLines(s Style, entries []ledger.Entry) []string {
 // notes says what the table of a card's processes does not.
 func (g FreeGPU) notes(entries []ledger.Entry) (notes []string) {
 	for _, e := range entries {
-		if e.Standing == ledger.Exited {
+		if e.Standing == ledger.Exited && !g.Free {
 			notes = append(notes, fmt.Sprintf("Process %d has exited, but a process that inherited its device files keeps the memory.", e.PID))
 		}
 	}
 	hasJob := slices.ContainsFunc(entries, func(e ledger.Entry) bool { return e.Spared == "" })
-	reasonIsShown := hasJob || len(entries) == 0 && g.Unexplained()
+	reasonIsShown := hasJob || g.Unexplained() && ledger.SparedExcess(entries, 0) == "" && !g.Unreadable
 	if !g.Free && (g.NeedsReset || !reasonIsShown) {
 		notes = append(notes, "Not free: "+g.Reason+".")
 	}

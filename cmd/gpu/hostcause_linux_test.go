@@ -114,7 +114,7 @@ func TestSlowTrainingWalkThrough(t *testing.T) {
 	if before.Cause != "workers" || after.Cause != "" {
 		t.Errorf("the cause went from %q to %q, want workers and then none", before.Cause, after.Cause)
 	}
-	wantText(t, outputs[0], "Its 1 worker uses", "faster if it never waited")
+	wantText(t, outputs[0], "Its 1 worker uses", "at most")
 	wantText(t, outputs[len(outputs)-1], "host cause", "workers")
 }
 

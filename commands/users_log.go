@@ -18,6 +18,8 @@ func (o *usersOptions) checkLog() error {
 		return nil
 	case o.log == "":
 		return wrongCall("--log needs a file name").try("is a shell variable unset?")
+	case o.log == "-":
+		return wrongCall("--log needs a file name, since it appends under a lock").try("`gpu users --idle -p --format csv` prints a sample")
 	case len(o.users) > 0:
 		return wrongCall("--user does not go with --log, since the others' cards would be logged as free")
 	case o.format != formatTable:

@@ -27,7 +27,10 @@ func detectLayout(line string) (layout, bool) {
 			l.positions[c] = slices.Index(names, name)
 			l.width = max(l.width, l.positions[c]+1)
 		}
-		if l.has(timeColumn) && l.has(cardUtilizationColumn) || l.has(userColumn) && l.has(memoryColumn) && l.has(gpuColumn) {
+		// Either half of the header is enough, so that the error can name the columns that are missing.
+		hasCardColumns := l.has(timeColumn) && l.has(cardUtilizationColumn)
+		hasHolderColumns := l.has(gpuColumn) && l.has(userColumn) && l.has(memoryColumn)
+		if hasCardColumns || hasHolderColumns {
 			return l, true
 		}
 	}

@@ -106,14 +106,17 @@ func sameSample(a, b *Row) bool {
 func (f *fileReader) readLine(line string) (Row, bool, error) {
 	f.line++
 	// After a crash, NUL bytes can stand where the last sample was. The next one follows them.
-	line = line[strings.LastIndexByte(line, 0)+1:]
+	if strings.Contains(line, "\x00") { // many times faster than a search from the end
+		line = line[strings.LastIndexByte(line, 0)+1:]
+	}
 	var damage error
 	if f.decoder != nil {
-		var row Row
-		if row, damage = f.decoder.decode(line); damage == nil {
+		row, err := f.decoder.decode(line)
+		if err == nil {
 			f.rows++
 			return row, true, nil
 		}
+		damage = err
 	}
 	// A header comes again where logs were joined with cat, and then with its BOM.
 	if header, ok := detectLayout(strings.TrimPrefix(line, "\ufeff")); ok {
@@ -122,7 +125,8 @@ func (f *fileReader) readLine(line string) (Row, bool, error) {
 	if f.decoder == nil && f.line > mostTitleLines {
 		return Row{}, false, errNotUsageLog
 	}
-	if isEmpty := strings.Trim(line, ",;|\t \"") == ""; damage != nil && !isEmpty {
+	isEmpty := strings.Trim(line, ",;|\t \"") == ""
+	if damage != nil && !isEmpty {
 		f.noteDamage(damage)
 	}
 	return Row{}, false, nil

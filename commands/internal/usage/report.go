@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -74,11 +73,9 @@ var ErrNoSamples = errors.New("the logs have no samples")
 func Summarize(sources []logs.Source, o Options) (Report, logs.Notes, error) {
 	var notes logs.Notes
 	t := newTally(o)
-	for rows := range merged(sources, &notes) {
-		t.add(rows)
-	}
+	readAhead(merged(sources, &notes), t.add)
 	for _, name := range slices.Sorted(maps.Keys(t.hosts)) {
-		t.hosts[name].finish(name, &notes)
+		t.hosts[name].finish(&notes)
 	}
 	if len(t.hosts) == 0 {
 		return Report{}, notes, ErrNoSamples
@@ -89,22 +86,6 @@ func Summarize(sources []logs.Source, o Options) (Report, logs.Notes, error) {
 	}
 	report := t.report(&notes)
 	return report, notes, nil
-}
-
-func (h *hostTally) finish(name string, notes *logs.Notes) {
-	h.timeline.finish()
-	if h.timeline.misplaced == 0 {
-		return
-	}
-	message := fmt.Sprintf("%s: left out %d of %s, which are not in the order of time",
-		name, h.timeline.misplaced, words.Count(h.timeline.samples, "sample"))
-	// A clock that was set back costs a few. More means that the file was sorted or joined wrongly.
-	const tolerated = 0.1
-	if float64(h.timeline.misplaced) <= tolerated*float64(h.timeline.samples) {
-		notes.Warnings = append(notes.Warnings, message)
-		return
-	}
-	notes.Errors = append(notes.Errors, &readError{message, "sort the log by time, oldest first, or name its parts as separate files"})
 }
 
 func (t *tally) clock(at time.Time) string {
@@ -123,7 +104,8 @@ func (t *tally) report(notes *logs.Notes) Report {
 		}
 		r.LoggedCards = append(r.LoggedCards, host.identities()...)
 		if cards := host.kept(); len(cards) > 0 {
-			all.add(r.addHost(name, host, cards))
+			sum := r.addHost(host, cards)
+			all.add(&sum)
 			r.Current = r.Current || host.isLogging(t.options.Now)
 		}
 	}
@@ -134,43 +116,20 @@ func (t *tally) report(notes *logs.Notes) Report {
 	return r
 }
 
-// isLogging reports whether the host's last sample still speaks for a time.
-func (h *hostTally) isLogging(at time.Time) bool {
-	step := max(h.step, time.Minute) // a host's clock may be that far from ours
-	return at.Sub(h.last).Seconds() <= gapSteps*step.Seconds()
-}
-
-func (h *hostTally) identities() (cards []smi.Identity) {
-	for _, index := range slices.Sorted(maps.Keys(h.cards)) {
-		cards = append(cards, h.cards[index].Identity)
-	}
-	return cards
-}
-
-// kept returns the cards to report on, by index.
-func (h *hostTally) kept() (cards []*cardTally) {
-	for _, index := range slices.Sorted(maps.Keys(h.cards)) {
-		if card := h.cards[index]; card.inPeriod {
-			cards = append(cards, card)
-		}
-	}
-	return cards
-}
-
 // addHost lists a host and its cards, and returns their sum.
-func (r *Report) addHost(name string, host *hostTally, cards []*cardTally) *totals {
+func (r *Report) addHost(host *hostTally, cards []*cardTally) totals {
 	seconds := r.Until.Sub(r.Since).Seconds()
 	var sum totals
 	for _, card := range cards {
 		sum.add(&card.totals)
-		r.GPUs = append(r.GPUs, GPU{name, card.Index.Value, card.UUID, card.asCardTime(seconds)})
+		r.GPUs = append(r.GPUs, GPU{host.name, card.Index.Value, card.UUID, card.asCardTime(seconds)})
 	}
 	count := len(cards)
-	r.Hosts = append(r.Hosts, Host{name, count, host.last.UTC(), sum.asCardTime(seconds * float64(count))})
+	r.Hosts = append(r.Hosts, Host{host.name, count, host.last.UTC(), sum.asCardTime(seconds * float64(count))})
 	if host.isLogging(r.Until) {
-		r.Idle = append(r.Idle, host.spells.idleHolders(name, host.last)...)
+		r.Idle = append(r.Idle, host.spells.idleHolders(host.name, host.last)...)
 	}
-	return &sum
+	return sum
 }
 
 // userTotals lists the users, the heaviest first.

@@ -203,3 +203,44 @@ func TestParseLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestManyCrontabLinesOnOneHostLeaveNoGaps(t *testing.T) {
+	for writers := 1; writers <= 4; writers++ {
+		var texts []string
+		for second := range writers {
+			text := samplesAt("a", 90, span(0, 60, 1)...)
+			texts = append(texts, strings.ReplaceAll(text, ":00Z", fmt.Sprintf(":%02dZ", second)))
+		}
+		r, _ := mustSummarize(t, Options{}, texts...)
+		wantNear(t, fmt.Sprint("seconds held with writers: ", writers), 3600*r.Hours, float64(3600+writers-1))
+	}
+}
+
+func TestGapInALogOfShortSteps(t *testing.T) {
+	var rows []Row
+	for _, second := range append(span(0, 40, 2), span(100, 140, 2)...) {
+		rows = append(rows, Row{Time: minute(0).Add(time.Duration(second) * time.Second), User: "alice"})
+	}
+	r, _ := mustSummarize(t, Options{}, Header+string(Format(rows)))
+	wantNear(t, "unobserved seconds", 3600*r.UnobservedHours, 60)
+}
+
+func TestTwoMachinesOfOneNameAreAnError(t *testing.T) {
+	otherCard := func(minutes []int) string {
+		return strings.ReplaceAll(samplesAt("ubuntu", 90, minutes...), "GPU-a", "GPU-b")
+	}
+	first := samplesAt("ubuntu", 90, span(0, 60, 1)...)
+	_, notes, _ := summarize(Options{}, first, otherCard(span(0, 60, 1)))
+	if len(notes.Errors) != 1 || !strings.Contains(notes.Errors[0].Error(), "two machines seem to be named ubuntu") {
+		t.Error(notes)
+	}
+	replaced, _ := mustSummarize(t, Options{}, first, otherCard(span(61, 120, 1)))
+	wantNear(t, "hours of a card and its replacement", replaced.AllHours(), 2)
+}
+
+func TestLogOfManyBatches(t *testing.T) {
+	const minutes = 2 * batches * batchRows
+	r, _ := mustSummarize(t, Options{}, samplesAt("a", 0, span(0, minutes, 1)...))
+	wantNear(t, "minutes held", 60*r.Hours, minutes)
+	wantNear(t, "longest idle", r.LongestIdle, 60*minutes)
+}

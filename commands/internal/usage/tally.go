@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // tally adds up the samples of all hosts, in memory that grows with the users, cards and days only.
@@ -21,22 +19,6 @@ type tally struct {
 
 	holders []Row // reused from card to card
 	shares  []share
-}
-
-type hostTally struct {
-	timeline timeline
-	cards    map[int]*cardTally
-	spells   spells
-	last     time.Time     // of its latest sample up to the end of the period
-	step     time.Duration // the latest that was no gap
-	afterGap bool
-}
-
-type cardTally struct {
-	smi.Identity
-	totals
-	chosen   bool // by Options.Keep
-	inPeriod bool // chosen, and logged within the period
 }
 
 type dayTally struct {
@@ -58,11 +40,11 @@ func (t *tally) add(rows []Row) {
 	name := rows[0].Host
 	host := t.hosts[name]
 	if host == nil {
-		host = &hostTally{cards: map[int]*cardTally{}}
+		host = &hostTally{name: name, cards: map[int]*cardTally{}}
 		host.timeline.count = func(s *sample, length time.Duration) { t.countSample(host, s, length) }
 		t.hosts[name] = host
 	}
-	host.timeline.add(rows)
+	host.add(rows)
 }
 
 func (t *tally) countSample(host *hostTally, s *sample, length time.Duration) {
@@ -77,17 +59,15 @@ func (t *tally) countSample(host *hostTally, s *sample, length time.Duration) {
 
 	stretches := t.stretches(s.time, s.time.Add(length))
 	slices.SortStableFunc(s.rows, func(a, b Row) int { return a.GPU - b.GPU })
-	for rows := s.rows; len(rows) > 0; {
-		end := 1
-		for end < len(rows) && rows[end].GPU == rows[0].GPU {
-			end++
+	for rows := range groups(s.rows, sameCard) {
+		card := host.card(&rows[0], t.options.Keep)
+		if card.chosen {
+			t.countCard(host, card, rows, stretches)
 		}
-		if card := t.card(host, &rows[0]); card.chosen {
-			t.countCard(host, card, rows[:end], stretches)
-		}
-		rows = rows[end:]
 	}
 }
+
+func sameCard(a, b *Row) bool { return a.GPU == b.GPU }
 
 // stretches cuts a sample's time at the ends of the period and at midnight.
 func (t *tally) stretches(from, to time.Time) (parts []stretch) {
@@ -137,21 +117,6 @@ func (t *tally) countCard(host *hostTally, card *cardTally, rows []Row, stretche
 	for i := range t.holders {
 		t.countHolder(host, card, &t.holders[i], t.shares[i], stretches)
 	}
-}
-
-// card goes by the index, so that a card and its replacement count as one.
-func (t *tally) card(host *hostTally, row *Row) *cardTally {
-	card := host.cards[row.GPU]
-	if card != nil && (row.UUID == card.UUID || row.UUID == "") {
-		return card
-	}
-	if card == nil {
-		card = new(cardTally)
-		host.cards[row.GPU] = card
-	}
-	card.Identity = smi.Identity{Index: smi.Some(row.GPU), UUID: row.UUID}
-	card.chosen = t.options.Keep == nil || t.options.Keep(card.Identity)
-	return card
 }
 
 func countFree(card *cardTally, row *Row, stretches []stretch) {

@@ -12,6 +12,9 @@ const (
 	// usualRank picks the usual step among the neighbours' steps. It lies above the median because
 	// two writers on one host make short and long steps by turns.
 	usualRank = 0.75
+	// sameRound is how close together several crontab lines on one host write their samples. Such
+	// steps say nothing of the interval, unless the log has hardly any others.
+	sameRound = 10 * time.Second
 	// gapSteps is how many usual steps make a gap: two missed samples are bridged, three are not.
 	gapSteps = 3.5
 	// longestLoneStep is for a log of two samples, which has no usual step.
@@ -132,6 +135,10 @@ func (t *timeline) longestStep() time.Duration {
 		return longestLoneStep
 	}
 	slices.Sort(steps)
+	short, _ := slices.BinarySearch(steps, sameRound)
+	if len(steps)-short > 1 {
+		steps = steps[short:]
+	}
 	usual := steps[int(usualRank*float64(len(steps)-1))]
 	return time.Duration(gapSteps * float64(usual))
 }

@@ -44,6 +44,7 @@ func newCardTable(s Style, cards []occupancy.Card, wanted int) cardTable {
 		{nameWidth: 18, barWidth: 12, power: true},
 		{nameWidth: 14, barWidth: 10, power: true},
 		{nameWidth: 14, barWidth: 8, power: true},
+		{nameWidth: 14, barWidth: 6, power: true},
 		{nameWidth: 14, barWidth: 4, power: true},
 		{nameWidth: 10, barWidth: 4, power: true},
 		{nameWidth: 8, barWidth: 4, power: true},

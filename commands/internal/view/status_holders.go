@@ -18,16 +18,25 @@ const (
 )
 
 // holdersRoom is the width that the holders ask for: two of them at 80 columns, and most of what
-// a wider terminal adds. The bars shrink for the sake of one fault, but not for a long list of them.
+// a wider terminal adds. The bars shrink a little further for a crowded or a faulty card.
 func (r Status) holdersRoom(s Style) int {
-	const roomForOneFault = len("hardware slowdown") + len(gutter) + leastEnding
-	wanted := max(14, 22+(s.Width-80)*2/3)
+	const (
+		narrowest = 14
+		usualAt80 = 22
+		stretch   = 6 // enough for "hardware slowdown  alice 65G"
+	)
+	usual := max(narrowest, usualAt80+(s.Width-80)*2/3)
+	if s.Width < 80 {
+		return usual
+	}
+	wanted := usual
 	for _, card := range r.GPUs {
-		if len(card.Faults) > 0 && s.Width >= 80 {
-			wanted = max(wanted, min(faultsRoom(card), roomForOneFault))
+		wanted = max(wanted, width(strings.Join(holderParts(s, card, holderNameWidth), gutter)))
+		if len(card.Faults) > 0 {
+			wanted = max(wanted, faultsRoom(card))
 		}
 	}
-	return wanted
+	return min(wanted, usual+stretch)
 }
 
 // holderColor sets your own memory apart, and neighbours from each other.

@@ -90,3 +90,15 @@ func TestUsersLabelledAlikeAreOneSeries(t *testing.T) {
 		}
 	}
 }
+
+func TestBarsShrinkForASecondHolder(t *testing.T) {
+	r := crowdedStatus("NVIDIA H100 80GB HBM3")
+	r.GPUs = r.GPUs[:1]
+	r.GPUs[0].Holders = []occupancy.Holder{
+		{Name: "margaret", Memory: smi.Some[int64](38 << 30)},
+		{Name: "alexander", Memory: smi.Some[int64](12 << 30)},
+	}
+	if table := r.Table(Style{Width: 80}); !strings.Contains(table, "margaret 38G  alexander 12G") {
+		t.Error(table)
+	}
+}

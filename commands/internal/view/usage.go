@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/usage"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // Usage is the report of `gpu usage`. JSON has every grouping; the table and CSV have one.
@@ -70,8 +70,6 @@ func (r Usage) Table(s Style) string {
 	return text + r.idleSection(s)
 }
 
-func (r Usage) clock(at time.Time) string { return at.In(r.Zone).Format("Mon 2 Jan 15:04") }
-
 func (r Usage) headline() string {
 	place := words.Count(len(r.Hosts), "host")
 	if len(r.Hosts) == 1 {
@@ -84,11 +82,13 @@ func (r Usage) headline() string {
 
 func (r Usage) answer() string {
 	if len(r.Users) == 0 {
-		return "Nobody was seen holding a card."
+		return "Nobody held a card in the time that was observed."
 	}
-	return fmt.Sprintf("Users held %s of %s GPU-hours (%s); %s of those were idle (%s).",
-		gpuHours(r.Hours), gpuHours(r.AllHours()), percentOf(r.Hours, r.AllHours()),
-		gpuHours(r.IdleHours), percentOf(r.IdleHours, r.Hours))
+	held := fmt.Sprintf("Users held %s of %s GPU-hours (%s)", gpuHours(r.Hours), gpuHours(r.AllHours()), percentOf(r.Hours, r.AllHours()))
+	if neverJudged(r.Held) {
+		return held + "; the logs cannot tell how many were idle."
+	}
+	return fmt.Sprintf("%s; %s of those were idle (%s).", held, gpuHours(r.IdleHours), percentOf(r.IdleHours, r.Hours))
 }
 
 func (r Usage) hoursGrid(s Style, columns []string, rows []usageRow) *grid {
@@ -98,34 +98,58 @@ func (r Usage) hoursGrid(s Style, columns []string, rows []usageRow) *grid {
 		headings = append(headings, strings.ToUpper(column))
 	}
 	headings = append(headings, ">GPU-HOURS", "", ">IDLE", ">ENERGY")
-	barWidth := 24
 	if ofCards {
 		headings = append(headings, ">FREE", ">UNOBSERVED")
-		barWidth = 12
 	} else {
 		headings = append(headings, ">LONGEST IDLE")
 	}
 
+	g := s.grid(headings...)
 	var fullBar float64
 	for _, row := range rows {
+		cells := slices.Concat(row.names, []string{gpuHours(row.Hours), "", idleCell(row.Held), energyCell(row.Held)})
+		if ofCards {
+			cells = append(cells, gpuHours(row.FreeHours), gpuHours(row.UnobservedHours))
+		} else {
+			cells = append(cells, longestIdleCell(row.Held))
+		}
+		g.add(cells...)
 		fullBar = max(fullBar, row.AllHours())
 	}
-	g := s.grid(headings...)
-	for _, row := range rows {
-		cells := append(row.names, gpuHours(row.Hours), heldBar(s, row.Held, fullBar, barWidth), idleCell(row.Held), energyCell(row.Held))
-		if ofCards {
-			g.add(append(cells, gpuHours(row.FreeHours), gpuHours(row.UnobservedHours))...)
-		} else {
-			g.add(append(cells, longestIdleCell(row.Held))...)
+
+	// The bars take what the names leave, and the names are cut only for the shortest bar.
+	const shortestBar, longestBar = 4, 24
+	barColumn := len(columns) + 1
+	barWidth := min(max(g.room(barColumn), shortestBar), longestBar)
+	for i, row := range rows {
+		g.rows[i][barColumn] = heldBar(s, row.Held, fullBar, barWidth)
+	}
+	return squeezeWidest(g, 0)
+}
+
+// squeezeWidest cleans some columns of outside text, and shortens the widest of them until the table fits.
+func squeezeWidest(g *grid, columns ...int) *grid {
+	const longest, shortest = 64, 6
+	for limit := longest; limit >= shortest; limit-- {
+		for _, column := range columns {
+			for _, row := range g.rows {
+				row[column] = g.style.fit(row[column], limit)
+			}
+		}
+		room := g.room(columns[0])
+		overflows := func(row []string) bool { return width(row[columns[0]]) > room }
+		if !slices.ContainsFunc(g.rows, overflows) {
+			break
 		}
 	}
-	return g.squeeze(0)
+	return g
 }
 
 func heldBar(s Style, h usage.Held, fullBar float64, width int) string {
 	cells := func(hours float64) int { return int(math.Round(float64(width) * hours / cmp.Or(fullBar, 1))) }
-	held, idle := cells(h.Hours), cells(h.IdleHours)
-	return s.paint(accent, strings.Repeat(s.glyph("█", "#"), held-idle)) + s.paint(caution, strings.Repeat(s.glyph("▒", "-"), idle))
+	working := strings.Repeat(s.glyph("█", "#"), cells(h.Hours)-cells(h.IdleHours))
+	idle := strings.Repeat(s.glyph("▒", "-"), cells(h.IdleHours))
+	return s.paint(accent, working) + s.paint(caution, idle)
 }
 
 // neverJudged reports whether none of the hours could be told idle or working.
@@ -169,23 +193,27 @@ func percentOf(part, whole float64) string {
 	return fmt.Sprintf("%.0f%%", 100*part/whole)
 }
 
+// leastHours is worth a sentence. Less would be written as 0.00, and comes of hosts whose samples
+// are a few seconds apart.
+const leastHours = 0.005
+
 func (r Usage) notes() []string {
 	notes := []string{fmt.Sprintf("Cards stood free for %s GPU-hours (%s).", gpuHours(r.FreeHours), percentOf(r.FreeHours, r.AllHours()))}
-	if r.UnobservedHours > 0 {
+	if r.UnobservedHours >= leastHours {
 		notes = append(notes, fmt.Sprintf("The logs have no readings for %s GPU-hours (%s).",
 			gpuHours(r.UnobservedHours), percentOf(r.UnobservedHours, r.AllHours())))
 	}
-	if r.UnjudgedHours > 0 {
+	if r.UnjudgedHours >= leastHours {
 		notes = append(notes, fmt.Sprintf("For %s of the held hours the driver did not say who worked, so they may have been idle too.", gpuHours(r.UnjudgedHours)))
 	}
-	if r.UnmeteredHours > 0 && r.Energy.Known {
+	if r.UnmeteredHours >= leastHours && r.Energy.Known {
 		notes = append(notes, fmt.Sprintf("Energy leaves out %s GPU-hours without a power reading.", gpuHours(r.UnmeteredHours)))
 	}
 	return notes
 }
 
 func (r Usage) idleSection(s Style) string {
-	when := "at the end, " + r.clock(r.Until)
+	when := "at the end, " + r.Until.In(r.Zone).Format("2 Jan 15:04")
 	if r.Current {
 		when = "now"
 	}
@@ -194,33 +222,9 @@ func (r Usage) idleSection(s Style) string {
 	}
 	g := s.grid("USER", "HOST", ">GPU", ">PID", ">MEMORY", "SINCE", ">FOR", "PROGRAM")
 	for _, h := range r.Idle {
-		g.add(s.fit(h.User, 16), s.fit(h.Host, 16), strconv.Itoa(h.GPU), cmp.Or(csvNumber(h.PID), unknown),
-			size(h.Memory), r.clock(h.Since), words.Duration(h.Idle), h.Program)
+		since := h.Since.In(r.Zone).Format("2 Jan 15:04")
+		pid := cmp.Or(csvNumber(h.PID), unknown)
+		g.add(h.User, h.Host, strconv.Itoa(h.GPU), pid, size(h.Memory), since, words.Duration(h.Idle), h.Program)
 	}
-	return "\n" + s.paint(strong, "Idle "+when) + "\n" + g.squeeze(7).String()
-}
-
-// CSV has a row for each user, host, card or day.
-func (r Usage) CSV() string {
-	columns, rows := r.grouping()
-	ofCards := r.By != "user"
-	header := append(columns, "gpu_hours", "idle_gpu_hours", "energy_j", "longest_idle_s", "unjudged_gpu_hours", "unmetered_gpu_hours")
-	if ofCards {
-		header = append(header, "free_gpu_hours", "unobserved_gpu_hours")
-	}
-	figure := func(v float64) string { return csvNumber(smi.Some(v)) }
-	lines := [][]string{header}
-	for _, row := range rows {
-		var cells []string
-		for _, name := range row.names {
-			cells = append(cells, csvCell(name))
-		}
-		cells = append(cells, figure(row.Hours), figure(row.IdleHours), csvNumber(row.Energy),
-			figure(row.LongestIdle), figure(row.UnjudgedHours), figure(row.UnmeteredHours))
-		if ofCards {
-			cells = append(cells, figure(row.FreeHours), figure(row.UnobservedHours))
-		}
-		lines = append(lines, cells)
-	}
-	return csvText(lines)
+	return "\n" + s.paint(strong, "Idle "+when) + "\n" + squeezeWidest(g, 0, 1, 7).String()
 }

@@ -12,6 +12,8 @@ func Command(line string) string {
 	c := parseCommand(line)
 	parts := []string{c.executable}
 	switch {
+	case c.isSpawnedWorker():
+		return c.executable + " (multiprocessing worker)"
 	case c.isModule:
 		parts = append(parts, "-m", c.script)
 	case c.isInstalled:
@@ -20,8 +22,8 @@ func Command(line string) string {
 		parts = append(parts, c.script)
 	}
 	arguments := c.arguments
-	if isLauncher(c.program()) {
-		arguments = skipToScript(arguments)
+	if extension := scriptExtension(c.program()); extension != "" {
+		arguments = skipToScript(arguments, extension)
 	}
 	return strings.Join(append(parts, arguments...), " ")
 }
@@ -43,6 +45,12 @@ func (c command) program() string {
 		return c.script
 	}
 	return c.executable
+}
+
+// isSpawnedWorker reports a child of Python's multiprocessing, which is what holds the card in
+// many a job. Its command line is the same boilerplate for all of them.
+func (c command) isSpawnedWorker() bool {
+	return c.script == "" && slices.Contains(c.arguments, "--multiprocessing-fork")
 }
 
 func parseCommand(line string) command {
@@ -129,17 +137,25 @@ func (c *command) takeModule(name string, at int) {
 	c.arguments = c.arguments[at+1:]
 }
 
-func isLauncher(program string) bool {
-	return slices.Contains([]string{
-		"torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate",
-		"deepspeed", "deepspeed.launcher.launch", "horovodrun", "mpirun", "mpiexec", "srun",
-	}, program)
+// scriptExtension is how the script ends that a launcher is given after its own options. It is
+// empty for any other program.
+func scriptExtension(program string) string {
+	switch program {
+	case "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "accelerate.commands.launch",
+		"deepspeed", "deepspeed.launcher.launch", "horovodrun", "mpirun", "mpiexec", "srun":
+		return ".py"
+	case "julia":
+		return ".jl"
+	case "java":
+		return ".jar"
+	}
+	return ""
 }
 
 // skipToScript replaces a launcher's options, which often fill a line, with dots.
-func skipToScript(arguments []string) []string {
+func skipToScript(arguments []string, extension string) []string {
 	at := slices.IndexFunc(arguments, func(word string) bool {
-		return strings.HasSuffix(word, ".py") && !strings.HasPrefix(word, "-")
+		return strings.HasSuffix(word, extension) && !strings.HasPrefix(word, "-")
 	})
 	if at < 0 {
 		return arguments

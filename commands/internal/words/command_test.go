@@ -22,6 +22,12 @@ func TestCommandAndProgram(t *testing.T) {
 		{"./a.out SECRET.py", "a.out SECRET.py", "a.out"},
 		{`"C:\Program Files\Python\python.exe" D:\work\train.py 1`, "python.exe train.py 1", "train.py"},
 		{"ray::Worker.train()", "ray::Worker.train()", "ray::Worker.train()"},
+		{
+			"/env/bin/python -c from multiprocessing.spawn import spawn_main; spawn_main(pipe_handle=7) --multiprocessing-fork",
+			"python (multiprocessing worker)", "python",
+		},
+		{"/opt/julia/bin/julia --project=. -t 8 /home/j/sim.jl 3", "julia ... sim.jl 3", "julia"},
+		{"java -Xmx4g -jar /srv/app.jar", "java ... app.jar", "java"},
 		{"", "", ""},
 	} {
 		if got := Command(c.line); got != c.command {

@@ -58,7 +58,7 @@ func TestReadmeSetUp(t *testing.T) {
 			shown += runInShell(t, repository, line, "GOBIN="+installed)
 		}
 	}
-	wantText(t, shown, "(unattributed)")
+	wantText(t, shown, "8 GPUs")
 	wantText(t, runInShell(t, installed, "./gpu --version"), "gpu version")
 }
 

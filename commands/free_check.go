@@ -48,7 +48,8 @@ func (o *freeOptions) checkCall(cmd *cobra.Command, args []string) error {
 func (o *freeOptions) checkWait(args []string) (err error) {
 	o.waiting = true
 	for _, arg := range args {
-		if limit, err := time.ParseDuration(arg); err == nil && limit > 0 {
+		limit, err := time.ParseDuration(arg)
+		if err == nil && limit > 0 {
 			return wrongCall("there is no GPU %s", arg).try("a time limit needs an equals sign: --wait=" + arg)
 		}
 	}

@@ -148,6 +148,7 @@ func (k Kill) addNewHolders(before Survey, result *Result) {
 		case !known:
 			result.Actions = append(result.Actions, explainNewHolder(before, now))
 		case !result.Actions[at].Outcome.Ended() || !now.wasListed:
+			continue
 		case now.Outcome == Zombie:
 			result.Actions[at].set(Zombie, now.Reason)
 		default:
@@ -160,6 +161,7 @@ func (k Kill) addNewHolders(before Survey, result *Result) {
 func explainNewHolder(before Survey, a Action) Action {
 	switch {
 	case a.Outcome != Planned:
+		return a
 	case a.wasListed:
 		a.set(Respawned, "started meanwhile by "+nameOf(before.Ledger, a.Process.Parent)+"; stop that first")
 	default:

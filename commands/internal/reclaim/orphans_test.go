@@ -132,7 +132,7 @@ func TestNamedPIDThatIsNotOnTheCard(t *testing.T) {
 		shortfall     string
 	}{
 		"it has gone":                   {pid: gone},
-		"it may have left memory":       {pid: gone, leftover: 9000, shortfall: "may be its"},
+		"it may have left memory":       {pid: gone, leftover: 9000, shortfall: "may have left"},
 		"it lives, and holds nothing":   {pid: bystander, leftover: 9000},
 		"its child is the job":          {pid: launcher, shortfall: "use --pid 20"},
 		"it is a thread of the job too": {pid: thread, shortfall: "its process is 20"},

@@ -151,6 +151,7 @@ func (p *planner) decideDoubtful(s ledger.Suspect) Action {
 	inNamedJob := s.Job != "" && (s.Job == p.scope.Job || s.Job == p.scope.AfterJob)
 	switch {
 	case s.Open.Doubt != "" || !p.scope.includesOrphans():
+		return doubtful(s.Owner, s.Reason)
 	case inNamedJob:
 		return newAction(s.Owner, Planned, "has the card open, and its cgroup proves it part of job "+s.Job)
 	case p.scope.AfterJob != "" && len(s.Open.Others) == 0 && !p.HasListedProcess(s.UID.Value):

@@ -32,6 +32,7 @@ func (p *planner) addUnlisted(pid int) {
 	case errors.Is(err, procinfo.ErrGone), process.Exited():
 		p.addGroupOf(pid)
 	case p.has(pid), p.has(process.PID):
+		return
 	case err != nil:
 		hidden := ledger.Owner{PID: pid, Standing: ledger.Hidden}
 		p.add(newAction(hidden, NotPermitted, hiddenReason(p.Self)))
@@ -74,7 +75,8 @@ func (p *planner) addHeirsOf(dead ledger.Entry) {
 
 func (p *planner) addLeftBy(pid int, s ledger.Suspect) {
 	switch {
-	case slices.Contains(p.scope.PIDs, s.PID): // it is decided in its own right
+	case slices.Contains(p.scope.PIDs, s.PID):
+		return // it is decided in its own right
 	case s.Status == ledger.Orphan:
 		p.add(p.decideUnlisted(s.Owner, fmt.Sprintf("an orphan of process %d", pid)))
 	case s.Status == ledger.Doubtful:

@@ -154,7 +154,7 @@ func (j supervisedJob) restartedAs(l *ledger.Ledger, newcomer ledger.Owner) (by 
 
 // isForAnotherCard goes by the best evidence that a new process has given so far.
 func (j supervisedJob) isForAnotherCard(l *ledger.Ledger, p procinfo.Process) bool {
-	if chosen, others := l.ListedOn(p.PID); len(chosen)+len(others) > 0 {
+	if chosen, others := l.ListedOn(p.PID); len(chosen) > 0 || len(others) > 0 {
 		return len(chosen) == 0
 	}
 	if open, _ := l.OpenCards(p); len(open.Chosen) == 0 && len(open.Others) > 0 {

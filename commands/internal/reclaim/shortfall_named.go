@@ -49,7 +49,7 @@ func stillOnACard(pid int, before Survey, result Result) string {
 	}
 	for _, g := range after.GPUs {
 		if g.Unexplained() {
-			return fmt.Sprintf("there is no process %d here, but the unattributed memory of GPU %d may be its", pid, g.Index)
+			return fmt.Sprintf("there is no process %d here, but it may have left the unattributed memory on GPU %d", pid, g.Index)
 		}
 	}
 	return ""

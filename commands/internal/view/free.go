@@ -159,7 +159,8 @@ func (g FreeGPU) notes(entries []ledger.Entry) (notes []string) {
 		}
 	}
 	hasJob := slices.ContainsFunc(entries, func(e ledger.Entry) bool { return e.Spared == "" })
-	reasonIsShown := hasJob || g.Unexplained() && ledger.SparedExcess(entries, 0) == "" && !g.Unreadable
+	onlyUnattributed := g.Unexplained() && !g.Unreadable && ledger.SparedExcess(entries, 0) == ""
+	reasonIsShown := hasJob || onlyUnattributed
 	if !g.Free && (g.NeedsReset || !reasonIsShown) {
 		notes = append(notes, "Not free: "+g.Reason+".")
 	}

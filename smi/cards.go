@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,6 +79,7 @@ func (c *Client) addMissingCards(ctx context.Context, cards []Card) ([]Card, err
 	}
 	for _, card := range faulty {
 		if !slices.ContainsFunc(cards, func(other Card) bool { return other.Index == card.Index }) {
+			card.UUID = kernelUUID(os.DirFS(kernelCards), card.BusID)
 			cards = append(cards, card)
 		}
 	}

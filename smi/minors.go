@@ -53,6 +53,17 @@ func kernelMinors(folder fs.FS, cards []Card) map[int]int {
 	return minors
 }
 
+// kernelUUID is for a card that nvidia-smi cannot open, and so names by its bus id alone. It is
+// empty unless the driver remembers the card: for one that never started, it writes question marks.
+func kernelUUID(folder fs.FS, busID string) string {
+	text, _ := fs.ReadFile(folder, strings.ToLower(busID)+"/information")
+	uuid := informationValue(string(text), "GPU UUID")
+	if strings.Contains(uuid, "?") {
+		return ""
+	}
+	return uuid
+}
+
 func informationValue(text, key string) string {
 	_, rest, _ := strings.Cut(text, key+":")
 	value, _, _ := strings.Cut(rest, "\n")

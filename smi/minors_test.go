@@ -22,3 +22,15 @@ func TestMinorsFromTheKernel(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestUUIDOfALostCard(t *testing.T) {
+	folder := fstest.MapFS{
+		"0000:ba:00.0/information": {Data: []byte("Model: \t\t Unknown\nGPU UUID: \t GPU-a\n")},
+		"0000:11:00.0/information": {Data: []byte("Model: \t\t Unknown\nGPU UUID: \t GPU-????????\n")},
+	}
+	for busID, want := range map[string]string{"0000:BA:00.0": "GPU-a", "0000:11:00.0": "", "0000:12:00.0": "", "": ""} {
+		if got := kernelUUID(folder, busID); got != want {
+			t.Errorf("%s has %q, want %q", busID, got, want)
+		}
+	}
+}

@@ -177,5 +177,19 @@ func TestUsersMachineFormsOfUnattributedMemoryAndALostCard(t *testing.T) {
 	csv, _, _ := runGPU(t, rig, "users", "--format", "csv")
 	wantText(t, csv, "\n(unattributed),,0,,9437184000,\n")
 	metrics, _, _ := runGPU(t, rig, "users", "--format", "prometheus")
-	wantText(t, metrics, `gpu_readable{gpu="1",uuid="GPU-a0000001-1111-2222-3333-000000000001"} 0`, `gpu_up{gpu="0"} 1`, `gpu_up{gpu="2"} 0`)
+	wantText(t, metrics, `gpu_readable{gpu="1",uuid="GPU-a0000001-1111-2222-3333-000000000001"} 0`, `gpu_readable{gpu="2",uuid=""} 0`)
+}
+
+func TestLostCardKeepsTheUUIDThatTheKernelRemembers(t *testing.T) {
+	rig := parallelRig(t)
+	rig.Set("gpu\ngpu handle=!lost\ngpu all=!lost")
+	script := rigtest.Private(t, `mount -t tmpfs tmpfs /proc/driver
+		for bus in 11 12; do
+			mkdir -p /proc/driver/nvidia/gpus/0000:$bus:00.0
+			printf 'GPU UUID: \t GPU-%s\n' $bus >/proc/driver/nvidia/gpus/0000:$bus:00.0/information
+		done
+		"$GPU" users --format prometheus`)
+	metrics, _, code := runCommand(t, withGPU(t, rig, script))
+	wantExit(t, code, 0)
+	wantText(t, metrics, `gpu_readable{gpu="1",uuid="GPU-11"} 0`, `gpu_readable{gpu="2",uuid="GPU-12"} 0`)
 }

@@ -2,7 +2,8 @@
 # Usage: GPU_RIG=DIR testdata/bench/users.sh
 # Times `gpu` and `gpu users` beside bare nvidia-smi and gpustat, on a rig with 8 GPUs and 64, then
 # 640, real processes. Needs hyperfine and GNU time; gpustat is left out unless it is on PATH.
-# It fails if `gpu` takes more than 4 times bare nvidia-smi with 64 processes.
+# With 64 processes it fails if `gpu` takes more than 4 times bare nvidia-smi, or `gpu users` more than 3.
+# Both run several calls at once, so they need two cores that are otherwise idle.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
@@ -31,10 +32,11 @@ for processes in 64 640; do
 	hyperfine --shell=none --warmup 1 --min-runs 5 --style basic --export-csv "$work/times" "${programs[@]}"
 	awk -F, -v processes="$processes" '
 		$1 == "nvidia-smi" { bare = $4 }
-		$1 == "gpu" { ratio = $4 / bare }
+		$1 == "gpu" { status = $4 / bare }
+		$1 == "gpu users" { users = $4 / bare }
 		END {
-			printf "gpu takes %.1f times bare nvidia-smi, by the medians\n", ratio
-			exit processes == 64 && ratio > 4
+			printf "gpu takes %.1f times bare nvidia-smi and gpu users %.1f, by the medians\n", status, users
+			exit processes == 64 && (status > 4 || users > 3)
 		}' "$work/times"
 	command time -f 'peak RSS of gpu users, or of a larger child: %M KiB' gpu users >/dev/null
 done

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
@@ -29,24 +30,38 @@ type Survey struct {
 
 // Survey reads the machine once, without waiting for any measurement.
 func (s Source) Survey(ctx context.Context) (Survey, error) {
-	l, err := ledger.Read(ctx, s.Client, s.Host, s.Choose)
-	if failure, ok := errors.AsType[*smi.Error](err); ok && failure.Kind == smi.CardLost {
-		l, err = s.readBroken(ctx, err)
+	var (
+		survey   Survey
+		checking sync.WaitGroup
+	)
+	// The driver is asked about the cards' health as soon as they are chosen, while /proc is read.
+	chooseAndCheck := func(cards []smi.Card) ([]smi.Card, error) {
+		chosen, err := s.Choose(cards)
+		if err == nil {
+			checking.Go(func() { survey.Health, survey.HealthErr = s.Client.Health(ctx, chosen) })
+		}
+		return chosen, err
 	}
+	l, err := ledger.Read(ctx, s.Client, s.Host, chooseAndCheck)
+	if failure, ok := errors.AsType[*smi.Error](err); ok && failure.Kind == smi.CardLost {
+		l, err = s.readBroken(ctx, chooseAndCheck, err)
+	}
+	checking.Wait()
 	if err != nil {
 		return Survey{}, err
 	}
-	health, healthErr := l.CheckHealth(ctx)
-	return Survey{Ledger: l, Health: health, HealthErr: healthErr}, nil
+	l.ApplyHealth(survey.Health, survey.HealthErr)
+	survey.Ledger = l
+	return survey, nil
 }
 
 // readBroken accounts for a machine on which no card works. For any other it returns the cause.
-func (s Source) readBroken(ctx context.Context, cause error) (*ledger.Ledger, error) {
+func (s Source) readBroken(ctx context.Context, choose ledger.Chooser, cause error) (*ledger.Ledger, error) {
 	cards, _ := s.Client.Cards(ctx)
 	if len(cards) == 0 || slices.ContainsFunc(cards, func(card smi.Card) bool { return card.Fault == "" }) {
 		return nil, cause
 	}
-	chosen, err := s.Choose(cards)
+	chosen, err := choose(cards)
 	if err != nil {
 		return nil, err
 	}

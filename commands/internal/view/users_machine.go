@@ -48,11 +48,8 @@ func (r Users) Prometheus() string {
 		m.gauge("gpu_user_idle_memory_bytes", "GPU memory held by a user's processes that did no work.", asFloat(u.IdleMemory), "user", u.Name)
 	}
 	for _, g := range r.GPUs {
-		index := strconv.Itoa(g.Index)
-		labels := []string{"gpu", index, "uuid", g.UUID}
+		labels := []string{"gpu", strconv.Itoa(g.Index), "uuid", g.UUID}
 		m.gauge("gpu_readable", "Whether the card and its process list could be read.", asFlag(!g.Unreadable), labels...)
-		// A lost card may not give its UUID, and a series with other labels is another series.
-		m.gauge("gpu_up", "The same as gpu_readable, with a label that a lost card keeps.", asFlag(!g.Unreadable), "gpu", index)
 		m.gauge("gpu_memory_used_bytes", "Memory in use on a card.", asFloat(g.Used), labels...)
 		m.gauge("gpu_memory_capacity_bytes", "Total memory of a card.", asFloat(g.Total), labels...)
 		m.gauge("gpu_memory_unattributed_bytes", "Memory in use that no listed process holds.", asFloat(g.Unattributed), labels...)

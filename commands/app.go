@@ -6,21 +6,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
 
-	"golang.org/x/term"
+	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
-	"github.com/gpu-toolbox/gpu/commands/internal/screen"
-	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -54,112 +50,33 @@ func (a *App) Run(args []string) int {
 		return exitOK
 	}
 	if _, ours := errors.AsType[*failure](err); !ours && !a.started {
-		hint := "see `" + cmd.CommandPath() + " --help`"
-		message, similar, suggested := strings.Cut(err.Error(), "\n\nDid you mean this?")
-		if suggested {
-			hint = "did you mean " + strings.Join(strings.Fields(similar), " or ") + "?"
-		}
-		err = wrongCall("%s", message).try(hint)
+		err = rejectedCall(cmd, err)
 	}
 	return a.complain(err)
 }
 
+// rejectedCall gives cobra's complaint about a command line the form of our own errors.
+func rejectedCall(cmd *cobra.Command, err error) error {
+	hint := "see `" + cmd.CommandPath() + " --help`"
+	message, similar, suggested := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	if suggested {
+		hint = "did you mean " + strings.Join(strings.Fields(similar), " or ") + "?"
+	}
+	return wrongCall("%s", message).try(hint)
+}
+
 // connect chooses between the real machine and the simulated one.
 func (a *App) connect() {
-	a.client, a.host = &smi.Client{Path: cmp.Or(a.smiPath, os.Getenv("GPU_NVIDIA_SMI")), Timeout: a.timeout}, procinfo.System{}
+	a.client = &smi.Client{Path: cmp.Or(a.smiPath, os.Getenv("GPU_NVIDIA_SMI")), Timeout: a.timeout}
+	a.host = procinfo.System{}
 	if a.debug {
 		a.client.Debug = cleanWriter{a.stderr}
 	}
 	if a.demo {
 		machine := demo.New()
-		a.client.Simulate, a.host = machine.NvidiaSMI, machine
+		a.client.Simulate = machine.NvidiaSMI
+		a.host = machine
 	}
-}
-
-// cleanWriter keeps the process names in raw output from driving the terminal.
-type cleanWriter struct{ io.Writer }
-
-func (w cleanWriter) Write(p []byte) (int, error) {
-	lines := strings.Split(string(p), "\n")
-	for i := range lines {
-		lines[i] = view.Clean(strings.TrimSuffix(lines[i], "\r"))
-	}
-	_, err := io.WriteString(w.Writer, strings.Join(lines, "\n"))
-	return len(p), err
-}
-
-func (a *App) remarkf(format string, args ...any) {
-	fmt.Fprintln(a.stderr, "gpu: "+view.Clean(fmt.Sprintf(format, args...)))
-}
-
-func (a *App) warn(warnings ...string) {
-	for _, warning := range warnings {
-		a.remarkf("warning: %s", warning)
-	}
-}
-
-// terminal returns the stream as a file if it is a terminal.
-func terminal[Stream any](stream Stream) (*os.File, bool) {
-	file, ok := any(stream).(*os.File)
-	return file, ok && term.IsTerminal(int(file.Fd()))
-}
-
-// fullScreen returns standard output if a table should take over the terminal.
-func (a *App) fullScreen() (*os.File, bool) {
-	file, ok := terminal(a.stdout)
-	return file, ok && a.format == formatTable && os.Getenv("TERM") != "dumb"
-}
-
-func (a *App) style(w io.Writer) view.Style {
-	locale := strings.ToUpper(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
-	s := view.Style{
-		Color:   a.color == "always",
-		Unicode: strings.Contains(strings.ReplaceAll(locale, "-", ""), "UTF8") || runtime.GOOS == "windows",
-		Width:   80,
-	}
-	if file, ok := terminal(w); ok {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			s.Width = width
-		}
-		if a.color == "auto" && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
-			s.Color = screen.EnableEscapes(file)
-		}
-	}
-	return s
-}
-
-// report is a result that can be printed in every form. JSON comes from its fields.
-type report interface {
-	Table(view.Style) string
-	CSV() string
-}
-
-func (a *App) print(r report, streaming bool) (err error) {
-	var text string
-	switch exposed, hasMetrics := r.(interface{ Prometheus() string }); {
-	case a.format == formatJSON:
-		text, err = view.JSON(r, streaming)
-	case a.format == formatCSV:
-		text = r.CSV()
-	case a.format == formatPrometheus && hasMetrics:
-		text = exposed.Prometheus()
-	default:
-		text = r.Table(a.style(a.stdout))
-	}
-	if err == nil {
-		_, err = io.WriteString(a.stdout, text)
-	}
-	return err
-}
-
-// printNext prints one of a series of reports, in which CSV has its header once.
-func (a *App) printNext(r report, first bool) error {
-	if a.format != formatCSV || first {
-		return a.print(r, true)
-	}
-	_, rows, _ := strings.Cut(r.CSV(), "\n")
-	_, err := io.WriteString(a.stdout, rows)
-	return err
 }
 
 // untilInterrupted is for commands that have something to finish when they are told to stop.

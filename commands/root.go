@@ -30,12 +30,13 @@ Without a command it shows what is on each card, as gpu status does.
 
 Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 3 nvidia-smi is missing, failed or did not answer.`,
-		Example: `  gpu                             what is on each card, and which are free
-  gpu users --idle                who holds memory without working
-  gpu free --kill 0               end my processes on GPU 0
-  gpu record -- python train.py   run a job and report on it
-  gpu analyze logs/*.log          report on saved nvidia-smi logs
-  gpu bound --watch --demo        the live map, on a simulated machine`,
+		Example: `  gpu                                what is on each card, and which are free
+  gpu users --idle                   who holds memory without working
+  gpu usage ~/gpu-usage --since 7d   who used the cards last week
+  gpu free --kill 0                  end my processes on GPU 0
+  gpu record -- python train.py      run a job and report on it
+  gpu analyze logs/*.log             report on saved nvidia-smi logs
+  gpu bound --watch --demo           the live map, on a simulated machine`,
 		Version:       cmp.Or(a.Version, "unknown"),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -65,25 +66,11 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 func (a *App) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.started = true
-		if a.json && cmd.Flags().Changed("format") && a.format != formatJSON {
-			return wrongCall("--json and --format %s contradict each other", a.format)
-		} else if a.json {
-			a.format = formatJSON
-		}
-		formats := []string{formatTable, formatJSON, formatCSV}
-		if cmd.Name() == "users" || cmd.Name() == "bound" {
-			formats = append(formats, formatPrometheus)
-		}
-		if cmd.Name() == "analyze" || cmd.Name() == "record" {
-			formats = append(formats, formatMarkdown)
-		}
-		if err := cmp.Or(oneOf("format", a.format, formats...), oneOf("color", a.color, "auto", "always", "never"), checkGPUs(a.gpus)); err != nil {
+		if err := a.checkSharedFlags(cmd); err != nil {
 			return err
 		}
-		if a.timeout <= 0 {
-			return wrongCall("--timeout must be above zero")
-		}
-		if a.connect(); a.demo {
+		a.connect()
+		if a.demo {
 			a.remarkf("demo: this is a simulated machine")
 		}
 		if err := a.resolveDeviceFiles(cmd.Context()); err != nil {
@@ -91,6 +78,36 @@ func (a *App) action(run func(ctx context.Context, args []string) error) func(*c
 		}
 		return run(cmd.Context(), args)
 	}
+}
+
+func (a *App) checkSharedFlags(cmd *cobra.Command) error {
+	if a.json && cmd.Flags().Changed("format") && a.format != formatJSON {
+		return wrongCall("--json and --format %s contradict each other", a.format)
+	}
+	if a.json {
+		a.format = formatJSON
+	}
+	if err := oneOf("format", a.format, formatsOf(cmd)...); err != nil {
+		return err
+	}
+	if err := oneOf("color", a.color, "auto", "always", "never"); err != nil {
+		return err
+	}
+	if a.timeout <= 0 {
+		return wrongCall("--timeout must be above zero")
+	}
+	return checkGPUs(a.gpus)
+}
+
+func formatsOf(cmd *cobra.Command) []string {
+	formats := []string{formatTable, formatJSON, formatCSV}
+	switch cmd.Name() {
+	case "users", "bound":
+		return append(formats, formatPrometheus)
+	case "analyze", "record":
+		return append(formats, formatMarkdown)
+	}
+	return formats
 }
 
 func oneOf(flag, value string, allowed ...string) error {

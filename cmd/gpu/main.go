@@ -13,10 +13,16 @@ var version string
 
 func main() {
 	app := commands.NewApp()
-	if app.Version = version; version == "" {
-		if info, ok := debug.ReadBuildInfo(); ok {
-			app.Version = info.Main.Version
-		}
-	}
+	app.Version = programVersion()
 	os.Exit(app.Run(os.Args[1:]))
+}
+
+func programVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return ""
 }

@@ -87,7 +87,8 @@ func (m *metrics) gauge(name, help string, v smi.Optional[float64], labels ...st
 	family := m.families[name]
 	if family == nil {
 		family = new(strings.Builder)
-		m.order, m.families[name] = append(m.order, name), family
+		m.families[name] = family
+		m.order = append(m.order, name)
 		fmt.Fprintf(family, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name)
 	}
 	var pairs []string

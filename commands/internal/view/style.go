@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/mattn/go-runewidth"
@@ -53,6 +54,9 @@ func Clean(str string) string { return words.Clean(str) }
 // cells measures as terminals draw. The default condition widens the chart glyphs in CJK locales.
 func cells() *runewidth.Condition { return &runewidth.Condition{StrictEmojiNeutral: true} }
 
+// useNarrowGlyphs has go-pretty measure in the same way.
+var useNarrowGlyphs = sync.OnceFunc(func() { text.OverrideRuneWidthEastAsianWidth(false) })
+
 func width(str string) int {
 	if strings.IndexByte(str, '\x1b') >= 0 {
 		str = text.StripEscape(str)
@@ -76,10 +80,12 @@ func (s Style) fit(str string, to int) string {
 
 // fitEnd keeps the end, which is where the names of a run's logs differ.
 func (s Style) fitEnd(str string, to int) string {
-	if str, to = Clean(str), max(to, 1); width(str) > to {
-		return cells().TruncateLeft(str, width(str)-to+1, s.glyph("…", "~"))
+	str = Clean(str)
+	excess := width(str) - max(to, 1)
+	if excess <= 0 {
+		return str
 	}
-	return str
+	return cells().TruncateLeft(str, excess+1, s.glyph("…", "~"))
 }
 
 // origin names a card and the log that it came from, either of which may be empty.
@@ -92,13 +98,15 @@ func (s Style) origin(card, file string, to int) string {
 }
 
 // wrap breaks plain text into lines at spaces.
-func wrap(str string, to int) (lines []string) {
-	for word := range strings.FieldsSeq(Clean(str)) {
-		if last := len(lines) - 1; last >= 0 && width(lines[last])+1+width(word) <= to {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
+func wrap(str string, to int) []string {
+	useNarrowGlyphs()
+	str = strings.Join(strings.Fields(words.Clean(str)), " ")
+	if str == "" {
+		return nil
+	}
+	lines := strings.Split(text.WrapSoft(str, max(to, 1)), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimRight(lines[i], " ")
 	}
 	return lines
 }

@@ -2,7 +2,6 @@ package view
 
 import (
 	"strings"
-	"sync"
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
@@ -47,20 +46,20 @@ func (g *grid) squeeze(column int) *grid {
 	return g
 }
 
-var narrowGlyphs sync.Once
-
 // lines returns the heading and then a line for each row.
 func (g *grid) lines() []string {
-	narrowGlyphs.Do(func() { text.OverrideRuneWidthEastAsianWidth(false) })
+	useNarrowGlyphs()
 	w := table.NewWriter()
 	w.SetStyle(table.Style{Box: table.BoxStyle{PaddingRight: gutter}})
 	heading := make(table.Row, len(g.headings))
 	configs := make([]table.ColumnConfig, len(g.headings))
 	for i, h := range g.headings {
 		name, right := strings.CutPrefix(h, ">")
-		heading[i], configs[i] = g.style.paint(strong, name), table.ColumnConfig{Number: i + 1}
+		heading[i] = g.style.paint(strong, name)
+		configs[i].Number = i + 1
 		if right {
-			configs[i].Align, configs[i].AlignHeader = text.AlignRight, text.AlignRight
+			configs[i].Align = text.AlignRight
+			configs[i].AlignHeader = text.AlignRight
 		}
 	}
 	w.SetColumnConfigs(configs)

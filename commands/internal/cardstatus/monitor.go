@@ -108,7 +108,7 @@ func (m *Monitor) statusesOf(cards []*monitoredCard) []Status {
 	for i, c := range cards {
 		statuses[i] = m.status(c)
 	}
-	markOutliers(statuses)
+	markOutliers(statuses, &m.Thresholds)
 	return statuses
 }
 
@@ -120,6 +120,7 @@ func (m *Monitor) status(c *monitoredCard) Status {
 	case m.OneShot:
 		d = c.tracker.Latest()
 	}
+	host := c.coverPauses(&d)
 	s := newStatus(c.Identity, c.label, &d)
 	s.Metrics = c.metrics(d.Basis)
 	switch {
@@ -132,11 +133,11 @@ func (m *Monitor) status(c *monitoredCard) Status {
 		s.Advice = "Waiting for the first counters."
 	default:
 		s.Unsteady = d.Unsteady && m.OneShot
-		c.explainTime(&s, d, m.Sight)
+		s.explainTime(&host, m.Sight)
 		if d.Basis == verdict.Coarse && c.tracker.Stuck() {
 			s.markStuck()
 		}
-		unmeasured := d.Verdict == verdict.Unknown && s.Time == verdict.TimeSplit{}
+		unmeasured := d.Verdict == verdict.Unknown && !s.Time.NoKernel.Known && !s.Time.ActiveSMs.Known
 		if unmeasured && c.whyUnknown != "" {
 			s.Advice = c.whyUnknown
 		}
@@ -144,18 +145,20 @@ func (m *Monitor) status(c *monitoredCard) Status {
 	return s
 }
 
-// explainTime covers the verdict's own seconds, unless the work comes in bursts. Those seconds may
-// then lie wholly within a burst or a gap, and only the trail shows how much the card waits.
-func (c *monitoredCard) explainTime(s *Status, d verdict.Diagnosis, sight HostSight) {
+// coverPauses returns what the host did over the verdict's own seconds. If the work comes in bursts,
+// those may lie wholly within a burst or a gap, so it widens the diagnosis and the host to the trail.
+func (c *monitoredCard) coverPauses(d *verdict.Diagnosis) hostcause.Means {
 	rows := min(verdict.WindowSeconds, len(c.tracker.Trail()))
 	if d.Has(verdict.Stalled) {
-		d.Mean, rows = c.tracker.SinceWorkBegan()
+		var overall verdict.Readings
+		overall, rows = c.tracker.SinceWorkBegan()
+		d.Overall = &overall
 	}
 	var host hostcause.Means
 	for back := 1; back <= rows; back++ {
 		host.Merge(&c.host[(c.history.added-back)%len(c.host)])
 	}
-	s.explainTime(&d, &host, sight)
+	return host
 }
 
 func (c *monitoredCard) metrics(basis verdict.Basis) Metrics {

@@ -17,7 +17,7 @@ const (
 
 // markOutliers points out working cards that differ from a clear majority of the others. Verdicts
 // on different bases are not comparable.
-func markOutliers(statuses []Status) {
+func markOutliers(statuses []Status, t *verdict.Thresholds) {
 	groups := map[verdict.Basis][]*Status{}
 	for i := range statuses {
 		if s := &statuses[i]; s.isComparable() {
@@ -26,7 +26,7 @@ func markOutliers(statuses []Status) {
 	}
 	for _, group := range groups {
 		if len(group) > leastPeers {
-			markOutliersAmong(group)
+			markOutliersAmong(group, t)
 		}
 	}
 }
@@ -39,12 +39,12 @@ func (s *Status) isComparable() bool {
 	return s.Verdict != verdict.Unknown || s.Basis == verdict.Coarse
 }
 
-func markOutliersAmong(group []*Status) {
+func markOutliersAmong(group []*Status, t *verdict.Thresholds) {
 	tally := verdict.Tally{}
 	activity := make([]float64, len(group))
 	for i, s := range group {
 		tally[s.Verdict]++
-		activity[i] = s.smActive
+		activity[i] = s.smActive()
 	}
 	usual := tally.Shares()[0].Verdict
 	if 2*tally[usual] <= len(group) {
@@ -54,13 +54,16 @@ func markOutliersAmong(group []*Status) {
 	median := activity[len(activity)/2]
 	lowerMedian := activity[(len(activity)-1)/2]
 	for _, s := range group {
+		// Like cards can fall on either side of a threshold.
+		unusual := s.Verdict != usual && !s.diagnosis.CouldBe(usual, t)
+		distance := min(math.Abs(s.smActive()-median), math.Abs(s.smActive()-lowerMedian))
 		switch {
-		case s.Verdict != usual && usual == verdict.Unknown:
+		case unusual && usual == verdict.Unknown:
 			s.Differs = fmt.Sprintf("%d other cards have a kernel most of the time", tally[usual])
-		case s.Verdict != usual:
-			s.Differs = fmt.Sprintf("%d other working cards are %s", tally[usual], usual)
-		case math.Abs(s.smActive-median) >= farApart && math.Abs(s.smActive-lowerMedian) >= farApart:
-			s.Differs = fmt.Sprintf("SMs at %.0f%%, against %.0f%% on the other working cards", s.smActive, median)
+		case unusual:
+			s.Differs = fmt.Sprintf("%d other cards are %s", tally[usual], usual.Phrase())
+		case distance >= farApart:
+			s.Differs = fmt.Sprintf("its SMs are at %.0f%%, against %.0f%% on the other working cards", s.smActive(), median)
 		}
 	}
 }

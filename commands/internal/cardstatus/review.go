@@ -26,7 +26,7 @@ func Review(log *logs.Reader, o Options) []Status {
 		statuses[i].File = log.Name
 		statuses[i].NotUsedByJob = jobSeen && !c.usedByJob
 	}
-	markOutliers(statuses)
+	markOutliers(statuses, &o.Thresholds)
 	return statuses
 }
 

@@ -1,33 +1,33 @@
 package cardstatus
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// A log is idle as a whole from this percentage. Short of it, the work is what needs explaining.
-const mostlyIdle = 80
-
 // reviewedCard gathers what one card of a saved log showed.
 type reviewedCard struct {
 	columns  []Column
+	fed      float64 // the threshold
 	watch    verdict.Stopwatch
 	splitter *verdict.Splitter
 	queue    []timedSample // the samples that no span has covered yet
 
-	totals     verdict.Totals
-	byVerdict  map[verdictKey]*verdictTotals
-	flags      []verdict.Flag
-	usedByJob  bool
-	work       workTracker
-	stallsFrom float64 // until this time, a stall may be one of the start-up
+	samples   int
+	locator   summary.WorkLocator
+	timeline  timeline
+	byVerdict map[verdictKey]*verdictTotals
+	flags     []verdict.Flag
+	lastStall float64 // seconds
+	usedByJob bool
 }
 
 type timedSample struct {
 	smi.Sample
+	number  int // among the card's samples, from 0
 	seconds float64
 }
 
@@ -43,15 +43,17 @@ type verdictTotals struct {
 }
 
 func newReviewedCard(o Options) *reviewedCard {
-	c := &reviewedCard{columns: o.columns(), byVerdict: map[verdictKey]*verdictTotals{}}
+	c := &reviewedCard{columns: o.columns(), fed: o.Thresholds.Fed, byVerdict: map[verdictKey]*verdictTotals{}}
 	c.splitter = verdict.NewSplitter(o.Thresholds, c.addSpan)
 	return c
 }
 
 func (c *reviewedCard) add(s *smi.Sample) {
 	c.usedByJob = c.usedByJob || s.Reading(smi.JobMemory).Value > 0
+	c.locator.Add(s)
 	seconds := c.watch.Seconds(s)
-	c.queue = append(c.queue, timedSample{*s, seconds})
+	c.queue = append(c.queue, timedSample{*s, c.samples, seconds})
+	c.samples++
 	if !c.splitter.Add(s, seconds) {
 		c.queue = c.queue[:len(c.queue)-1]
 	}
@@ -59,41 +61,24 @@ func (c *reviewedCard) add(s *smi.Sample) {
 
 func (c *reviewedCard) addSpan(span *verdict.Span) {
 	rows := c.queue[:span.Samples]
-	if span.Verdict != verdict.Idle && c.work.wasStartUp(&rows[0]) {
-		c.forgetStartUp(span.Start)
-	}
-	c.totals.Add(span)
+	c.timeline.add(span, rows)
 	c.addFlags(span)
 	totals := c.totalsOf(verdictKey{span.Basis, span.Verdict})
 	totals.readings.Add(&span.Mean, span.Samples)
 	for i := range rows {
-		row := &rows[i]
-		judged := row.seconds >= span.Start && row.seconds <= span.End
-		if judged {
-			c.addColumns(totals, &row.Sample, span.Basis)
-		}
-		if judged && span.Verdict != verdict.Idle {
-			c.work.addWork(row, span.Basis)
-		} else {
-			c.work.addPause(row, span.Basis)
+		if span.Judged(rows[i].seconds) {
+			c.addColumns(totals, &rows[i].Sample, span.Basis)
 		}
 	}
 	c.queue = slices.Delete(c.queue, 0, span.Samples)
 }
 
-// forgetStartUp counts all the time so far as idle.
-func (c *reviewedCard) forgetStartUp(now float64) {
-	c.work.restart()
-	c.totals.CountAsIdle()
-	maps.DeleteFunc(c.byVerdict, func(key verdictKey, _ *verdictTotals) bool { return key.verdict != verdict.Idle })
-	c.flags = slices.DeleteFunc(c.flags, func(f verdict.Flag) bool { return f == verdict.Stalled })
-	c.stallsFrom = now + verdict.TrailSeconds
-}
-
 func (c *reviewedCard) addFlags(span *verdict.Span) {
+	if span.Stalled {
+		c.lastStall = span.End
+	}
 	for _, flag := range span.Flags() {
-		ofStartUp := flag == verdict.Stalled && span.End < c.stallsFrom
-		if !ofStartUp && !slices.Contains(c.flags, flag) {
+		if !slices.Contains(c.flags, flag) {
 			c.flags = append(c.flags, flag)
 		}
 	}
@@ -117,41 +102,44 @@ func (c *reviewedCard) addColumns(totals *verdictTotals, s *smi.Sample, basis ve
 
 // status has the readings of the time under the card's own verdict, and the waiting of all its work.
 func (c *reviewedCard) status(id smi.Identity) Status {
-	tally, basis := c.totals.Tally()
-	shares := tally.Shares()
-	main := mainVerdict(shares)
+	run := c.timeline.divide(c.locator.Locate())
+	tally, basis := run.whole.Tally()
+	main := run.mainVerdict()
 	totals := c.byVerdict[verdictKey{basis, main}]
 	if totals == nil { // all its idle time had counters, which the coarse answer has taken over
 		totals = c.totalsOf(verdictKey{verdict.Counters, main})
 	}
+	// The flag looks back over the trail, so for that long it may be of the start-up's bursts.
+	if run.busyStartUp && c.lastStall < run.work.start+verdict.TrailSeconds {
+		c.flags = slices.DeleteFunc(c.flags, func(f verdict.Flag) bool { return f == verdict.Stalled })
+	}
+	d := c.diagnose(main, basis, totals.readings.Mean(), run.work.readings.Mean())
 
-	stalled := main != verdict.Idle && slices.Contains(c.flags, verdict.Stalled)
-	usual := verdict.Span{Verdict: main, Mean: totals.readings.Mean(), Stalled: stalled}
-	d := verdict.Diagnosis{Verdict: main, Basis: basis, Mean: usual.Mean, Flags: usual.Flags()}
 	s := newStatus(id, "", &d)
 	s.Flags = append([]verdict.Flag{}, c.flags...)
-	s.Shares = shares
+	s.Shares = tally.Shares()
 	for i, column := range c.columns {
 		s.Metrics = append(s.Metrics, Metric{column, totals.columns[i].rounded()})
 	}
 	if basis == verdict.Coarse && c.splitter.Stuck() {
 		s.markStuck()
 	}
-	if main == verdict.Idle {
-		s.explainTime(&d, &c.work.pause.host, HostAsLogged)
-		return s
-	}
-	d.Mean = c.work.done.readings.Mean()
-	s.explainTime(&d, &c.work.done.host, HostAsLogged)
+	s.explainTime(&run.work.host, HostAsLogged)
 	return s
 }
 
-func mainVerdict(shares []verdict.Share) verdict.Verdict {
-	switch {
-	case len(shares) == 0:
-		return verdict.Unknown
-	case shares[0].Verdict == verdict.Idle && shares[0].Percent < mostlyIdle:
-		return shares[1].Verdict
+// diagnose takes the means of the time under the main verdict, and of all the work.
+func (c *reviewedCard) diagnose(main verdict.Verdict, basis verdict.Basis, usual, overall verdict.Readings) verdict.Diagnosis {
+	span := verdict.Span{Verdict: main, Mean: usual, Stalled: main != verdict.Idle && slices.Contains(c.flags, verdict.Stalled)}
+	d := verdict.Diagnosis{Verdict: main, Basis: basis, Mean: usual, Flags: span.Flags()}
+	if main == verdict.Idle {
+		return d
 	}
-	return shares[0].Verdict
+	d.Overall = &overall
+	// Bursts that cannot be judged still show, with the pauses between them, that the card waits.
+	if busy := d.BusyShare(); main == verdict.Unknown && busy.Known && busy.Value < c.fed {
+		d.Verdict = verdict.Starved
+		d.Mean = overall
+	}
+	return d
 }

@@ -2,10 +2,14 @@ package cardstatus
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -28,6 +32,7 @@ func rows(n int, row string) string { return strings.Repeat(row+"\n", n) }
 func TestReviewGivesSharesOnOneBasis(t *testing.T) {
 	for want, text := range map[string]string{
 		"counters [{tensor 100}]":            "0 99 9 0 0 0 0\n0 99 9 - - - -\n" + rows(9, "0 99 9 99 95 80 9"),
+		"counters [{memory 100}]":            rows(2, "0 99 9 - - - -") + "0 99 9 99 95 0 90\n",
 		"coarse [{memory 100}]":              rows(9, "0 99 90 - - - -"),
 		"coarse [{busy 100}]":                rows(9, "0 99 45 0 0 0 0"),
 		"counters [{tensor 50} {memory 50}]": "0 99 9 - - - -\n" + rows(10, "0 99 9 99 95 99 59") + rows(11, "0 99 9 99 95 0 99"),
@@ -47,7 +52,7 @@ func TestMaxSpeedupCoversTheWorkAndItsPauses(t *testing.T) {
 	}{
 		"start-up and tail": {rows(60, idle) + rows(1, "0 20 9 - - - -") + rows(40, work) + rows(30, idle), 1},
 		"a pause":           {rows(21, work) + rows(40, idle) + rows(21, work), 2},
-		"two jobs":          {rows(60, work) + rows(200, idle) + rows(60, work), 1},
+		"many pauses":       {rows(90, idle) + strings.Repeat(rows(10, work)+rows(10, idle), 200) + rows(900, idle), 2},
 	} {
 		if got := review(t, logs.FromText("a.log", dmonHeader+c.text))[0].MaxSpeedup; got != smi.Some(c.want) {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
@@ -74,5 +79,50 @@ func TestActivityWhileMemoryClimbsIsStartUp(t *testing.T) {
 	s := review(t, logs.FromText("a.log", header+text+rows(10, "70000 MiB, 100 %")))[0]
 	if got := fmt.Sprint(s.Shares, s.Flags, s.MaxSpeedup.Value); got != "[{idle 75} {unknown 25}] [] 1" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheWorkIsThatOfAnalyze(t *testing.T) {
+	const header = "memory.used [MiB], utilization.gpu [%], utilization.memory [%]\n"
+	const idle, work = "9000 MiB, 0 %, 0 %", "9000 MiB, 90 %, 80 %"
+	for name, text := range map[string]string{
+		"a long start-up":         rows(300, idle) + rows(30, work),
+		"a long tail with a blip": rows(40, work) + rows(300, idle) + rows(1, "9000 MiB, 8 %, 0 %") + rows(9, idle),
+		"loading runs into work":  rows(20, "9000 MiB, 10 %, 1 %") + rows(100, work),
+		"a long pause":            rows(100, work) + rows(150, idle) + rows(100, work),
+	} {
+		source := logs.FromText("a.log", header+text)
+		s := review(t, source)[0]
+		digest := logs.Load([]logs.Source{source}, smilog.Options{}, summary.Digest)
+		report, _ := summary.Build(digest.Results[0], nil)
+		want := report.Runs[0].MaxSpeedup.Value
+		if s.Verdict != verdict.Memory || math.Abs(s.MaxSpeedup.Value-want) > 0.05 {
+			t.Errorf("%s: %s and %v times faster at most, want memory and %v", name, s.Verdict, s.MaxSpeedup.Value, want)
+		}
+	}
+}
+
+func TestLikeCardsAreFoldedAndDoNotDiffer(t *testing.T) {
+	round := "0 99 9 99 95 52 35\n1 0 0 0 0 0 0\n2 99 9 99 95 51 35\n3 30 9 30 20 9 5\n" +
+		"4 99 9 99 95 53 35\n5 99 9 99 95 49 35\n6 99 9 99 95 90 35\n"
+	var got []string
+	for _, group := range Fold(review(t, logs.FromText("a.log", dmonHeader+strings.Repeat(round, 12)))) {
+		got = append(got, fmt.Sprint(group[0].Index, " x", len(group), " ", group[0].Differs))
+	}
+	want := []string{"3 x1 4 other cards are limited by the tensor cores", "0 x3 ", "5 x1 ", "6 x1 ", "1 x1 "}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestLogsThatAreMostlyIdle(t *testing.T) {
+	for text, want := range map[string]verdict.Verdict{
+		rows(20, "0 %") + rows(5, "12 %") + rows(300, "0 %"):  verdict.Idle,
+		rows(20, "0 %") + rows(60, "30 %") + rows(900, "0 %"): verdict.Starved,
+		strings.Repeat(rows(10, "90 %")+rows(20, "0 %"), 5):   verdict.Starved,
+	} {
+		if got := review(t, logs.FromText("a.log", "utilization.gpu [%]\n"+text))[0]; got.Verdict != want {
+			t.Errorf("%v: %s, want %s", got.Shares, got.Verdict, want)
+		}
 	}
 }

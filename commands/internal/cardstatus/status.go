@@ -40,7 +40,7 @@ type Status struct {
 	File         string          `json:"file,omitempty"`
 	Shares       []verdict.Share `json:"verdicts,omitempty"`
 
-	smActive float64
+	diagnosis verdict.Diagnosis
 }
 
 func newStatus(id smi.Identity, label string, d *verdict.Diagnosis) Status {
@@ -57,7 +57,8 @@ func newStatus(id smi.Identity, label string, d *verdict.Diagnosis) Status {
 		Evidence: d.Evidence(),
 		Missing:  d.Missing(),
 		Advice:   d.Advice(),
-		smActive: d.Mean.Get(verdict.SM).Value,
+
+		diagnosis: *d,
 	}
 }
 
@@ -71,8 +72,11 @@ const (
 	HostAsLogged
 )
 
+func (s *Status) smActive() float64 { return s.diagnosis.Mean.Get(verdict.SM).Value }
+
 // explainTime says how the card's time divides, and why it waits if it does.
-func (s *Status) explainTime(d *verdict.Diagnosis, host *hostcause.Means, sight HostSight) {
+func (s *Status) explainTime(host *hostcause.Means, sight HostSight) {
+	d := &s.diagnosis
 	s.Time = d.Split()
 	busy := d.BusyShare()
 	if !busy.Known {
@@ -83,23 +87,24 @@ func (s *Status) explainTime(d *verdict.Diagnosis, host *hostcause.Means, sight 
 	if hasWork {
 		s.MaxSpeedup = verdict.MaxSpeedup(busy)
 	}
+	keptBusy := finding.Sentence == ""
+	hostSeen := finding.Evidence != nil
 	switch {
-	case finding.Evidence != nil:
+	case keptBusy, !hasWork && !hostSeen:
+		return
+	case hostSeen, sight == HostMeasured:
 		s.Finding = finding
-	case finding.Sentence == "", !hasWork:
-		// The card is kept busy, or nothing is known to be on it.
-	case sight == HostMeasured:
-		s.Finding = finding // which says that the processes could not be seen
+	case sight == HostAsLogged:
+		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
+		s.Finding.Advice = "This log does not show why it waits. gpu record logs the job's processes too, and can name the cause."
 	default:
 		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
-		if sight == HostAsLogged {
-			s.Finding.Advice = "The log has no readings of the job's processes, so the cause is not known. " +
-				"gpu record takes them on Linux, if it runs in the same container and as the job's user."
-		}
 	}
+	s.Advice = d.AdviceAfterWait()
 	waitsOnly := d.Verdict == verdict.Starved || d.Verdict == verdict.Idle
-	if s.Cause != "" && waitsOnly && !d.Has(verdict.HardwareSlowdown) {
-		s.Advice = s.Finding.Advice
+	namesCause := s.Cause != "" || hostSeen && d.Verdict == verdict.Idle
+	if namesCause && waitsOnly && !d.Has(verdict.HardwareSlowdown) {
+		s.Advice = s.Finding.Advice // in place of the list of things to look at
 	}
 }
 

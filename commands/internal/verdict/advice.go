@@ -7,9 +7,9 @@ import (
 
 // Advice says what the verdict means for this card, and what usually helps.
 func (d *Diagnosis) Advice() string {
-	r := &d.Mean
+	w := d.Verdict.wording()
 	switch {
-	case d.Has(HardwareSlowdown) && d.Verdict != Idle:
+	case d.isSlowedByFault():
 		return "The card's hardware is slowing it down, which is a fault. Have that mended before you tune the job."
 	case d.Verdict == Unknown:
 		return d.unknownAdvice()
@@ -18,16 +18,30 @@ func (d *Diagnosis) Advice() string {
 	case d.isHealthy():
 		return d.healthyAdvice()
 	case d.Verdict == Mixed && d.Basis == Coarse:
-		return "The card is working, below its power limit and with memory bandwidth to spare. " +
-			"Larger batches or grids may fill it better, and a profiler can tell."
+		return "The card is working, with power and memory bandwidth to spare. Larger batches may fill it better. " +
+			"If the job has several cards, it may also spend time waiting on the others."
 	case d.Verdict == Underfilled && d.Basis == Coarse:
 		return "A kernel is running, but the card draws little more than at rest: tiny kernels, copies, or a " +
 			"collective waiting on a peer, perhaps for ever. Check the other ranks, then enlarge the batch."
-	case d.Verdict == Underfilled && !r.has(PCIe):
-		return d.Verdict.Advice() + " The links were not measured, so the card may also be moving data."
+	case d.Verdict == Underfilled && !d.Mean.has(PCIe):
+		return w.advice + " The links were not measured, so the card may also be moving data."
 	}
-	return d.Verdict.Advice()
+	return w.advice
 }
+
+// AdviceAfterWait is the advice to follow a sentence on how much the card waits. That wait is the
+// first thing to mend, so the limit of the work in between is only named.
+func (d *Diagnosis) AdviceAfterWait() string {
+	switch {
+	case d.isSlowedByFault(), d.Verdict == Starved, d.Verdict == Idle:
+		return d.Advice()
+	case d.Verdict == Unknown:
+		return "How well it is used in the rest cannot be told. " + d.missingSentence()
+	}
+	return "In the rest of the time it is " + d.Verdict.Phrase() + "."
+}
+
+func (d *Diagnosis) isSlowedByFault() bool { return d.Has(HardwareSlowdown) && d.Verdict != Idle }
 
 func (d *Diagnosis) hasUtilizationAlone() bool {
 	return d.Basis == Coarse && !d.Mean.has(MemoryController) && !d.Mean.has(Watts)
@@ -35,12 +49,18 @@ func (d *Diagnosis) hasUtilizationAlone() bool {
 
 // isHealthy reports whether a card with no single limit is nonetheless well fed and well filled.
 func (d *Diagnosis) isHealthy() bool {
+	const rounding = 0.5 // so that a card which shows the threshold itself has reached it
 	r := &d.Mean
-	if d.Verdict != Mixed && d.Verdict != Busy || d.Has(Stalled) || d.Has(Thermal) {
+	if d.Verdict != Mixed && d.Verdict != Busy {
 		return false
 	}
-	filled := r.reaches(SM, wellUsed) || !r.has(SM) && r.effort().reaches(Defaults().Hard)
-	return filled && r.reaches(r.kernelSignal(), wellFed)
+	if d.Has(Stalled) || d.Has(Thermal) || d.BusyShare().Value < wellFed-rounding {
+		return false
+	}
+	if r.has(SM) {
+		return r.reaches(SM, wellUsed)
+	}
+	return r.effort().reaches(Defaults().Hard)
 }
 
 func (d *Diagnosis) healthyAdvice() string {
@@ -51,7 +71,7 @@ func (d *Diagnosis) healthyAdvice() string {
 	}
 	advice := "This is healthy: the card is well fed and " + state + ", so the host has nothing to give. "
 	if d.Verdict == Busy {
-		return advice + "Only faster kernels would help, and which unit limits them was not measured."
+		return advice + "Lower precision or faster kernels could still help; which unit limits them was not measured."
 	}
 	return advice + "Compute and memory share the time, so fused kernels, lower precision or larger batches could still help."
 }
@@ -59,55 +79,81 @@ func (d *Diagnosis) healthyAdvice() string {
 // unknownAdvice says what the readings do show, and what is missing.
 func (d *Diagnosis) unknownAdvice() string {
 	r := &d.Mean
+	busy := d.BusyShare()
+	units := r.describeKnown(TensorPipe, FP64Pipe, FP32Pipe, FP16Pipe, DRAM)
+	active := fmt.Sprintf("The SMs are active %.0f%% of the time", r.value(SM))
+	shown := "Too little was measured to say."
+	switch {
+	case !busy.Known && d.Basis == Coarse:
+		return "Too little was measured to say: the card gives neither utilisation nor GPM counters."
+	case !busy.Known && r.below(SM, Defaults().SM):
+		shown = active + ": the card waits for work, or its kernels are small."
+	case r.has(SM) && units != "":
+		shown = active + ", and these are not the limit: " + units + "."
+	case r.has(SM):
+		shown = active + ", but what they work on was not measured."
+	case busy.Known:
+		shown = fmt.Sprintf("The card waited %.0f%% of the time. How well it was used in the rest cannot be told", max(100-busy.Value, 0))
+		if r.has(MemoryController) {
+			shown += ", but memory bandwidth is not the limit"
+		}
+		shown += "."
+	}
+	return shown + " " + d.missingSentence()
+}
+
+func (d *Diagnosis) missingSentence() string {
 	missing := d.missingPlain()
 	if d.Basis == Counters {
 		missing = d.Missing()
 	}
-	shown := "Too little was measured to say."
-	kernel := r.kernelSignal()
-	switch units := r.describeKnown(TensorPipe, FP64Pipe, FP32Pipe, FP16Pipe, DRAM); {
-	case !r.has(kernel) && d.Basis == Coarse:
-		return "Too little was measured to say: the card gives neither utilisation nor GPM counters."
-	case !r.has(kernel) && r.below(SM, Defaults().SM):
-		shown = fmt.Sprintf("The SMs are active only %.0f%% of the time: the card waits for work, or its kernels are small.", r.value(SM))
-	case r.has(SM) && units != "":
-		shown = fmt.Sprintf("The SMs are active %.0f%% of the time, and these are not the limit: %s.", r.value(SM), units)
-	case r.has(kernel):
-		waited := max(100-r.value(kernel), 0)
-		shown = fmt.Sprintf("The card waited %.0f%% of the time. How well it was used in the rest cannot be told.", waited)
-	}
-	return shown + " Missing: " + strings.Join(missing, ", ") + "."
+	return "Missing: " + strings.Join(missing, ", ") + "."
 }
 
-// Advice says what the verdict means and what usually helps.
-func (v Verdict) Advice() string {
+// Phrase completes "the card is" and "the cards are".
+func (v Verdict) Phrase() string { return v.wording().phrase }
+
+type wording struct{ phrase, advice string }
+
+func (v Verdict) wording() wording {
 	switch v {
 	case Idle:
-		return "Nothing is running on this card."
+		return wording{"idle", "Nothing is running on this card."}
 	case Tensor:
-		return "The tensor cores are the limit, which is the good case. Only lower precision or less work will make it faster."
+		return wording{"limited by the tensor cores",
+			"The tensor cores are the limit, which is the good case. Only lower precision or less work will make it faster."}
 	case Memory:
-		return "Memory bandwidth is the limit. Fuse kernels, use smaller data types, or use larger batches when decoding."
+		return wording{"limited by memory bandwidth",
+			"Memory bandwidth is the limit. Fuse kernels, use smaller data types, or use larger batches when decoding."}
 	case Starved:
-		return "The host is the limit: the card waits for work. Look at data loading, kernel launches (try CUDA graphs) and synchronisation."
+		return wording{"waiting for work",
+			"The host is the limit. Look at data loading, kernel launches (try CUDA graphs) and synchronisation."}
 	case Communication:
-		return "The card spends much of its time moving data. Overlap that with compute, cut host copies, check the topology, and look for a slow rank."
+		return wording{"moving data",
+			"The card spends much of its time moving data. Overlap that with compute, cut host copies, check the topology, and look for a slow rank."}
 	case Underfilled:
-		return "A kernel is running but few SMs work: tiny grids, or a collective waiting on a peer, perhaps for ever. Check the other ranks, then enlarge the batch."
+		return wording{"running nearly empty",
+			"A kernel is running but few SMs work: tiny grids, or a collective waiting on a peer, perhaps for ever. Check the other ranks, then enlarge the batch."}
 	case FP32:
-		return "The FP32 pipe is the limit. Use bf16 or TF32, so that the tensor cores take the work."
+		return wording{"limited by FP32 arithmetic",
+			"The FP32 pipe is the limit. Use bf16 or TF32, so that the tensor cores take the work."}
 	case FP64:
-		return "The FP64 pipe is the limit. Use mixed precision where accuracy allows, or kernels for the FP64 tensor cores."
+		return wording{"limited by FP64 arithmetic",
+			"The FP64 pipe is the limit. Use mixed precision where accuracy allows, or kernels for the FP64 tensor cores."}
 	case FP16:
-		return "Half precision is running outside the tensor cores. Use tensor-core kernels, with dimensions that are multiples of 8."
+		return wording{"limited by FP16 arithmetic",
+			"Half precision is running outside the tensor cores. Use tensor-core kernels, with dimensions that are multiples of 8."}
 	case Latency:
-		return "The SMs have work but mostly wait. Look for synchronisation, atomics and scattered access, and profile the top kernels."
+		return wording{"limited by latency",
+			"The SMs have work but mostly wait. Look for synchronisation, atomics and scattered access, and profile the top kernels."}
 	case Mixed:
-		return "No single limit stands out. Larger batches and fused kernels usually help, and a profile of one step shows which kernels take the time."
+		return wording{"working with no single limit",
+			"No single limit stands out. Larger batches and fused kernels usually help, and a profile of one step shows which kernels take the time."}
 	case Busy:
-		return "The card is working hard. Which of its units is the limit was not measured; a profiler can tell."
+		return wording{"working hard",
+			"The card is working hard. Which of its units is the limit was not measured; a profiler can tell."}
 	default:
-		return "Too little was measured to say."
+		return wording{"missing the readings for a verdict", "Too little was measured to say."}
 	}
 }
 

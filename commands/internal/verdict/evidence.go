@@ -1,7 +1,9 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
@@ -97,6 +99,21 @@ func (d *Diagnosis) tellingSignals() []Signal {
 		return []Signal{kernel, r.busiestPipe(), memory, Watts}
 	}
 	return []Signal{SM, r.busiestPipe(), memory, Watts}
+}
+
+// activeUnits names what the active SMs work on, the busiest first.
+func (d *Diagnosis) activeUnits() []string {
+	const worthNaming = 5 // %
+	r := &d.Mean
+	units := []Signal{TensorPipe, FP64Pipe, FP32Pipe, FP16Pipe, DRAM}
+	slices.SortStableFunc(units, func(a, b Signal) int { return cmp.Compare(r.value(b), r.value(a)) })
+	var names []string
+	for _, unit := range units {
+		if r.reaches(unit, worthNaming) {
+			names = append(names, signalNames[unit].label)
+		}
+	}
+	return names
 }
 
 // Missing names what the rules would have used and did not have. Counters come with their GPM ids.

@@ -24,7 +24,13 @@ func isIdle(r *Readings, t *Thresholds) bool {
 	if !r.has(r.kernelSignal()) && !r.has(SM) { // as under MIG
 		return r.reaches(idleClocks, 100)
 	}
-	return hasNoKernel(r, t) && !movesData(r, t)
+	return (hasNoKernel(r, t) || onlyDraws(r, t)) && !movesData(r, t)
+}
+
+// onlyDraws reports a card that stays at its resting clock. At that speed a desktop alone reads
+// tens of percent.
+func onlyDraws(r *Readings, t *Thresholds) bool {
+	return r.below(Utilization, t.SM) && r.reaches(idleClocks, 100) && r.below(Clock, restingClock*r.value(MaxClock))
 }
 
 func byCounters(r *Readings, t *Thresholds) Verdict {
@@ -100,24 +106,23 @@ func byActiveSMs(r *Readings, t *Thresholds) Verdict {
 // byCoarse takes power for a sign of how full the SMs are.
 func byCoarse(r *Readings, t *Thresholds) Verdict {
 	effort := r.effort()
-	hard := effort.reaches(t.Hard)
 	kernel := r.kernelSignal()
 	switch {
 	case saturatesMemory(r, t):
 		return Memory
-	case r.below(kernel, t.SM),
-		r.below(kernel, t.Fed) && !hard,
-		r.below(kernel, t.Engine) && effort.below(t.Light):
+	case r.below(kernel, t.Fed):
 		return Starved
-	case hard:
+	case r.below(kernel, t.Engine) && effort.below(t.Light):
+		return Starved
+	case effort.reaches(t.Hard):
 		return Busy
 	case !r.has(kernel):
 		return Unknown
-	case movesData(r, t) && effort.below(t.Light), r.reaches(r.busiestLink(), heavyTraffic*t.Link):
+	case movesData(r, t) && effort.below(t.Light):
 		return Communication
-	// Rest is only an estimate, so power a little above it needs quiet memory to bear it out.
-	case effort.below(t.Rest) && r.below(MemoryController, quietController),
-		effort.below(t.Rest/2) && !r.reaches(MemoryController, workingController):
+	case r.reaches(r.busiestLink(), heavyTraffic*t.Link):
+		return Communication
+	case effort.below(mostEffortAtRest(r, t)):
 		return Underfilled
 	case effort.Known:
 		return Mixed
@@ -125,4 +130,18 @@ func byCoarse(r *Readings, t *Thresholds) Verdict {
 		return Busy
 	}
 	return Unknown
+}
+
+// mostEffortAtRest is the effort up to which the SMs count as empty. Rest is only an estimate, and
+// small or consumer cards lie well above it, so the quieter the memory, the more power may be rest.
+func mostEffortAtRest(r *Readings, t *Thresholds) float64 {
+	switch {
+	case r.below(MemoryController, silentController):
+		return 1.5 * t.Rest
+	case r.below(MemoryController, quietController):
+		return t.Rest
+	case r.reaches(MemoryController, workingController):
+		return 0
+	}
+	return t.Rest / 2
 }

@@ -21,6 +21,9 @@ type Span struct {
 	Stalled    bool
 }
 
+// Judged reports whether the row at a time is in the span's mean, and so not part of a start or stop.
+func (s *Span) Judged(seconds float64) bool { return seconds >= s.Start && seconds <= s.End }
+
 // Flags returns the flags that hold in the span.
 func (s *Span) Flags() []Flag { return flagsOf(&s.Mean, s.Verdict, s.Stalled) }
 
@@ -95,11 +98,20 @@ func (sp *Splitter) Add(s *smi.Sample, seconds float64) bool {
 
 // Flush gives the last spans, at the end of a log or before a gap in it.
 func (sp *Splitter) Flush() {
-	if sp.hasWaiting && sp.count == 0 && !sp.sawWork {
-		sp.settled = true // a snapshot, or a log that ends as work begins, has no better row
+	if sp.hasWaiting && sp.waitingIsBestRow() {
+		sp.closeSpan()
+		sp.settled = true
 	}
 	sp.endWork()
 	sp.closeSpan()
+}
+
+// waitingIsBestRow holds for a snapshot, and for a log that ends as the work or its counters begin.
+func (sp *Splitter) waitingIsBestRow() bool {
+	if sp.count == 0 {
+		return !sp.sawWork
+	}
+	return sp.waiting.has(anyCounter) && !sp.rows[0].has(anyCounter)
 }
 
 // Stuck reports whether the latest counters were left out for reading 0 under load.

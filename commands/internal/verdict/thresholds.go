@@ -38,10 +38,16 @@ func Defaults() Thresholds {
 const (
 	// On H100 and V100, memory-controller activity runs this many times DRAM activity.
 	controllerPerDRAM = 1.29
+	// Readings drift by about this part of themselves, so a verdict this near a threshold is a toss-up.
+	margin = 0.06
+	// Below this the memory controller reads 0, which hardly any kernel that computes does.
+	silentController = 1
 	// Empty SMs leave the memory controller below this: a spinning kernel read 0, and a copy at 55 GiB/s 2.
 	quietController = 3
 	// It takes many SMs to keep the memory controller this busy.
 	workingController = 30
+	// Any CUDA work raises the clock. Below this share of its top speed, a card only draws a desktop.
+	restingClock = 0.25
 	// This many times the link threshold, 8 GiB/s, is a large part of what PCIe can carry.
 	heavyTraffic = 8
 	// From this SM activity NVIDIA's guidance calls a card well used.

@@ -14,16 +14,21 @@ type Share struct {
 	Percent float64 `json:"share_pct"`
 }
 
-// Shares lists the verdicts that occurred, the commonest first.
-func (t Tally) Shares() []Share {
+// Percent is the part of the samples that are under a verdict.
+func (t Tally) Percent(v Verdict) float64 {
 	total := 0
 	for _, n := range t {
 		total += n
 	}
+	return 100 * float64(t[v]) / float64(max(total, 1))
+}
+
+// Shares lists the verdicts that occurred, the commonest first.
+func (t Tally) Shares() []Share {
 	shares := []Share{}
 	for _, v := range verdicts {
 		if t[v] > 0 {
-			shares = append(shares, Share{v, 100 * float64(t[v]) / float64(total)})
+			shares = append(shares, Share{v, t.Percent(v)})
 		}
 	}
 	slices.SortStableFunc(shares, func(a, b Share) int { return cmp.Compare(b.Percent, a.Percent) })

@@ -12,9 +12,7 @@ const (
 	// WindowSeconds is how much of it the verdict is the mean of.
 	WindowSeconds = 5
 
-	// A verdict that would still hold with the thresholds this much off is kept,
-	margin = 0.06
-	// until the rules have disagreed with it for this many seconds in a row.
+	// A verdict that could still hold is kept until the rules have disagreed for this many seconds.
 	patience = 15
 	// A row is still part of a start if the next one is this many times as busy.
 	rampFactor = 1.15
@@ -160,11 +158,8 @@ func (t *Tracker) longerSide(window []Readings) []Readings {
 func rises(from, to *Readings) bool { return to.level() > rampFactor*from.level() }
 
 func (t *Tracker) hold(d Diagnosis) {
-	holdsAt := func(factor float64) bool {
-		return judge(&d.Mean, t.Thresholds.scaled(factor)) == t.held.Verdict
-	}
 	disagrees := d.Verdict != t.held.Verdict && d.Basis == t.held.Basis
-	if disagrees && t.disagreed < patience && (holdsAt(1-margin) || holdsAt(1+margin)) {
+	if disagrees && t.disagreed < patience && d.CouldBe(t.held.Verdict, &t.Thresholds) {
 		d.Verdict = t.held.Verdict
 		t.disagreed++
 	} else {

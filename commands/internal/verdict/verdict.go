@@ -5,6 +5,7 @@
 package verdict
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -65,6 +66,9 @@ type Diagnosis struct {
 	Basis   Basis
 	Flags   []Flag
 	Mean    Readings
+	// Overall is set where the work has pauses that the verdict's own seconds leave out. It is the
+	// mean of the work with those pauses, and only it shows how much the card waits.
+	Overall *Readings
 	// Unsteady means that the load started or stopped within the last few seconds.
 	Unsteady bool
 }
@@ -72,9 +76,16 @@ type Diagnosis struct {
 // Has reports whether a flag is raised.
 func (d *Diagnosis) Has(f Flag) bool { return slices.Contains(d.Flags, f) }
 
+// CouldBe reports whether the readings would give a verdict with the thresholds a little off.
+func (d *Diagnosis) CouldBe(v Verdict, t *Thresholds) bool {
+	return judge(&d.Mean, t.scaled(1-margin)) == v || judge(&d.Mean, t.scaled(1+margin)) == v
+}
+
+func (d *Diagnosis) overall() *Readings { return cmp.Or(d.Overall, &d.Mean) }
+
 // BusyShare is the percentage of time with a kernel, or with a copy where copying is the work.
 func (d *Diagnosis) BusyShare() smi.Optional[float64] {
-	r := &d.Mean
+	r := d.overall()
 	if d.Verdict == Communication && r.value(Utilization) > r.value(Engine) {
 		return r.Get(Utilization)
 	}
@@ -96,15 +107,17 @@ type TimeSplit struct {
 	NoKernel  smi.Optional[float64] `json:"no_kernel"`
 	EmptySMs  smi.Optional[float64] `json:"empty_sms"` // a kernel is resident, but the average SM has no work
 	ActiveSMs smi.Optional[float64] `json:"active_sms"`
+	ActiveOn  []string              `json:"active_on,omitempty"`
 }
 
 // Split says how the card's time divides, as far as that was measured.
 func (d *Diagnosis) Split() TimeSplit {
-	kernel := d.Mean.Get(d.Mean.kernelSignal())
-	active := d.Mean.Get(SM)
+	r := d.overall()
+	kernel := r.Get(r.kernelSignal())
+	active := r.Get(SM)
 	// Under MIG the counters can pass 100, and utilisation is not sampled in step with them.
-	activeShare := math.Round(min(active.Value, 100))
-	kernelShare := max(math.Round(min(kernel.Value, 100)), activeShare)
+	activeShare := math.RoundToEven(min(active.Value, 100))
+	kernelShare := max(math.RoundToEven(min(kernel.Value, 100)), activeShare)
 
 	var split TimeSplit
 	if kernel.Known {
@@ -112,6 +125,7 @@ func (d *Diagnosis) Split() TimeSplit {
 	}
 	if active.Known {
 		split.ActiveSMs = smi.Some(activeShare)
+		split.ActiveOn = d.activeUnits()
 	}
 	if kernel.Known && active.Known {
 		split.EmptySMs = smi.Some(kernelShare - activeShare)

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 	"testing"
@@ -101,7 +102,8 @@ func TestOnlyWhatWasMeasuredIsJudged(t *testing.T) {
 		{"util=30 tensor=3 dram=4", Starved, "utilisation 30%"},
 		{"util=99 tensor=0 dram=0", Unknown, "SMs (2)"},
 		{"util=99 occupancy=40", Unknown, "SMs (2)"},
-		{"sm=2 pcie=0", Unknown, "active only 2%"},
+		{"util=99 sm=96", Unknown, "active 96% of the time"},
+		{"sm=2 pcie=0", Unknown, "active 2%"},
 		{"all util=98 sm=20", Underfilled, "utilisation 98%"},
 	})
 }
@@ -117,7 +119,10 @@ func TestRulesWithoutCounters(t *testing.T) {
 		{"util=96 memctl=70 watts=150 limit=250", Mixed, "bandwidth to spare"},
 		{"util=35 watts=380 limit=400", Starved, "host"},
 		{"util=70 watts=250 limit=400", Starved, "power 62%"},
-		{"util=70 watts=380 limit=400", Busy, "working hard"},
+		{"util=60 watts=68 limit=70", Starved, "power 97%"},
+		{"util=80 watts=380 limit=400", Busy, "working hard"},
+		{"util=30 memctl=35 watts=22 limit=320 clock=255 top=3105 reasons=1", Idle, "utilisation 30%"},
+		{"util=30 memctl=5 watts=90 limit=320 clock=2500 top=3105 reasons=1", Starved, "host"},
 		{"util=80 memctl=15 watts=130 limit=400", Starved, "host"},
 		{"util=80 memctl=30 watts=250 limit=400", Mixed, "power 62%"},
 		{"util=98 memctl=40 watts=310 limit=400 rxpci=2000", Busy, "healthy"},
@@ -129,6 +134,10 @@ func TestRulesWithoutCounters(t *testing.T) {
 		{"util=100 memctl=0 watts=66 limit=300", Underfilled, "collective"},
 		{"util=100 memctl=0 watts=110 limit=300", Underfilled, "collective"},
 		{"util=100 memctl=0 watts=33 limit=70", Underfilled, "collective"},
+		{"util=100 memctl=0 watts=42 limit=70", Underfilled, "collective"},
+		{"util=100 memctl=0 watts=65 limit=150", Underfilled, "collective"},
+		{"util=100 memctl=0 watts=150 limit=350", Underfilled, "collective"},
+		{"util=99 memctl=0 watts=125 limit=250", Mixed, "power 50%"},
 		{resting + strings.Repeat("util=100 memctl=0 watts=127;", 5) + "util=100 memctl=0 watts=127", Underfilled, "power 127 W"},
 		{"util=100 memctl=40 watts=70 limit=400", Mixed, "memory controller 40%"},
 
@@ -163,22 +172,30 @@ func TestUtilisationAloneNeverBlamesTheHost(t *testing.T) {
 }
 
 func TestTimeSplitAndMaxSpeedup(t *testing.T) {
-	none := smi.Optional[float64]{}
-	for _, c := range []struct {
-		readings string
-		split    TimeSplit
-		speedup  smi.Optional[float64]
-	}{
-		{"all engine=38 sm=27", TimeSplit{smi.Some(62.0), smi.Some(11.0), smi.Some(27.0)}, smi.Some(2.63)},
-		{"util=90 sm=104", TimeSplit{smi.Some(0.0), smi.Some(0.0), smi.Some(100.0)}, smi.Some(1.11)},
-		{"util=50", TimeSplit{smi.Some(50.0), none, none}, smi.Some(2.0)},
-		{"util=0", TimeSplit{smi.Some(100.0), none, none}, none},
-		{"all util=100 pcie=56000", TimeSplit{smi.Some(100.0), smi.Some(0.0), smi.Some(0.0)}, smi.Some(1.0)},
-		{"watts=60", TimeSplit{}, none},
+	for readings, want := range map[string]string{
+		"all engine=38 sm=27 tensor=9 dram=12": `{"no_kernel":62,"empty_sms":11,"active_sms":27,"active_on":["DRAM","tensor"]},2.63`,
+		"util=90 sm=104":                       `{"no_kernel":0,"empty_sms":0,"active_sms":100},1.11`,
+		"util=50":                              `{"no_kernel":50,"empty_sms":null,"active_sms":null},2`,
+		"util=0":                               `{"no_kernel":100,"empty_sms":null,"active_sms":null},null`,
+		"all util=100 pcie=56000":              `{"no_kernel":100,"empty_sms":0,"active_sms":0},1`,
+		"watts=60":                             `{"no_kernel":null,"empty_sms":null,"active_sms":null},null`,
 	} {
-		d := track(t, c.readings).Latest()
-		if split, speedup := d.Split(), MaxSpeedup(d.BusyShare()); split != c.split || speedup != c.speedup {
-			t.Errorf("%q: %v and %v", c.readings, split, speedup)
+		d := track(t, readings).Latest()
+		got, err := json.Marshal([]any{d.Split(), MaxSpeedup(d.BusyShare())})
+		if err != nil || string(got) != "["+want+"]" {
+			t.Errorf("%q: %s, %v", readings, got, err)
+		}
+	}
+}
+
+func TestAdviceAfterAWaitDoesNotCallTheCardFine(t *testing.T) {
+	for readings, want := range map[string]string{
+		"all engine=70 sm=68 tensor=60": "In the rest of the time it is limited by the tensor cores.",
+		"util=78":                       "How well it is used in the rest cannot be told. Missing: utilization.memory, power.draw, power.limit.",
+	} {
+		d := track(t, readings).Latest()
+		if got := d.AdviceAfterWait(); got != want {
+			t.Errorf("%q: %s", readings, got)
 		}
 	}
 }

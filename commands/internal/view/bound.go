@@ -22,9 +22,6 @@ type Bound struct {
 	Brief bool `json:"-"` // a line a card
 }
 
-// widestVerdict fits every verdict with its basis.
-const widestVerdict = len("communication (coarse)")
-
 // glossary explains the words that an answer on some basis uses.
 func glossary(basis verdict.Basis) string {
 	if basis == verdict.Coarse {
@@ -121,15 +118,9 @@ func boundRemarks(status *cardstatus.Status) []string {
 	return remarks
 }
 
-func sharePercent(share verdict.Share) string {
-	if share.Percent < 1 {
-		return "<1%"
-	}
-	return fmt.Sprintf("%.0f%%", share.Percent)
-}
-
-// timeText says how a working card's time divides, and what there is to gain.
+// timeText says how a working card's time divides, and what there is to gain if that is anything.
 func (s Style) timeText(status *cardstatus.Status) string {
+	const worthGaining = 1.1
 	if status.Verdict == verdict.Idle {
 		return ""
 	}
@@ -139,87 +130,19 @@ func (s Style) timeText(status *cardstatus.Status) string {
 			parts = append(parts, fmt.Sprintf("%.0f%% %s", share.Value, what))
 		}
 	}
+	active := "SMs active"
+	if units := status.Time.ActiveOn; len(units) > 0 {
+		active += " (" + strings.Join(units, ", ") + ")"
+	}
 	add(status.Time.NoKernel, "no kernel")
 	add(status.Time.EmptySMs, "a kernel but empty SMs")
-	add(status.Time.ActiveSMs, "SMs active"+activeUnits(status.Metrics))
+	add(status.Time.ActiveSMs, active)
 	line := strings.Join(parts, ", ")
 	switch {
-	case status.Sentence != "" && !status.Time.ActiveSMs.Known:
-		return "" // the sentence has said it all
-	case status.Sentence == "" && status.MaxSpeedup.Known:
-		line += fmt.Sprintf("; at most %.2f%s faster if it never waited", status.MaxSpeedup.Value, s.glyph("×", "x"))
+	case status.Sentence == "" && status.MaxSpeedup.Value >= worthGaining && status.Verdict != verdict.Unknown:
+		return fmt.Sprintf("%s; at most %.1f%s faster if it never waited", line, status.MaxSpeedup.Value, s.glyph("×", "x"))
+	case !status.Time.ActiveSMs.Known:
+		return "" // it would only repeat the utilisation
 	}
 	return line
-}
-
-// activeUnits names what the active SMs work on.
-func activeUnits(metrics cardstatus.Metrics) string {
-	const worthNaming = 5 // %
-	var units []string
-	for _, m := range metrics {
-		isUnit := slices.Contains([]smi.Field{smi.Tensor, smi.FP64, smi.FP32, smi.FP16, smi.DRAM}, m.Field)
-		if isUnit && m.Mean.Value >= worthNaming {
-			units = append(units, fmt.Sprintf("%s %.0f%%", m.Label, m.Mean.Value))
-		}
-	}
-	if len(units) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(units, ", ") + ")"
-}
-
-// Table gives each card's verdict, what to try, and the readings behind it.
-func (r Bound) Table(s Style) string {
-	if r.Brief {
-		return r.briefTable(s)
-	}
-	var blocks []string
-	for i := range r.GPUs {
-		blocks = append(blocks, s.boundBlock(&r.GPUs[i]))
-	}
-	var legend string
-	for _, basis := range []verdict.Basis{verdict.Counters, verdict.Coarse} {
-		if slices.ContainsFunc(r.GPUs, func(g cardstatus.Status) bool { return g.Basis == basis && !g.Stale }) {
-			legend += s.paragraph("", glossary(basis))
-		}
-	}
-	if legend != "" {
-		blocks = append(blocks, s.paint(faint, strings.TrimSuffix(legend, "\n"))+"\n")
-	}
-	return strings.Join(blocks, "\n")
-}
-
-func (s Style) boundBlock(g *cardstatus.Status) string {
-	var out strings.Builder
-	heading := s.paint(strong, s.fit(g.Label, s.Width-widestVerdict-2)) + "  " + s.verdict(g)
-	origin := s.origin(g.Name, g.File, s.Width-width(heading)-2)
-	out.WriteString(strings.TrimSpace(heading+"  "+origin) + "\n")
-	for _, sentence := range s.boundAnswer(g) {
-		out.WriteString(s.paragraph("  ", sentence))
-	}
-	out.WriteString(s.paragraph("  Readings: ", g.Evidence))
-	if text := s.timeText(g); text != "" {
-		out.WriteString(s.paragraph("  Time:     ", text))
-	}
-	for _, share := range g.Shares {
-		bar := s.bar(verdictColor(share.Verdict), share.Percent/100, 30)
-		fmt.Fprintf(&out, "  %-13s %s %4s\n", share.Verdict, bar, sharePercent(share))
-	}
-	for _, remark := range boundRemarks(g) {
-		out.WriteString(s.paragraph("  ! ", remark))
-	}
-	return out.String()
-}
-
-func (r Bound) briefTable(s Style) string {
-	var out strings.Builder
-	for i := range r.GPUs {
-		g := &r.GPUs[i]
-		if !r.Time.IsZero() {
-			out.WriteString(r.Time.Format(time.TimeOnly) + "  ")
-		}
-		facts := append([]string{g.Evidence}, boundMarks(g)...)
-		fmt.Fprintf(&out, "%s  %s  %s\n", Clean(g.Label), pad(s.verdict(g), widestVerdict), strings.Join(facts, "; "))
-	}
-	return out.String()
 }

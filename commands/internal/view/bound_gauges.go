@@ -61,7 +61,10 @@ func (l Live) barGauges() []scaledGauge {
 	}
 	var gauges []scaledGauge
 	for _, g := range l.Detail.Gauges {
-		if g.Field.IsCounter() && g.Field.Unit() == "%" {
+		switch {
+		case g.Field == smi.Engine && !g.Max.Known:
+			gauges = append(gauges, l.scaled(smi.Utilization)) // which the verdict uses instead
+		case g.Field.IsCounter() && g.Field.Unit() == "%":
 			gauges = append(gauges, scaledGauge{g, 100})
 		}
 	}

@@ -55,7 +55,7 @@ func counterRules(t *verdict.Thresholds) []helpEntry {
 
 func coarseRules(t *verdict.Thresholds) []helpEntry {
 	return []helpEntry{
-		{"idle", fmt.Sprintf("utilisation under %g%%", t.Idle)},
+		{"idle", fmt.Sprintf("utilisation under %g%%, or low at the resting clock", t.Idle)},
 		{"memory", fmt.Sprintf("memory controller at %.0f%% or more", t.MemoryController())},
 		{"starved", fmt.Sprintf("utilisation under %g%%, or under %g%% at low power", t.Fed, t.Engine)},
 		{"busy", fmt.Sprintf("power at least %g%% of the way from rest to the limit", t.Hard)},

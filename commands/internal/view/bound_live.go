@@ -65,9 +65,13 @@ func (l Live) Frame(s Style, height int) []string {
 func (l Live) selected() *cardstatus.Status { return &l.Cards[l.Selected] }
 
 func (l Live) title(s Style) string {
+	const roomForKeys = 72
 	keys := "space pause  ? help  q quit"
 	if len(l.Cards) > 1 {
 		keys = s.glyph("↑↓", "j/k") + " card  " + keys
+	}
+	if s.Width < roomForKeys {
+		keys = "? help  q quit"
 	}
 	clock := l.Clock
 	if l.Paused {
@@ -110,9 +114,21 @@ func (l Live) list(s Style, room int) []string {
 		if marks := boundMarks(card); len(marks) > 0 {
 			line += s.paint(caution, "! "+strings.Join(marks, ", ")) + "  "
 		}
-		lines = append(lines, line+s.paint(faint, s.fit(card.Evidence, s.Width-width(line))))
+		lines = append(lines, line+s.paint(faint, s.fitList(card.Evidence, s.Width-width(line))))
 	}
 	return lines
+}
+
+// fitList drops the last items of a list rather than cut a figure short.
+func (s Style) fitList(list string, to int) string {
+	for width(list) > to {
+		end := strings.LastIndex(list, ", ")
+		if end < 0 {
+			return s.fit(list, to)
+		}
+		list = list[:end]
+	}
+	return list
 }
 
 // pointer marks the selected card, and the ends of a list that goes on out of view.
@@ -196,7 +212,7 @@ func (l Live) body(s Style, height int) []string {
 func (l Live) answer(s Style, room int) []string {
 	card := l.selected()
 	name := s.paint(strong, s.verdict(card)) + "  "
-	lines := []string{name + s.fit(card.Evidence, s.Width-width(name))}
+	lines := []string{name + s.fitList(card.Evidence, s.Width-width(name))}
 	lines = append(lines, wrap(strings.Join(s.boundAnswer(card), " "), s.Width)...)
 
 	remarks := boundRemarks(card)

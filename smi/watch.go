@@ -183,17 +183,32 @@ func (w *watcher) assemble(round []Sample) Tick {
 	if w.Processes {
 		t.Processes = w.processes.current(w.Cards, w.processInterval())
 	}
+	var silent []Card
 	for _, card := range w.Cards {
 		at := slices.IndexFunc(round, func(s Sample) bool { return s.Index.Value == card.Index })
 		if at < 0 || round[at].UUID == "" && card.UUID != "" {
-			card.Fault = "it has stopped answering"
-			t.Err = card.Err()
+			silent = append(silent, card)
 		}
 		if at >= 0 {
 			round[at].Identity = card.Identity()
 		}
 	}
+	if len(silent) > 0 {
+		t.Err = stoppedAnswering(silent)
+	}
 	return t
+}
+
+func stoppedAnswering(cards []Card) error {
+	names := make([]string, len(cards))
+	for i, card := range cards {
+		names[i] = fmt.Sprintf("GPU %d (%s)", card.Index, card.BusID)
+	}
+	subject := "it has"
+	if len(cards) > 1 {
+		subject = "they have"
+	}
+	return &Error{CardLost, strings.Join(names, ", ") + " cannot be read: " + subject + " stopped answering"}
 }
 
 // Headers returns the header cell, with its unit, that nvidia-smi prints for each --query-gpu

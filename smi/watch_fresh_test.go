@@ -64,3 +64,13 @@ func TestRowClockKeepsTheAgeOfRowsThatWaited(t *testing.T) {
 		t.Errorf("a row read an hour late was moved by %v", got.Sub(taken))
 	}
 }
+
+func TestATickNamesEveryCardThatStoppedAnswering(t *testing.T) {
+	cards := []Card{{Index: 0, BusID: "a"}, {Index: 1, BusID: "b"}, {Index: 2, BusID: "c"}}
+	w := &watcher{WatchOptions: WatchOptions{Cards: cards}}
+	tick := w.assemble([]Sample{{Identity: cards[1].Identity()}})
+	const want = "GPU 0 (a), GPU 2 (c) cannot be read: they have stopped answering"
+	if tick.Err == nil || tick.Err.Error() != want {
+		t.Errorf("got %v", tick.Err)
+	}
+}

@@ -10,11 +10,11 @@ import (
 
 // reviewedCard gathers what one card of a saved log showed.
 type reviewedCard struct {
-	columns  []Column
-	fed      float64 // the threshold
-	watch    verdict.Stopwatch
-	splitter *verdict.Splitter
-	queue    []timedSample // the samples that no span has covered yet
+	columns    []Column
+	thresholds verdict.Thresholds
+	watch      verdict.Stopwatch
+	splitter   *verdict.Splitter
+	queue      []timedSample // the samples that no span has covered yet
 
 	samples   int
 	locator   summary.WorkLocator
@@ -43,7 +43,7 @@ type verdictTotals struct {
 }
 
 func newReviewedCard(o Options) *reviewedCard {
-	c := &reviewedCard{columns: o.columns(), fed: o.Thresholds.Fed, byVerdict: map[verdictKey]*verdictTotals{}}
+	c := &reviewedCard{columns: o.columns(), thresholds: o.Thresholds, byVerdict: map[verdictKey]*verdictTotals{}}
 	c.splitter = verdict.NewSplitter(o.Thresholds, c.addSpan)
 	return c
 }
@@ -104,7 +104,7 @@ func (c *reviewedCard) addColumns(totals *verdictTotals, s *smi.Sample, basis ve
 func (c *reviewedCard) status(id smi.Identity) Status {
 	run := c.timeline.divide(c.locator.Locate())
 	tally, basis := run.whole.Tally()
-	main := run.mainVerdict()
+	main := run.mainVerdict(&c.thresholds)
 	totals := c.byVerdict[verdictKey{basis, main}]
 	if totals == nil { // all its idle time had counters, which the coarse answer has taken over
 		totals = c.totalsOf(verdictKey{verdict.Counters, main})
@@ -113,7 +113,7 @@ func (c *reviewedCard) status(id smi.Identity) Status {
 	if run.busyStartUp && c.lastStall < run.work.start+verdict.TrailSeconds {
 		c.flags = slices.DeleteFunc(c.flags, func(f verdict.Flag) bool { return f == verdict.Stalled })
 	}
-	d := c.diagnose(main, basis, totals.readings.Mean(), run.work.readings.Mean())
+	d := c.diagnose(main, basis, totals.readings.Mean(), run.overall())
 
 	s := newStatus(id, "", &d)
 	s.Flags = append([]verdict.Flag{}, c.flags...)
@@ -137,7 +137,7 @@ func (c *reviewedCard) diagnose(main verdict.Verdict, basis verdict.Basis, usual
 	}
 	d.Overall = &overall
 	// Bursts that cannot be judged still show, with the pauses between them, that the card waits.
-	if busy := d.BusyShare(); main == verdict.Unknown && busy.Known && busy.Value < c.fed {
+	if busy := d.BusyShare(); main == verdict.Unknown && busy.Known && busy.Value < c.thresholds.Fed {
 		d.Verdict = verdict.Starved
 		d.Mean = overall
 	}

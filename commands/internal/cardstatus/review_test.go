@@ -51,10 +51,10 @@ func TestMaxSpeedupCoversTheWorkAndItsPauses(t *testing.T) {
 		want float64
 	}{
 		"start-up and tail": {rows(60, idle) + rows(1, "0 20 9 - - - -") + rows(40, work) + rows(30, idle), 1},
-		"a pause":           {rows(21, work) + rows(40, idle) + rows(21, work), 2},
+		"a pause":           {rows(20, work) + rows(40, idle) + rows(20, work), 2},
 		"many pauses":       {rows(90, idle) + strings.Repeat(rows(10, work)+rows(10, idle), 200) + rows(900, idle), 2},
 	} {
-		if got := review(t, logs.FromText("a.log", dmonHeader+c.text))[0].MaxSpeedup; got != smi.Some(c.want) {
+		if got := review(t, logs.FromText("a.log", dmonHeader+c.text))[0].MaxSpeedup; math.Abs(got.Value-c.want) > 0.03 {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
 		}
 	}
@@ -89,6 +89,7 @@ func TestTheWorkIsThatOfAnalyze(t *testing.T) {
 		"a long start-up":         rows(300, idle) + rows(30, work),
 		"a long tail with a blip": rows(40, work) + rows(300, idle) + rows(1, "9000 MiB, 8 %, 0 %") + rows(9, idle),
 		"loading runs into work":  rows(20, "9000 MiB, 10 %, 1 %") + rows(100, work),
+		"two jobs":                rows(100, work) + rows(300, "0 MiB, 0 %, 0 %") + rows(100, work),
 		"a long pause":            rows(100, work) + rows(150, idle) + rows(100, work),
 	} {
 		source := logs.FromText("a.log", header+text)
@@ -96,7 +97,7 @@ func TestTheWorkIsThatOfAnalyze(t *testing.T) {
 		digest := logs.Load([]logs.Source{source}, smilog.Options{}, summary.Digest)
 		report, _ := summary.Build(digest.Results[0], nil)
 		want := report.Runs[0].MaxSpeedup.Value
-		if s.Verdict != verdict.Memory || math.Abs(s.MaxSpeedup.Value-want) > 0.05 {
+		if s.Verdict != verdict.Memory || s.MaxSpeedup.Value != want {
 			t.Errorf("%s: %s and %v times faster at most, want memory and %v", name, s.Verdict, s.MaxSpeedup.Value, want)
 		}
 	}

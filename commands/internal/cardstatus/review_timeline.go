@@ -12,7 +12,7 @@ const (
 	// mostStretches bounds a card's memory. Only the two ends of a log can be outside its work, so
 	// stretches beyond this number are merged in the middle.
 	mostStretches = 64
-	// A card is idle if this percentage of its work is pauses. Short of it, the work needs explaining.
+	// In a log that is idle for this percentage, it takes clear work to give another verdict.
 	mostlyIdle = 80
 )
 
@@ -95,20 +95,22 @@ func (t *timeline) open(v verdict.Verdict, row *timedSample) *stretch {
 // dividedRun is a card's log, with its work told from the rest.
 type dividedRun struct {
 	work        stretch
-	whole       verdict.Totals // with all that is outside the work as idle
-	busyStartUp bool           // the card was active before its work
+	located     *summary.LocatedWork // nil if none was
+	whole       verdict.Totals       // with all that is outside the work as idle
+	busyStartUp bool                 // the card was active before its work
 }
 
 // divide takes all of a card's activity for its work if none was located, and then none of its pauses.
-func (t *timeline) divide(work summary.SampleRange, located bool) dividedRun {
+func (t *timeline) divide(work *summary.LocatedWork) dividedRun {
+	located := work != nil
 	first, last := len(t.stretches), -1
 	for i := range t.stretches {
-		if st := &t.stretches[i]; st.verdict != verdict.Idle && (!located || st.liesIn(work)) {
+		if st := &t.stretches[i]; st.verdict != verdict.Idle && (!located || st.liesIn(work.SampleRange)) {
 			first = min(first, i)
 			last = i
 		}
 	}
-	var run dividedRun
+	run := dividedRun{located: work}
 	for i := range t.stretches {
 		st := &t.stretches[i]
 		active := st.verdict != verdict.Idle
@@ -124,19 +126,33 @@ func (t *timeline) divide(work summary.SampleRange, located bool) dividedRun {
 	return run
 }
 
+// overall is the mean of the work with its pauses, at the utilisation that `gpu analyze` gives it.
+func (run *dividedRun) overall() verdict.Readings {
+	mean := run.work.readings.Mean()
+	if run.located != nil {
+		mean.ScaleActivityTo(run.located.Utilization)
+	}
+	return mean
+}
+
 // mainVerdict is the commonest one of the work, other than idle.
-func (run *dividedRun) mainVerdict() verdict.Verdict {
-	work, _ := run.work.totals.Tally()
+func (run *dividedRun) mainVerdict(t *verdict.Thresholds) verdict.Verdict {
 	whole, _ := run.whole.Tally()
-	shares := slices.DeleteFunc(work.Shares(), func(s verdict.Share) bool { return s.Verdict == verdict.Idle })
-	switch {
-	case len(whole) == 0:
+	if len(whole) == 0 {
 		return verdict.Unknown
-	case len(shares) == 0, work.Percent(verdict.Idle) >= mostlyIdle:
-		return verdict.Idle
-	// A few seconds of light activity in an idle log, as when a model is loaded, starve nothing.
-	case shares[0].Verdict == verdict.Starved && run.work.samples.Len() < verdict.TrailSeconds && whole.Percent(verdict.Idle) >= mostlyIdle:
+	}
+	shares := slices.DeleteFunc(whole.Shares(), func(s verdict.Share) bool { return s.Verdict == verdict.Idle })
+	if len(shares) == 0 {
 		return verdict.Idle
 	}
-	return shares[0].Verdict
+	main := shares[0].Verdict
+	// Brief or faint activity, as when a model is loaded or a desktop is drawn, starves nothing.
+	slight := run.located == nil
+	if !slight && main == verdict.Starved {
+		slight = run.located.Len() < verdict.TrailSeconds || run.located.Utilization < t.Idle
+	}
+	if slight && whole.Percent(verdict.Idle) >= mostlyIdle {
+		return verdict.Idle
+	}
+	return main
 }

@@ -31,6 +31,7 @@ type card struct {
 	leftover        int // MiB that an unlisted process holds
 	eccErrors       int // uncorrected
 	powerLimit      float64
+	clock           int // MHz
 	load            func(second int) load
 }
 
@@ -59,12 +60,12 @@ type Machine struct {
 // New returns the machine as it is before anything is killed.
 func New() *Machine {
 	h100 := func(load func(int) load) card {
-		return card{name: "NVIDIA H100 80GB HBM3", total: 81559, reserved: 552, powerLimit: 700, load: load}
+		return card{name: "NVIDIA H100 80GB HBM3", total: 81559, reserved: 552, powerLimit: 700, clock: 1980, load: load}
 	}
 	m := &Machine{started: time.Now(), cards: []card{
 		h100(walk), h100(steady("idle")),
 		h100(steady("tensor")), h100(steady("tensor")), h100(steady("starved")), h100(steady("tensor")),
-		{name: "NVIDIA A100-SXM4-40GB", total: 40960, reserved: 634, powerLimit: 400, load: steady("coarse")},
+		{name: "NVIDIA A100-SXM4-40GB", total: 40960, reserved: 634, powerLimit: 400, clock: 1410, load: steady("coarse")},
 		h100(steady("idle")),
 	}}
 	m.cards[1].leftover = 23552

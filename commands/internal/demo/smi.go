@@ -136,9 +136,9 @@ func (c call) cell(field string, gpu int, l load) (header, value string) {
 	case "enforced.power.limit":
 		return measured(fmt.Sprintf("%.2f", card.powerLimit), "W")
 	case "clocks.sm":
-		return "clocks.current.sm [MHz]", "1980 MHz"
+		return "clocks.current.sm [MHz]", fmt.Sprint(card.clock, " MHz")
 	case "clocks.max.sm":
-		return measured("1980", "MHz")
+		return measured(strconv.Itoa(card.clock), "MHz")
 	case "clocks_throttle_reasons.active":
 		return "clocks_event_reasons.active", fmt.Sprintf("0x%016X", l.reasons)
 	}

@@ -12,6 +12,12 @@ type SampleRange struct{ First, End int }
 // Len is the number of samples.
 func (r SampleRange) Len() int { return r.End - r.First }
 
+// LocatedWork is where a card's work lies in its log.
+type LocatedWork struct {
+	SampleRange
+	Utilization float64 // the mean of the work, without the time between two jobs
+}
+
 // WorkLocator finds where one card's work begins and ends, by the same rules as [Digest], for a
 // caller that reads the log itself. The zero value is ready.
 type WorkLocator struct {
@@ -33,13 +39,13 @@ func (l *WorkLocator) Add(s *smi.Sample) {
 	l.card.add(&l.row)
 }
 
-// Locate returns false if the card did no work, or the log cannot tell. The locator is used up.
-func (l *WorkLocator) Locate() (SampleRange, bool) {
+// Locate returns nil if the card did no work, or the log cannot tell. The locator is used up.
+func (l *WorkLocator) Locate() *LocatedWork {
 	var g GPU
 	l.card.finish(&g, math.MaxInt)
 	w := g.facts.work
 	if w == nil {
-		return SampleRange{}, false
+		return nil
 	}
 	var samples SampleRange
 	for _, s := range l.card.timeline.spans {
@@ -50,5 +56,5 @@ func (l *WorkLocator) Locate() (SampleRange, bool) {
 			samples.End += s.samples
 		}
 	}
-	return samples, true
+	return &LocatedWork{SampleRange: samples, Utilization: w.utilization()}
 }

@@ -1,6 +1,10 @@
 package verdict
 
-import "github.com/gpu-toolbox/gpu/smi"
+import (
+	"cmp"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
 
 // Signal is one of the things that the rules look at.
 type Signal uint8
@@ -85,6 +89,18 @@ func (r *Readings) kernelSignal() Signal {
 		return Engine
 	}
 	return Utilization
+}
+
+// ScaleActivityTo changes a mean as more or less idle time would, so that it has a utilisation.
+// Kernel time stands in for a utilisation that was not measured.
+func (r *Readings) ScaleActivityTo(utilization float64) {
+	present := cmp.Or(r.value(Utilization), r.value(Engine))
+	if present == 0 {
+		return
+	}
+	for _, signal := range [...]Signal{Utilization, Engine, SM} {
+		r.values[signal] *= float32(utilization / present)
+	}
 }
 
 // level tells more work from less, by the best reading that there is.

@@ -76,7 +76,8 @@ func (o *usageOptions) run(_ context.Context, args []string) error {
 		return err
 	}
 	document.Demo = o.demo && len(args) == 0
-	if err := o.print(view.Usage{Document: document, Report: report, By: o.by, Zone: options.Zone}, false); err != nil {
+	result := view.Usage{Document: document, Report: report, By: o.by, Zone: options.Zone}
+	if err := o.print(result, false); err != nil {
 		return err
 	}
 	return unreadLogs(notes)
@@ -87,10 +88,12 @@ func (o *usageOptions) options(now time.Time) (options usage.Options, err error)
 	if len(o.gpus) > 0 {
 		options.Keep = func(card smi.Identity) bool { return named(o.gpus, card) }
 	}
-	if options.Since, err = periodLimit("since", o.since, now); err != nil {
+	options.Since, err = periodLimit("since", o.since, now)
+	if err != nil {
 		return options, err
 	}
-	if options.Until, err = periodLimit("until", o.until, now); err != nil {
+	options.Until, err = periodLimit("until", o.until, now)
+	if err != nil {
 		return options, err
 	}
 	if o.until != "" && !options.Since.Before(options.Until) {

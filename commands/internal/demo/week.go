@@ -84,7 +84,9 @@ func (h weekHost) sample(at time.Time, left time.Duration) (rows []usage.Row) {
 			holders = []usage.Row{{}}
 		}
 		for _, row := range holders {
-			row.Time, row.Host, row.GPU = at, h.name, gpu
+			row.Time = at
+			row.Host = h.name
+			row.GPU = gpu
 			row.UUID = fmt.Sprintf("GPU-demo-%s-%d", h.name, gpu)
 			row.CardUtilization = smi.Some(busy)
 			row.CardPower = smi.Some(restingWatts + wattsPerPoint*busy)

@@ -81,10 +81,11 @@ func openText(file io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(file)
 	var plain io.Reader = buffered
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		var err error
-		if plain, err = gzip.NewReader(buffered); err != nil {
+		unpacked, err := gzip.NewReader(buffered)
+		if err != nil {
 			return nil, err
 		}
+		plain = unpacked
 	}
 	return transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), nil
 }

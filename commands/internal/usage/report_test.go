@@ -244,3 +244,11 @@ func TestLogOfManyBatches(t *testing.T) {
 	wantNear(t, "minutes held", 60*r.Hours, minutes)
 	wantNear(t, "longest idle", r.LongestIdle, 60*minutes)
 }
+
+func TestIdleHolderThatWorksOnAnotherCard(t *testing.T) {
+	secondCard := strings.ReplaceAll(samplesAt("a", 90, 0, 1), ",a,0,GPU-a", ",a,1,GPU-b")
+	r, _ := mustSummarize(t, Options{}, samplesAt("a", 0, 0, 1), secondCard)
+	if len(r.Idle) != 1 || r.Idle[0].GPU != 0 || !reflect.DeepEqual(r.Idle[0].WorksOn, []int{1}) {
+		t.Errorf("%+v", r.Idle)
+	}
+}

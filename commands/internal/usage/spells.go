@@ -14,6 +14,8 @@ type holder struct {
 	user, program string
 }
 
+func holderOf(row *Row) holder { return holder{row.GPU, row.PID.Value, row.owner(), row.Program} }
+
 // spell is a stretch of samples in each of which one holder was idle.
 type spell struct {
 	since  time.Time
@@ -23,6 +25,7 @@ type spell struct {
 // spells follows the idle holders of one host from sample to sample.
 type spells struct {
 	current, previous map[holder]spell
+	working           []holder // in the current sample
 }
 
 // begin starts a sample. After a gap nobody is known to have stayed idle.
@@ -33,6 +36,7 @@ func (s *spells) begin(afterGap bool) {
 	}
 	s.current, s.previous = s.previous, s.current
 	clear(s.current)
+	s.working = s.working[:0]
 	if afterGap {
 		clear(s.previous)
 	}
@@ -40,13 +44,26 @@ func (s *spells) begin(afterGap bool) {
 
 // extend notes that a holder is idle in the current sample, and returns since when it has been.
 func (s *spells) extend(row *Row) time.Time {
-	key := holder{row.GPU, row.PID.Value, row.owner(), row.Program}
+	key := holderOf(row)
 	since := row.Time
 	if earlier, ok := s.previous[key]; ok {
 		since = earlier.since
 	}
 	s.current[key] = spell{since, row.Memory}
 	return since
+}
+
+// noteWork notes that a holder is working in the current sample.
+func (s *spells) noteWork(row *Row) { s.working = append(s.working, holderOf(row)) }
+
+// worksOn returns the cards on which an idle holder's process is working.
+func (s *spells) worksOn(idle holder) (gpus []int) {
+	for _, other := range s.working {
+		if other.pid == idle.pid && other.user == idle.user {
+			gpus = append(gpus, other.gpu)
+		}
+	}
+	return gpus
 }
 
 // IdleHolder is a process that held a card without working in its host's last sample.
@@ -59,6 +76,8 @@ type IdleHolder struct {
 	Memory  smi.Optional[int64] `json:"gpu_memory_bytes"`
 	Since   time.Time           `json:"since"`
 	Idle    float64             `json:"idle_s"` // up to that sample
+	// WorksOn names the other cards on which the same process was working.
+	WorksOn []int `json:"works_on_gpus,omitempty"`
 }
 
 func (s *spells) idleHolders(host string, at time.Time) (holders []IdleHolder) {
@@ -72,6 +91,7 @@ func (s *spells) idleHolders(host string, at time.Time) (holders []IdleHolder) {
 			Memory:  smi.Optional[int64]{Value: int64(spell.memory.Value * (1 << 20)), Known: spell.memory.Known},
 			Since:   spell.since.UTC(),
 			Idle:    at.Sub(spell.since).Seconds(),
+			WorksOn: s.worksOn(key),
 		})
 	}
 	return holders

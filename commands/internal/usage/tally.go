@@ -130,8 +130,11 @@ func countFree(card *cardTally, row *Row, stretches []stretch) {
 
 func (t *tally) countHolder(host *hostTally, card *cardTally, row *Row, part share, stretches []stretch) {
 	var idleSince time.Time
-	if row.state() == idle {
+	switch row.state() {
+	case idle:
 		idleSince = host.spells.extend(row)
+	case working:
+		host.spells.noteWork(row)
 	}
 	for _, s := range stretches {
 		seconds := s.to.Sub(s.from).Seconds()

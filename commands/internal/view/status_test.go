@@ -102,3 +102,17 @@ func TestBarsShrinkForASecondHolder(t *testing.T) {
 		t.Error(table)
 	}
 }
+
+func TestRanksThatAreIdleOnOneCardGetOneNote(t *testing.T) {
+	var r Users
+	r.Watched = 5
+	for rank := 1; rank < 8; rank++ {
+		r.Processes = append(r.Processes, activity.Process{Idle: smi.Some(true), WorksOn: []int{rank}})
+	}
+	r.Users.Users = []occupancy.User{{Processes: r.Processes}}
+	r.Total.IdleCount = smi.Some(7)
+	table := r.Table(Style{Width: 80})
+	if strings.Count(table, "idle*") != 7 || strings.Count(table, "working on another") != 1 || !strings.Contains(table, "no work with it") {
+		t.Error(table)
+	}
+}

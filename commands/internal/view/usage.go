@@ -224,7 +224,12 @@ func (r Usage) idleSection(s Style) string {
 	for _, h := range r.Idle {
 		since := h.Since.In(r.Zone).Format("2 Jan 15:04")
 		pid := cmp.Or(csvNumber(h.PID), unknown)
-		g.add(h.User, h.Host, strconv.Itoa(h.GPU), pid, size(h.Memory), since, words.Duration(h.Idle), h.Program)
+		length := words.Duration(h.Idle) + elsewhereMark(h.WorksOn)
+		g.add(h.User, h.Host, strconv.Itoa(h.GPU), pid, size(h.Memory), since, length, h.Program)
 	}
-	return "\n" + s.paint(strong, "Idle "+when) + "\n" + squeezeWidest(g, 0, 1, 7).String()
+	text := "\n" + s.paint(strong, "Idle "+when) + "\n" + squeezeWidest(g, 0, 1, 7).String()
+	if slices.ContainsFunc(r.Idle, func(h usage.IdleHolder) bool { return len(h.WorksOn) > 0 }) {
+		text += worksElsewhereNote(s)
+	}
+	return text
 }

@@ -22,6 +22,9 @@ func (r Users) idleTable(s Style) string {
 	if rows := r.idleRows(s); len(rows.rows) > 0 {
 		out += "\n" + rows.String()
 	}
+	if slices.ContainsFunc(r.Processes, worksElsewhere) {
+		out += worksElsewhereNote(s)
+	}
 	if len(doubts) > 0 {
 		out += "\n"
 	}
@@ -29,6 +32,22 @@ func (r Users) idleTable(s Style) string {
 		out += s.paragraph("", doubt)
 	}
 	return out
+}
+
+// worksElsewhere is true of a job that takes memory on every card and uses one, and of the ranks
+// of a job that each leave a little on GPU 0.
+func worksElsewhere(p activity.Process) bool { return len(p.WorksOn) > 0 }
+
+// elsewhereMark is what [worksElsewhereNote] explains.
+func elsewhereMark(worksOn []int) string {
+	if len(worksOn) == 0 {
+		return ""
+	}
+	return "*"
+}
+
+func worksElsewhereNote(s Style) string {
+	return s.paragraph("* ", "Idle on this card only: the process is working on another.")
 }
 
 func (r Users) idleAnswer(hasDoubts bool) string {
@@ -42,10 +61,15 @@ func (r Users) idleAnswer(hasDoubts bool) string {
 		return "No process was found idle in " + watched + ", but not everything could be judged."
 	case r.Total.IdleCount.Value == 0:
 		return "No process is idle: every job did some work in " + watched + "."
-	case !r.Total.IdleMemory.Known:
-		return count + " held GPU memory and did no work in " + watched + "."
 	}
-	return count + " held " + size(r.Total.IdleMemory) + " and did no work in " + watched + "."
+	memory := "GPU memory"
+	if r.Total.IdleMemory.Known {
+		memory = size(r.Total.IdleMemory)
+	}
+	if slices.ContainsFunc(r.Processes, worksElsewhere) {
+		return count + " held " + memory + " and did no work with it in " + watched + "."
+	}
+	return count + " held " + memory + " and did no work in " + watched + "."
 }
 
 // idleRows lists each user's idle processes, or all of them if that was asked for.
@@ -79,7 +103,7 @@ func work(s Style, p activity.Process) string {
 	case p.IdleFor > 0:
 		return idleFor(s, p.IdleFor)
 	case p.Idle.Value:
-		return s.paint(caution, "idle")
+		return s.paint(caution, "idle"+elsewhereMark(p.WorksOn))
 	case p.Utilization.Value > 0 && p.Utilization.Value < 1:
 		return "<1%"
 	}
@@ -96,13 +120,8 @@ func (r Users) doubts() (sentences []string) {
 	for _, p := range r.Processes {
 		if p.Doubt != "" && !slices.Contains(reasons, p.Doubt) {
 			reasons = append(reasons, p.Doubt)
+			sentences = append(sentences, r.cannotTell(p.Doubt))
 		}
-		if len(p.WorksOn) > 0 {
-			sentences = append(sentences, fmt.Sprintf("PID %d is idle on GPU %d only: it is working on GPU %s.", p.PID, p.GPU, words.Ranges(p.WorksOn)))
-		}
-	}
-	for _, reason := range reasons {
-		sentences = append(sentences, r.cannotTell(reason))
 	}
 	if u := r.Unattributed; u != nil {
 		sentences = append(sentences, fmt.Sprintf("%s on GPU %s has no listed process: `gpu free` looks for its holders.", size(u.Memory), words.Ranges(u.GPUs)))

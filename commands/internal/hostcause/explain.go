@@ -113,7 +113,8 @@ func (e *Evidence) advise(cause Cause) string {
 	case Workers:
 		return e.adviseWorkers()
 	case MainThread:
-		return "Take work out of the main loop: load data in worker processes, and avoid calls that synchronise, such as .item() and .cpu(). " +
+		return "Take work out of the main loop: load data in worker processes (Python's threads only take turns), " +
+			"and avoid calls that synchronise, such as .item() and .cpu(). " +
 			"If it is launch overhead, use larger batches, torch.compile or CUDA graphs."
 	case CPUContention:
 		return e.adviseContention()

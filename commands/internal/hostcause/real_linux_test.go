@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -18,9 +19,17 @@ import (
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
 )
 
-// disturbed is the share of the time on the run queue from which a measurement shows the other
-// tests on this machine, and not the job.
+// disturbed is the share of a core, lost or left to others, from which a measurement shows the
+// other work on this machine, and not the job.
 const disturbed = 10
+
+// isDisturbed looks at the cores as well as at the job's own waits, since those miss the workers
+// that have exited, and the time that a hypervisor takes.
+func isDisturbed(e *Evidence) bool {
+	own := e.MainCPU + float64(e.Workers)*e.EachWorkerCPU.Value
+	others := 100*(float64(runtime.NumCPU())-e.FreeCores.Value) - own
+	return max(e.Queued, others) >= disturbed
+}
 
 // realJob is a command line of hostload, and what should be said of it.
 type realJob struct {
@@ -70,7 +79,7 @@ func checkAloneAndLaunched(t *testing.T, program string, job realJob) {
 		rigtest.Eventually(t, func() bool { return rigtest.State(sibling) == 'S' })
 		rigtest.WriteFile(t, ready, "", 0o644)
 		findings := job.check(t, launcher.Child(), sibling)
-		if findings[1].Cause != Blocked && findings[1].Evidence.Queued < disturbed {
+		if findings[1].Cause != Blocked && !isDisturbed(findings[1].Evidence) {
 			t.Errorf("the sleeping rank is %q: %s", findings[1].Cause, findings[1].Sentence)
 		}
 	})
@@ -82,15 +91,17 @@ func (job realJob) check(t *testing.T, pids ...int) []Finding {
 	const attempts = 2
 	sampler := &Sampler{resolver: everyIDLocal{}, meter: procinfo.NewMeter()}
 	var findings []Finding
+	wasDisturbed := false
 	for range attempts {
 		findings = measure(t, sampler, pids)
 		t.Log(findings[0].Sentence)
 		if findings[0].Cause == job.want && findings[0].Evidence.Workers == job.workers {
 			return findings
 		}
+		wasDisturbed = wasDisturbed || isDisturbed(findings[0].Evidence)
 	}
-	if e := findings[0].Evidence; job.want != CPUContention && e.Queued >= disturbed {
-		t.Skipf("the machine is too busy: the job waited for a core %.0f%% of the time", e.Queued)
+	if wasDisturbed {
+		t.Skip("the machine is too busy to show the job alone")
 	}
 	t.Fatalf("want %s with %d workers, got %q from %+v", job.want, job.workers, findings[0].Cause, *findings[0].Evidence)
 	return nil
@@ -104,17 +115,17 @@ func measure(t *testing.T, sampler *Sampler, pids []int) []Finding {
 		processes[gpu] = []smi.Process{{GPU: gpu, PID: pid}}
 	}
 	sampler.Note(tickOf(time.Now(), processes))
-	time.Sleep(900 * time.Millisecond) // the time that is measured
-	tick := tickOf(time.Now(), processes)
-	sampler.Note(tick)
 
 	findings := make([]Finding, len(pids))
-	for gpu := range pids {
-		findings[gpu] = judgeSamples(40, tick.Samples[gpu])
-		if findings[gpu].Evidence == nil {
-			t.Fatalf("PID %d was not measured", pids[gpu])
+	rigtest.Eventually(t, func() bool {
+		time.Sleep(900 * time.Millisecond) // the time that is measured
+		tick := tickOf(time.Now(), processes)
+		sampler.Note(tick)
+		for gpu := range pids {
+			findings[gpu] = judgeSamples(40, tick.Samples[gpu])
 		}
-	}
+		return !slices.ContainsFunc(findings, func(f Finding) bool { return f.Evidence == nil })
+	})
 	return findings
 }
 

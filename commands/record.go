@@ -10,18 +10,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
 type recordOptions struct {
 	*App
-	report               reportOptions
-	output               string
-	interval, duration   time.Duration
-	hangTimeout          time.Duration
-	fields               []string
-	force, append, quiet bool
-	pid                  int
+	report      reportOptions
+	output      string
+	interval    time.Duration
+	duration    time.Duration
+	hangTimeout time.Duration
+	fields      []string
+	force       bool
+	append      bool
+	quiet       bool
+	pid         int
 }
 
 func newRecord(a *App) *cobra.Command {
@@ -41,18 +45,8 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
   gpu record --duration 10m -o idle.log
   gpu record --pid 41207 --html report.html
   srun gpu record -o 'logs/{job}/{host}_rank_{rank}.log' -- ./app`,
-		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			switch flags := cmd.Flags(); {
-			case flags.Changed("output") && o.output == "":
-				return wrongCall("--output is empty").try("is a shell variable unset?")
-			case flags.Changed("pid") && o.pid <= 0, flags.Changed("duration") && o.duration <= 0:
-				return wrongCall("--pid and --duration must be above zero")
-			case flags.Changed("hang-timeout") && o.hangTimeout <= 0:
-				return wrongCall("--hang-timeout must be above zero")
-			}
-			return nil
-		},
-		RunE: a.action(o.run),
+		PreRunE: o.checkGivenFlags,
+		RunE:    a.action(o.run),
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // everything from the command on is the command's
@@ -68,6 +62,20 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 	o.report.bind(a, cmd)
 	cmd.MarkFlagsMutuallyExclusive("force", "append")
 	return cmd
+}
+
+// checkGivenFlags refuses a value that would otherwise pass for a flag that was left out.
+func (o *recordOptions) checkGivenFlags(cmd *cobra.Command, _ []string) error {
+	given := cmd.Flags().Changed
+	switch {
+	case given("output") && o.output == "":
+		return wrongCall("--output is empty").try("is a shell variable unset?")
+	case given("pid") && o.pid <= 0, given("duration") && o.duration <= 0:
+		return wrongCall("--pid and --duration must be above zero")
+	case given("hang-timeout") && o.hangTimeout <= 0:
+		return wrongCall("--hang-timeout must be above zero")
+	}
+	return nil
 }
 
 func (o *recordOptions) run(ctx context.Context, command []string) error {
@@ -120,7 +128,7 @@ func (o *recordOptions) describe(command []string, now time.Time) smilog.Recordi
 	recording.Demo = o.demo
 	recording.FollowsJob = len(command) > 0 || o.pid != 0
 	if len(command) > 0 {
-		recording.Program = recorder.Program(command)
+		recording.Program = words.ProgramOf(command)
 	}
 	return recording
 }

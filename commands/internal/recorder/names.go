@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,22 +34,6 @@ func Here(now time.Time) smilog.Recording {
 		}
 	}
 	return r
-}
-
-// Program names a command for the log. Arguments may hold secrets, so the only one that is ever
-// taken is the script that directly follows an interpreter: train.py says more than python.
-func Program(command []string) string {
-	program := filepath.Base(command[0])
-	if len(command) < 2 || strings.HasPrefix(command[1], "-") {
-		return program
-	}
-	if !slices.Contains([]string{".py", ".jl", ".R"}, filepath.Ext(command[1])) {
-		return program
-	}
-	if info, err := os.Stat(command[1]); err != nil || !info.Mode().IsRegular() {
-		return program
-	}
-	return filepath.Base(command[1])
 }
 
 // DefaultName cannot collide: hosts differ by name, and ranks on one host by PID.

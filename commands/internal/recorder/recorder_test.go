@@ -173,19 +173,3 @@ func TestATakenNameIsRefusedWithAHint(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestProgramIsNeverASecret(t *testing.T) {
-	t.Parallel()
-	script := t.TempDir() + "/train.py"
-	rigtest.WriteFile(t, script, "", 0o644)
-	for want, command := range map[string][]string{
-		"train.py": {"/usr/bin/python", script, "--token", "hunter2"},
-		"python":   {"python", "--token", script},
-		"login":    {"login", "hunter2.py"},
-		"lmp":      {"./lmp"},
-	} {
-		if got := Program(command); got != want {
-			t.Errorf("%q: got %s, want %s", command, got, want)
-		}
-	}
-}

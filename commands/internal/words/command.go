@@ -32,6 +32,9 @@ func Command(line string) string {
 // interpreter that is the script or module, but never code given on the command line.
 func Program(line string) string { return parseCommand(line).program() }
 
+// ProgramOf is [Program] for a command whose words are known, so that they may contain spaces.
+func ProgramOf(argv []string) string { return newCommand(argv[0], argv[1:]).program() }
+
 type command struct {
 	executable  string // without its folder
 	script      string // what an interpreter runs, without its folder
@@ -55,13 +58,17 @@ func (c command) isSpawnedWorker() bool {
 
 func parseCommand(line string) command {
 	path, rest := cutExecutable(line)
-	c := command{executable: baseName(path), arguments: strings.Fields(rest)}
+	return newCommand(path, strings.Fields(rest))
+}
+
+func newCommand(path string, arguments []string) command {
+	c := command{executable: baseName(path), arguments: arguments}
 	switch interpreterName(c.executable) {
 	case "python", "pypy", "ipython":
 		c.findPythonScript()
 	case "sh", "bash", "dash", "zsh", "node", "julia", "rscript", "perl", "ruby", "lua":
 		// Their options are not known here, so whatever follows one may be code or its value.
-		if len(c.arguments) > 0 && !strings.ContainsAny(c.arguments[0][:1], "-+") {
+		if len(c.arguments) > 0 && strings.IndexAny(c.arguments[0], "-+") != 0 {
 			c.takeScript(0)
 		}
 	}

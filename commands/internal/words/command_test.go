@@ -38,3 +38,16 @@ func TestCommandAndProgram(t *testing.T) {
 		}
 	}
 }
+
+func TestProgramOfKeepsWordsWhole(t *testing.T) {
+	for want, argv := range map[string][]string{
+		"train.py": {"/my env/python", "-W", "ignore SECRET", "my runs/train.py", "SECRET"},
+		"login":    {"login", "SECRET.py"},
+		"sh":       {"sh", "", "SECRET"},
+		"lmp":      {"./lmp"},
+	} {
+		if got := ProgramOf(argv); got != want {
+			t.Errorf("%q: got %s, want %s", argv, got, want)
+		}
+	}
+}

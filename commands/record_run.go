@@ -50,7 +50,7 @@ func (o *recordOptions) open(options recorder.Options, found recorder.Discovery)
 func (o *recordOptions) runAlone(ctx context.Context, options recorder.Options) error {
 	var followed *procinfo.Process
 	if o.pid != 0 {
-		p, err := o.host.Lookup(o.pid)
+		p, err := o.host.ProcessOf(o.pid) // nvidia-smi may have shown the id of a thread
 		if err != nil || p.Exited() {
 			return wrongCall("there is no process %d that you can see", o.pid)
 		}
@@ -75,6 +75,7 @@ func (o *recordOptions) runAlone(ctx context.Context, options recorder.Options) 
 		o.remarkf("recording to %s; Ctrl-C ends it", options.Name)
 	}
 	result, recordErr := r.RunAlone(ctx, followed)
+	time.AfterFunc(job.ReportPatience, stop)
 	if recordErr != nil && len(result.Loaded.Cards) == 0 {
 		return recordErr
 	}

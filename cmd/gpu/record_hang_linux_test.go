@@ -83,21 +83,59 @@ func TestANeighboursHangLeavesTheJobAlone(t *testing.T) {
 	wantExit(t, exitOf(cmd), 128+int(syscall.SIGUSR1))
 }
 
+func TestAStoppedJobIsNotEnded(t *testing.T) {
+	t.Parallel()
+	target, log := startJob(t), t.TempDir()+"/x.log"
+	rig := rigtest.New(t, "550", workingCard+onCard(0, target.PID, 4321))
+	cmd, _ := startRecording(t, rig, log, "--hang-timeout", "1s", "--pid", fmt.Sprint(target.PID))
+	waitForRows(t, log, "0000, 4321 MiB", 15)
+	_ = syscall.Kill(target.PID, syscall.SIGSTOP)
+	rig.Set(spinningCard + onCard(0, target.PID, 4321))
+	waitForRows(t, log, " 100 %, 0, ", 25)
+	wantAlive(t, true, target.PID)
+	_ = syscall.Kill(target.PID, syscall.SIGCONT)
+	wantExit(t, exitOf(cmd), 124)
+}
+
+func TestAnUnlistedJobIsEndedOnlyIfItHasOpenedTheDriver(t *testing.T) {
+	t.Parallel()
+	for opening, status := range map[string]int{"exec 3</dev/nvidia0": 124, "true": 7} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			t.Parallel()
+			// This driver gives a container the PIDs of the host.
+			rig := rigtest.New(t, "470", workingCard+onCard(0, noSuchPID, 30000, "ghost=1"))
+			// The real nvidia-smi has the driver's files open, and the rig's has not.
+			smi := rigtest.Script(t, "nvidia-smi", "exec 3</dev/nvidiactl; exec "+rigtest.Quote(rig.Path)+` "$@"`)
+			job := rigtest.Script(t, "job", opening+`
+				rows() { until [ "$(grep -c "$2" "$1")" -ge $3 ]; do sleep 0.1; done; }
+				rows "$1" " 95 %" 20
+				sed -i 's/`+workingCard+`/`+spinningCard+`/' "$SCENARIO"
+				rows "$1" " 100 %, 0, " 40
+				exit 7`)
+			script := fmt.Sprintf(`"$GPU" record --nvidia-smi %s -o %[2]s --interval 100ms --hang-timeout 1s -- %s %[2]s || exit`,
+				smi, t.TempDir()+"/x.log", job)
+			cmd := withGPU(t, rig, rigtest.Container(t, rigtest.Devices(0)+script))
+			_ = cmd.Run()
+			wantExit(t, cmd.ProcessState.ExitCode(), status)
+		})
+	}
+}
+
 func TestAJobListedUnderAThreadIsSeen(t *testing.T) {
 	t.Parallel()
 	threads, err := os.ReadDir("/proc/self/task")
 	if err != nil {
 		t.Fatal(err)
 	}
-	var listed string
-	for _, thread := range threads {
-		if thread.Name() != fmt.Sprint(os.Getpid()) {
-			listed += "\nproc mem=1000 pid=" + thread.Name()
+	var thread string
+	for _, entry := range threads {
+		if entry.Name() != fmt.Sprint(os.Getpid()) {
+			thread = entry.Name()
 			break
 		}
 	}
 	log := t.TempDir() + "/x.log"
-	startRecording(t, rigtest.New(t, "550", "gpu"+listed), log, "--pid", fmt.Sprint(os.Getpid()))
+	startRecording(t, rigtest.New(t, "550", "gpu\nproc mem=1000 pid="+thread), log, "--pid", thread)
 	waitForRows(t, log, "0000, 1000 MiB", 1)
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 // The exit statuses that a shell gives.
@@ -18,6 +19,10 @@ const (
 	statusNotFound  = 127
 	statusSignaled  = 128 // plus the signal's number
 )
+
+// ReportPatience is how long signals are dropped once the work is over, so that a second copy of
+// the one that ended it cannot cost the report. After that they end a report that is blocked.
+const ReportPatience = 5 * time.Second
 
 // Job is a running command.
 type Job struct {
@@ -31,7 +36,7 @@ type StartError struct {
 	error
 }
 
-// Start runs the command. Until Wait returns, signals sent to us are the job's.
+// Start runs the command. Until [Job.Release], signals sent to us are the job's.
 func Start(argv []string) (*Job, *StartError) {
 	j := &Job{signals: make(chan os.Signal, 64)}
 	for _, sig := range handled() {
@@ -39,6 +44,8 @@ func Start(argv []string) (*Job, *StartError) {
 			signal.Notify(j.signals, sig)
 		}
 	}
+	// A closed stderr is to cost our messages, and not the job's exit status.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	j.cmd = command(argv)
 	err := j.cmd.Start()
 	if errors.Is(err, syscall.ENOEXEC) { // a script without a #! line, which a shell would run
@@ -72,8 +79,7 @@ func command(argv []string) *exec.Cmd {
 // PID is the job's process id.
 func (j *Job) PID() int { return j.cmd.Process.Pid }
 
-// Wait passes signals on until the job ends, and returns its status as a shell would. Signals
-// that come after that are dropped, so that a second copy cannot cost the report.
+// Wait passes signals on until the job ends, and returns its status as a shell would.
 func (j *Job) Wait() int {
 	go j.passSignalsOn()
 	_ = j.cmd.Wait() // the state says the same
@@ -81,6 +87,11 @@ func (j *Job) Wait() int {
 		return statusSignaled + int(status.Signal())
 	}
 	return j.cmd.ProcessState.ExitCode()
+}
+
+// Release lets signals end us again, after [ReportPatience].
+func (j *Job) Release() {
+	time.AfterFunc(ReportPatience, func() { signal.Stop(j.signals) })
 }
 
 func (j *Job) passSignalsOn() {

@@ -9,9 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SIGPIPE is caught so that a closed stderr costs our messages and not the job's exit status.
 func handled() []os.Signal {
-	return []os.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGPIPE}
+	return []os.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGINT, syscall.SIGQUIT}
 }
 
 // passOn holds back what the terminal has already sent to the job. Outside its foreground, a
@@ -20,7 +19,7 @@ func passOn(sig os.Signal) bool {
 	if sig == syscall.SIGINT || sig == syscall.SIGQUIT {
 		return !inForeground()
 	}
-	return sig != syscall.SIGPIPE
+	return true
 }
 
 func inForeground() bool {

@@ -15,6 +15,8 @@ const (
 	// killPatience is how long SIGKILL gets. A process that outlasts it is stuck in the kernel.
 	killPatience = 5 * time.Second
 	pollInterval = 100 * time.Millisecond
+	// surveyInterval keeps down the cost of looking at every process of a large machine.
+	surveyInterval = 3 * time.Second
 )
 
 // Host is the machine's processes.
@@ -37,38 +39,55 @@ type Tree struct {
 	host Host
 	// members holds those met so far, which stay the job's when their parent has gone.
 	members map[identity]bool
-	// adopts means that the job's orphans become our children. The others are those in elders,
-	// which we had before the job, and nvidia-smi.
-	adopts bool
-	elders map[identity]bool
+	// began is the start of the first process. No older one can be the job's.
+	began uint64
+	// adopts means that the job's orphans become our children, and that only nvidia-smi does besides.
+	adopts   bool
+	surveyed time.Time
 }
 
 // NewTree returns a tree without any process.
 func NewTree(host Host) *Tree {
-	return &Tree{host: host, members: map[identity]bool{}, elders: map[identity]bool{}}
+	return &Tree{host: host, members: map[identity]bool{}}
 }
 
-// Add makes a process and its descendants the job's.
-func (t *Tree) Add(p procinfo.Process) { t.members[identify(p)] = true }
+// SetRoot makes a process and its descendants the job's.
+func (t *Tree) SetRoot(p procinfo.Process) {
+	t.members[identify(p)] = true
+	t.began = p.Start
+}
 
 // AdoptOrphans keeps the processes of a job that is about to start within reach when their parent
-// ends, where the system allows it.
+// ends, where the system allows it. It does nothing if we have children already, as when a shell
+// has replaced itself with us, since their orphans could not be told from the job's.
 func (t *Tree) AdoptOrphans() {
-	for _, p := range visibleProcesses(t.host) {
-		t.elders[identify(p)] = true
+	hasChildren := slices.ContainsFunc(visibleProcesses(t.host), func(p procinfo.Process) bool {
+		return p.Parent == os.Getpid() && !p.Exited()
+	})
+	if !hasChildren {
+		t.adopts = becomeSubreaper()
 	}
-	t.adopts = becomeSubreaper()
+}
+
+// Survey notes the job's processes now and then, so that those which are not adopted are still
+// known when their parent has ended.
+func (t *Tree) Survey() {
+	if t.adopts || time.Since(t.surveyed) < surveyInterval {
+		return
+	}
+	t.surveyed = time.Now()
+	t.Living()
 }
 
 // Has reports whether a process is the job's.
 func (t *Tree) Has(p procinfo.Process) bool {
 	self := os.Getpid()
 	var walked []int // stale parent ids can form a loop on Windows
-	for ancestor := p; ancestor.PID != self && !slices.Contains(walked, ancestor.PID); {
-		id := identify(ancestor)
-		adopted := t.adopts && ancestor.Parent == self && !t.elders[id]
-		if adopted || t.members[id] {
-			t.Add(p)
+	ancestor := p
+	for ancestor.PID != self && ancestor.Start >= t.began && !slices.Contains(walked, ancestor.PID) {
+		adopted := t.adopts && ancestor.Parent == self
+		if adopted || t.members[identify(ancestor)] {
+			t.members[identify(p)] = true
 			return true
 		}
 		walked = append(walked, ancestor.PID)

@@ -24,6 +24,11 @@ func startTree(t *testing.T, script string, count int) (*Tree, *Job, []int) {
 	if startErr != nil {
 		t.Fatal(startErr)
 	}
+	root, err := procinfo.System{}.Lookup(running.PID())
+	if err != nil {
+		t.Fatal(err)
+	}
+	tree.SetRoot(root)
 	t.Cleanup(func() { _ = tree.End(0) })
 	var pids []int
 	rigtest.Eventually(t, func() bool {
@@ -38,8 +43,7 @@ func startTree(t *testing.T, script string, count int) (*Tree, *Job, []int) {
 	return tree, running, pids
 }
 
-func TestEndReachesTheWholeTreeAndNothingElse(t *testing.T) {
-	bystander := rigtest.Start(t, exec.Command("sleep", "600"))
+func TestEndReachesTheWholeTree(t *testing.T) {
 	tree, running, pids := startTree(t, `
 		sleep 600 & echo $! >>$1
 		(setsid env -i sleep 600 & echo $! >>$1)
@@ -57,8 +61,33 @@ func TestEndReachesTheWholeTreeAndNothingElse(t *testing.T) {
 	if status := running.Wait(); status != 143 {
 		t.Errorf("the job's status is %d, so SIGTERM did not come first", status)
 	}
-	if !rigtest.Alive(bystander.PID) {
-		t.Error("an older child of ours was ended too")
+}
+
+func TestTheOrphansOfOlderChildrenAreNotTheJobs(t *testing.T) {
+	signals := t.TempDir()
+	waitFor := func(name string) string { return "until [ -e " + signals + "/" + name + " ]; do sleep 0.05; done\n" }
+	elder := rigtest.StartJob(t, waitFor("started")+"(sleep 600 & echo $!); echo orphaned; exec sleep 600")
+	tree, _, pids := startTree(t, "(sleep 600 & echo $! >>$1\n"+waitFor("surveyed")+"); exec sleep 600", 1)
+	rigtest.WriteFile(t, signals+"/started", "", 0o644)
+	bystander := elder.Child()
+	elder.Line()
+
+	member, _ := procinfo.System{}.Lookup(pids[0])
+	tree.Survey()
+	rigtest.WriteFile(t, signals+"/surveyed", "", 0o644)
+	rigtest.Eventually(t, func() bool {
+		now, _ := procinfo.System{}.Lookup(member.PID)
+		return now.Parent != member.Parent
+	})
+
+	if err := tree.End(time.Minute); err != nil {
+		t.Fatal(err)
+	}
+	if rigtest.Alive(member.PID) {
+		t.Error("the job's own orphan is still there")
+	}
+	if !rigtest.Alive(elder.PID) || !rigtest.Alive(bystander) {
+		t.Error("a process outside the job was ended")
 	}
 }
 
@@ -89,7 +118,7 @@ func TestWeAreNeverPartOfAFollowedJob(t *testing.T) {
 		t.Skip("our parent is out of sight:", err)
 	}
 	tree := NewTree(host)
-	tree.Add(parent)
+	tree.SetRoot(parent)
 	for pid, want := range map[int]bool{parent.PID: true, os.Getpid(): false, child.PID: false} {
 		p, err := host.Lookup(pid)
 		if err != nil || tree.Has(p) != want {

@@ -30,26 +30,54 @@ func (r *Recorder) checkHang(dog *watchdog) {
 	if r.HangTimeout == 0 {
 		return
 	}
-	r.timedOut = dog.stuck(r.HangTimeout) && r.blamesJob(dog)
+	r.tree.Survey()
+	stuck := dog.stuck(r.HangTimeout)
+	r.timedOut = stuck && r.blamesJob(dog)
+	if stuck && dog.sharing.inDoubt() {
+		r.warn("--hang-timeout leaves the job running, since the work seen on its cards may have been another process's")
+	}
 	if !dog.everThere && time.Since(r.started) > max(r.HangTimeout, hang.Patience*time.Second) {
 		r.warn("--hang-timeout has nothing to watch yet, since the job has not been seen on any card")
 	}
 }
 
-// blamesJob makes sure that a job which the driver does not list has at least opened the driver.
-// If it has not, the work that the watchdog saw was another's.
+// blamesJob reports whether the work that the watchdog saw was the job's. A job that the driver
+// does not list must at least have opened the driver.
 func (r *Recorder) blamesJob(dog *watchdog) bool {
-	if dog.jobSeen || !r.Host.Self().DeviceNodes {
+	if dog.jobSeen {
+		return !dog.sharing.inDoubt()
+	}
+	if !r.Host.Self().DeviceNodes || slices.ContainsFunc(r.tree.Living(), r.usesDriver) {
 		return true
 	}
-	opened := slices.ContainsFunc(r.tree.Living(), func(p procinfo.Process) bool {
-		held, _ := r.Host.HoldsDevice(p)
-		return held
-	})
-	if !opened {
-		dog.forget()
+	dog.forget()
+	return false
+}
+
+// usesDriver leaves out nvidia-smi, which opens the driver too, and may be ours or the job's.
+func (r *Recorder) usesDriver(p procinfo.Process) bool {
+	held, _ := r.Host.HoldsDevice(p)
+	return held && p.Name != "nvidia-smi"
+}
+
+// isStopped reports a job that a signal or a debugger has stopped. One stopped rank among
+// running ones does not count, since the others hang on it.
+func (r *Recorder) isStopped(cards map[int]occupants) bool {
+	var ids []int
+	for _, on := range cards {
+		for _, p := range on.job {
+			ids = append(ids, p.PID)
+		}
 	}
-	return opened
+	if len(ids) == 0 {
+		ids = []int{r.rootPID}
+	}
+	for _, id := range ids {
+		if p, err := r.Host.ProcessOf(id); err != nil || p.State != procinfo.Stopped {
+			return false
+		}
+	}
+	return true
 }
 
 func hangWarning(first []smi.Identity, timeout time.Duration) string {

@@ -36,6 +36,9 @@ func (e logError) Hint() string {
 	if errors.Is(e.cause, fs.ErrExist) {
 		return "--append continues it, --force overwrites it"
 	}
+	if errors.Is(e.cause, syscall.ENXIO) {
+		return "if it is a named pipe, start its reader first"
+	}
 	return ""
 }
 

@@ -4,9 +4,6 @@ package recorder
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
@@ -54,9 +51,10 @@ type Result struct {
 // Recorder makes one recording.
 type Recorder struct {
 	Options
-	logs  logSet
-	tree  *job.Tree
-	cards []smi.Card // nil until they are known
+	logs    logSet
+	tree    *job.Tree
+	rootPID int
+	cards   []smi.Card // nil until they are known
 
 	warnings   []string
 	smiFailed  bool
@@ -108,8 +106,9 @@ func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error)
 		r.logs.discard()
 		return Result{}, startErr
 	}
+	defer running.Release()
 	if root, err := r.Host.Lookup(running.PID()); err == nil {
-		r.tree.Add(root)
+		r.follow(root)
 	}
 
 	ctx, jobEnded := context.WithCancel(ctx)
@@ -143,7 +142,7 @@ func (r *Recorder) RunAlone(ctx context.Context, followed *procinfo.Process) (Re
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if followed != nil {
-		r.tree.Add(*followed)
+		r.follow(*followed)
 		go func() {
 			r.waitForExit(ctx, *followed)
 			stop()
@@ -170,6 +169,11 @@ func (r *Recorder) RunAlone(ctx context.Context, followed *procinfo.Process) (Re
 	return r.withWarnings(result), cmp.Or(failure, err)
 }
 
+func (r *Recorder) follow(root procinfo.Process) {
+	r.rootPID = root.PID
+	r.tree.SetRoot(root)
+}
+
 func (r *Recorder) waitForExit(ctx context.Context, p procinfo.Process) {
 	for pause.For(ctx, min(r.Recording.Interval, 250*time.Millisecond)) {
 		now, err := r.Host.Lookup(p.PID)
@@ -193,44 +197,4 @@ func (r *Recorder) withWarnings(result Result) Result {
 	result.Warnings = r.warnings
 	result.Troubled = r.smiFailed || r.diskFailed
 	return result
-}
-
-// warn says a thing once, to the user and in the log.
-func (r *Recorder) warn(warning string) {
-	if slices.Contains(r.warnings, warning) {
-		return
-	}
-	r.remember(warning)
-	r.Warn(warning)
-}
-
-// remember keeps a warning for the report and the log.
-func (r *Recorder) remember(warning string) {
-	r.warnings = append(r.warnings, warning)
-	r.logs.note(smilog.EventWarning, warning)
-}
-
-// goOnAfter warns once about nvidia-smi and once about the disk, however the words vary.
-func (r *Recorder) goOnAfter(err error) bool {
-	if r.firstOfItsKind(err) {
-		r.warn(fmt.Sprintf("%v; the job goes on", err))
-	}
-	return true
-}
-
-// noteFailure puts in the log what the caller will be told as an error.
-func (r *Recorder) noteFailure(err error) {
-	if r.firstOfItsKind(err) {
-		r.logs.note(smilog.EventWarning, err.Error())
-	}
-}
-
-func (r *Recorder) firstOfItsKind(err error) bool {
-	failed := &r.smiFailed
-	if _, ofDisk := errors.AsType[logError](err); ofDisk {
-		failed = &r.diskFailed
-	}
-	first := !*failed
-	*failed = true
-	return first
 }

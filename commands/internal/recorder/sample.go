@@ -104,6 +104,7 @@ func (r *Recorder) observe(o *observers, tick smi.Tick) {
 		cards := o.holders.sort(tick.Processes)
 		setJobMemory(tick.Samples, cards)
 		o.dog.add(tick.Samples, cards)
+		o.dog.suspension.add(tick.Samples[0].Time, time.Now(), r.isStopped(cards))
 		if o.dog.jobSeen {
 			tick.Processes = jobProcesses(cards)
 		}

@@ -16,7 +16,9 @@ const contextMiB = 200
 // Where the job is listed on its cards, those are the ones. In a container it may never be. Until
 // it is, every card counts on which nobody else has been listed.
 type watchdog struct {
-	watch hang.Watch
+	watch      hang.Watch
+	sharing    sharing
+	suspension suspension
 	// unlistedIsJob says whether a process of another PID namespace could be the job's.
 	unlistedIsJob bool
 
@@ -29,6 +31,7 @@ type watchdog struct {
 
 func newWatchdog(interval time.Duration, unlistedIsJob bool) *watchdog {
 	w := &watchdog{unlistedIsJob: unlistedIsJob, strangers: map[int]bool{}}
+	w.sharing = sharing{interval: interval, cards: map[int]sharedCard{}}
 	w.watch.Interval = interval
 	w.forget()
 	return w
@@ -46,6 +49,7 @@ func (w *watchdog) add(samples []smi.Sample, cards map[int]occupants) {
 	w.learn(cards)
 	w.present = false
 	for i := range samples {
+		w.sharing.add(&samples[i], cards)
 		if w.holds(&samples[i], cards) {
 			w.present = true
 			w.everThere = true
@@ -105,10 +109,12 @@ func (w *watchdog) jobsPart(s *smi.Sample, cards map[int]occupants) *smi.Sample 
 }
 
 func (w *watchdog) hung() (first []smi.Identity, hung bool) {
-	if !w.present {
+	if !w.present || w.suspension.within(hang.Patience*time.Second) {
 		return nil, false
 	}
 	return w.watch.Hung()
 }
 
-func (w *watchdog) stuck(timeout time.Duration) bool { return w.present && w.watch.Stuck(timeout) }
+func (w *watchdog) stuck(timeout time.Duration) bool {
+	return w.present && !w.suspension.within(timeout) && w.watch.Stuck(timeout)
+}

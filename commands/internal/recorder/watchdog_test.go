@@ -10,7 +10,7 @@ import (
 // cardAt is a card over one phase: its readings, and who is listed on it.
 type cardAt struct {
 	load string // work, spin, rest, empty or unread
-	who  string // job, other, foreign, nobody, or unknown for a list that cannot be read
+	who  string // job, other, both, foreign, nobody, or unknown for a list that cannot be read
 }
 
 func (c cardAt) sample(index int, at time.Time) smi.Sample {
@@ -45,8 +45,8 @@ func play(phases []phase) (warnedAt, endedAt int) {
 			cards := map[int]occupants{}
 			for index, card := range p.cards {
 				samples = append(samples, card.sample(index, time.Unix(int64(second), 0)))
-				on := occupants{others: card.who == "other", unidentified: card.who == "foreign"}
-				if card.who == "job" {
+				on := occupants{others: card.who == "other" || card.who == "both", unidentified: card.who == "foreign"}
+				if card.who == "job" || card.who == "both" {
 					on.job = []smi.Process{{}}
 				}
 				if card.who != "unknown" {
@@ -57,7 +57,7 @@ func play(phases []phase) (warnedAt, endedAt int) {
 			if _, hung := dog.hung(); hung && warnedAt == 0 {
 				warnedAt = second
 			}
-			if dog.stuck(300 * time.Second) {
+			if dog.stuck(300*time.Second) && !dog.sharing.inDoubt() {
 				return warnedAt, second
 			}
 			second++
@@ -86,6 +86,19 @@ func TestOnlyTheJobsOwnCardsAreJudged(t *testing.T) {
 			[]phase{lasting(100, work), lasting(50, rest), lasting(500, cardAt{"unread", "job"}), lasting(999, rest)}, 0, 901,
 		},
 
+		"a hang beside a neighbour that only holds memory": {
+			[]phase{lasting(50, cardAt{"rest", "other"}), lasting(50, cardAt{"work", "both"}), lasting(999, cardAt{"rest", "both"})}, 0, 400,
+		},
+		"a hang after a neighbour has finished": {
+			[]phase{lasting(50, cardAt{"work", "both"}), lasting(50, work), lasting(999, rest)}, 0, 400,
+		},
+
+		"a neighbour finishes on the card where the job loads": {
+			phases: []phase{lasting(100, cardAt{"work", "both"}), lasting(1, work), lasting(999, rest)},
+		},
+		"a neighbour pauses on the card where the job loads": {
+			phases: []phase{lasting(10, neighbour), lasting(100, cardAt{"work", "both"}), lasting(999, cardAt{"rest", "both"})},
+		},
 		"a long load":        {phases: []phase{lasting(999, rest)}},
 		"checkpoints":        {phases: []phase{lasting(100, work), lasting(250, rest), lasting(100, work), lasting(250, rest)}},
 		"one card works on":  {phases: []phase{lasting(100, work, work), lasting(999, work, rest)}},
@@ -104,6 +117,45 @@ func TestOnlyTheJobsOwnCardsAreJudged(t *testing.T) {
 	} {
 		if warnedAt, ended := play(c.phases); warnedAt != c.warnedAt || ended != c.ended {
 			t.Errorf("%s: warned at %d s and ended at %d s, want %d and %d", name, warnedAt, ended, c.warnedAt, c.ended)
+		}
+	}
+}
+
+func TestTheTimeoutStartsAnewAfterASuspension(t *testing.T) {
+	t.Parallel()
+	const from, until = 100, 1000 // seconds
+	for name, c := range map[string]struct {
+		stopped, waits, silent bool
+		endedAt                int64
+	}{
+		"the job alone is stopped":      {stopped: true, endedAt: until - 1 + 300},
+		"we are stopped with the job":   {waits: true, endedAt: until + 300},
+		"nvidia-smi is stopped as well": {silent: true, endedAt: until + 300},
+	} {
+		dog := newWatchdog(time.Second, false)
+		second := int64(0)
+		for ; second < 2*until; second++ {
+			suspended := from <= second && second < until
+			if suspended && c.silent {
+				continue
+			}
+			card := cardAt{load: "rest"}
+			if second < from {
+				card.load = "work"
+			}
+			printed := time.Unix(second, 0)
+			received := printed
+			if suspended && c.waits {
+				received = time.Unix(until, 0)
+			}
+			dog.add([]smi.Sample{card.sample(0, printed)}, map[int]occupants{0: {job: []smi.Process{{}}}})
+			dog.suspension.add(printed, received, suspended && c.stopped)
+			if dog.stuck(300 * time.Second) {
+				break
+			}
+		}
+		if second != c.endedAt {
+			t.Errorf("%s: ended at %d s, want %d", name, second, c.endedAt)
 		}
 	}
 }

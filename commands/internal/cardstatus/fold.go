@@ -110,7 +110,7 @@ func (s *Status) Phrase() string {
 	case slices.Contains(s.Flags, verdict.Thermal) && s.Verdict != verdict.Idle:
 		return "slowed by heat"
 	case s.Sentence != "" && s.Verdict != verdict.Idle:
-		return fmt.Sprintf("waiting %.0f%% of the time", 100-s.diagnosis.BusyShare().Value)
+		return verdict.Starved.Phrase()
 	case s.Verdict == verdict.Unknown && s.Time.NoKernel.Known:
 		return "in use"
 	}

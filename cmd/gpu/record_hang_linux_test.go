@@ -154,3 +154,18 @@ func TestADeletedLogIsNotAnnounced(t *testing.T) {
 		t.Errorf("want a report and no log:\n%s", said)
 	}
 }
+
+func TestASignalEndsAReportThatIsBlocked(t *testing.T) {
+	t.Parallel()
+	log, page := t.TempDir()+"/x.log", t.TempDir()+"/pipe.html"
+	if err := syscall.Mkfifo(page, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, recording := startRecording(t, rigtest.New(t, "550", workingCard), log, "--html", page, "--", "sleep", "60")
+	waitForRows(t, log, " 95 %", 3)
+	eventually(t, func() bool {
+		_ = syscall.Kill(recording.PID, syscall.SIGTERM)
+		return !rigtest.Alive(recording.PID)
+	})
+	wantText(t, contents(log), "# exit: 143\n")
+}

@@ -55,3 +55,11 @@ for (const plot of document.querySelectorAll(".plot")) {
   });
   plot.addEventListener("pointerleave", () => cursor.remove());
 }
+
+// Cards that do the same cover each other, so pointing at a name fades the other lines.
+for (const name of document.querySelectorAll("[data-line]")) {
+  const others = name.closest("figure").querySelectorAll(`.line:not(.${name.dataset.line})`);
+  const fade = faded => others.forEach(line => line.classList.toggle("faded", faded));
+  name.addEventListener("pointerenter", () => fade(true));
+  name.addEventListener("pointerleave", () => fade(false));
+}

@@ -11,6 +11,7 @@ const stripColumns = 250
 
 // limitStrips shows the verdict over time: a strip for each card, or one for most cards.
 type limitStrips struct {
+	Title  string
 	Strips []strip
 	Legend []limit
 }
@@ -33,9 +34,10 @@ type block struct {
 
 // limitStrips returns nil if the logs support no verdict.
 func (p painter) limitStrips() *limitStrips {
-	s := &limitStrips{}
+	s := &limitStrips{Title: "Limited by"}
 	if len(p.cards) > mostOverlaidCards {
-		s.add("most", "", p.commonestVerdicts(p.cards))
+		s.Title = "Most cards were limited by"
+		s.add("", "", p.commonestVerdicts(p.cards))
 	} else {
 		for i, g := range p.cards {
 			s.add(g.Label, colourClass(i), p.commonestVerdicts([]*summary.GPU{g}))

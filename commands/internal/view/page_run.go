@@ -103,7 +103,7 @@ func timeSegments(run *summary.Run, longest float64) (segments []timeSegment) {
 	add("working", "working", run.Time.Working)
 	add("waiting", "waiting", run.Time.Waiting)
 	add("hung", "hung", run.Time.Hung)
-	add("tail", "idle at the end", run.Time.Tail)
+	add("tail", "idle", run.Time.Tail)
 	add("unobserved", "unobserved", run.Time.Unobserved)
 	return segments
 }

@@ -108,6 +108,22 @@ func TestThePageMarksAHangAtItsTime(t *testing.T) {
 	}
 }
 
+func TestEveryPartOfTheTimeHasItsColour(t *testing.T) {
+	t.Parallel()
+	run := analysisOfRanks(t, rankLog{samples: 61, utilization: 95}).Runs[0]
+	spent := run.Time
+	for _, seconds := range []*float64{&spent.StartUp, &spent.Working, &spent.Waiting, &spent.Hung, &spent.Tail, &spent.Unobserved} {
+		*seconds = 100
+	}
+	var classes []string
+	for _, part := range newTimeBars(run, nil).Parts[:6] {
+		classes = append(classes, part.Class)
+	}
+	if want := []string{"startup", "working", "waiting", "hung", "tail", "unobserved"}; !slices.Equal(classes, want) {
+		t.Errorf("got %q, want %q", classes, want)
+	}
+}
+
 func TestThePageSetsTheBaselineBesideTheRun(t *testing.T) {
 	t.Parallel()
 	r := analysisOfRanks(t, rankLog{job: "2", samples: 31, utilization: 95})

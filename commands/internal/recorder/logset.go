@@ -142,7 +142,7 @@ func (s *logSet) end(exit smi.Optional[int]) (names []string, failure error) {
 		if err := s.examine(l, state); err != nil {
 			failure = err
 		}
-		if l.file.regular && !state.missing {
+		if l.file.regular && !state.missing && !state.empty {
 			names = append(names, l.name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
 )
@@ -61,6 +62,19 @@ func TestASpoolThatIsFullKeepsWholeRowsAndTheClosingLine(t *testing.T) {
 	state := s.finalState(time.Now().Add(time.Minute))
 	if state.err == nil || len(s.waiting) > spoolLimit+2*len(row) || !strings.HasSuffix(string(s.waiting), row+"# exit: 0\n") {
 		t.Errorf("error %v with %d bytes waiting", state.err, len(s.waiting))
+	}
+}
+
+func TestALogThatTookNothingIsNotAnnounced(t *testing.T) {
+	t.Parallel()
+	set := logSet{name: t.TempDir() + "/x.log", warn: func(string) {}}
+	if err := set.prepare(); err != nil {
+		t.Fatal(err)
+	}
+	_ = set.logs[0].file.handle.Close() // so that every write fails, as on a full disk
+	set.logs[0].file.handle, _ = os.Open(set.name)
+	if names, err := set.end(smi.Some(0)); len(names) > 0 || err == nil {
+		t.Errorf("logs %v, error %v", names, err)
 	}
 }
 

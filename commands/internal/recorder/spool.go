@@ -21,6 +21,7 @@ type fileState struct {
 	blocked   bool
 	missing   bool
 	truncated bool
+	empty     bool // the disk has taken nothing
 }
 
 // spool writes to a file from a goroutine of its own, so that the recording never waits for a disk.
@@ -81,6 +82,7 @@ func (s *spool) flush() {
 	s.busySince = time.Time{}
 	s.state.missing = missing
 	s.state.truncated = s.file.truncated
+	s.state.empty = s.file.size == 0
 	s.fail(err)
 }
 

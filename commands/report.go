@@ -129,7 +129,7 @@ func (o *reportOptions) build(digests [][]*summary.GPU) (r view.Analysis, remark
 	return r, slices.Concat(remarks, o.baselineNotes.Warnings, doubts)
 }
 
-// deliver prints the report unless quiet, writes the page and applies the gates. Each step is taken
+// deliver writes the page, prints the report unless quiet, and applies the gates. Each step is taken
 // even if an earlier one failed; the last failure is returned, and the others are printed.
 func (o *reportOptions) deliver(r view.Analysis, quiet bool) error {
 	var last error
@@ -142,22 +142,14 @@ func (o *reportOptions) deliver(r view.Analysis, quiet bool) error {
 		}
 		last = err
 	}
+	note(writePage(o.html, r)) // first, since a closed pipe ends the process
 	if !quiet {
-		note(o.print(r))
+		note(o.app.print(r, false))
 	}
-	note(writePage(o.html, r))
 	if failures := o.gates.Check(&r.Report, r.Comparison); len(failures) > 0 {
 		note(gateFailure(failures))
 	}
 	return last
-}
-
-func (o *reportOptions) print(r view.Analysis) error {
-	if o.app.format != formatMarkdown {
-		return o.app.print(r, false)
-	}
-	_, err := fmt.Fprint(o.app.stdout, r.Markdown())
-	return err
 }
 
 func gateFailure(reasons []string) error {

@@ -12,27 +12,27 @@ const (
 	Unknown  State = iota // there is no utilisation reading
 	Resting               // next to no kernel runs
 	Spinning              // a kernel is resident and does nothing, as while it waits for a peer
-	Pinned                // at about 100%, with no other reading to tell work from spinning
+	Pinned                // at about 100%, with no other reading that tells work from spinning
 	Working
 )
 
-// mean is a running mean of readings.
-type mean struct{ sum, count float64 }
+// mean is a running, weighted mean of readings.
+type mean struct{ sum, weight float64 }
 
-func (m *mean) add(v float64) {
-	m.sum += v
-	m.count++
+func (m *mean) add(v, weight float64) {
+	m.sum += v * weight
+	m.weight += weight
 }
 
 // reaches is false while there is no reading.
-func (m *mean) reaches(v float64) bool { return m.count > 0 && m.sum >= v*m.count }
+func (m *mean) reaches(v float64) bool { return m.weight > 0 && m.sum >= v*m.weight }
 
 // Card follows one card. Its zero value is ready for use.
 type Card struct {
 	Status
 
 	utilization, memoryActivity, power mean // while it worked
-	restingPower                       float64
+	restingPower                       mean // while it held the job and did nothing
 	used                               float64
 	lastKnown                          bool
 	glitches                           int    // in the present spin
@@ -114,7 +114,7 @@ func (c *Card) change(state State, at float64) {
 	if wasStuck && state.stuck() {
 		return // going from spinning to resting, or back, is still no work
 	}
-	if wasStuck && c.Worked > 0 {
+	if wasStuck && c.HasWorked() { // a pause before that is start-up
 		c.LongestPause = max(c.LongestPause, c.Lasted)
 	}
 	c.Since = at
@@ -126,14 +126,13 @@ func (c *Card) change(state State, at float64) {
 
 func (s State) stuck() bool { return s == Resting || s == Spinning }
 
-// rest notes the power of a card that holds the job and does nothing. It keeps the lowest, since
-// the reading takes some seconds to fall.
+// rest notes the power of a card that holds the job and does nothing. An empty card draws far less.
 func (c *Card) rest(s *smi.Sample, used float64) {
 	c.Released = used < c.used/2
 	c.used = max(c.used, used)
 	power, known := s.Get(smi.Power)
-	if known && used > 0 && !c.Released && (c.restingPower == 0 || power < c.restingPower) {
-		c.restingPower = power
+	if known && used >= EmptyCard && !c.Released && c.Lasted >= powerLag {
+		c.restingPower.add(power, 1)
 	}
 }
 

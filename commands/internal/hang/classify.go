@@ -5,6 +5,9 @@ import "github.com/gpu-toolbox/gpu/smi"
 // PinnedUtilization is a percentage that real work seldom stays at without a dip.
 const PinnedUtilization = 97
 
+// EmptyCard is the MiB in use under which a card has no CUDA context, and so no job.
+const EmptyCard = 64
+
 const (
 	restingUtilization  = 5  // %; a monitor or a desktop causes less
 	spinningUtilization = 90 // %
@@ -19,6 +22,10 @@ const (
 	ofRestingPower = 1.3
 	ofPowerLimit   = 0.25
 	ofWorkingPower = 0.38
+	// A small card such as the T4 rests at half of its working power. This share stands in for the
+	// resting power where that was never seen, and only if memory activity has fallen too.
+	ofSmallCardsPower = 0.55
+	powerLag          = 2 // seconds that the reading takes to fall
 
 	// The earlier work must have looked different, or this is simply how the job computes.
 	workingMemoryActivity = 8    // %
@@ -43,7 +50,7 @@ func (c *Card) classify(s *smi.Sample, utilization float64) State {
 	memory, hasMemory := memoryActivity(s)
 	power, hasPower := s.Get(smi.Power)
 	if !hasMemory && !hasPower {
-		c.utilization.add(utilization)
+		c.utilization.add(utilization, 1)
 		if utilization >= PinnedUtilization {
 			return Pinned
 		}
@@ -52,12 +59,17 @@ func (c *Card) classify(s *smi.Sample, utilization float64) State {
 	if utilization >= spinningUtilization && memory <= spinningMemoryActivity && c.spins(s, hasMemory) {
 		return Spinning
 	}
-	c.utilization.add(utilization)
+	// Power that fell, but not as far as rest, tells no more than utilisation alone.
+	if !hasMemory && utilization >= PinnedUtilization && c.power.reaches(workingPowerContrast*power) {
+		return Pinned
+	}
+	c.utilization.add(utilization, 1)
+	// Weighing by utilisation keeps the blips of a long start-up from passing for the work.
 	if hasMemory {
-		c.memoryActivity.add(memory)
+		c.memoryActivity.add(memory, utilization)
 	}
 	if hasPower {
-		c.power.add(power)
+		c.power.add(power, utilization)
 	}
 	return Working
 }
@@ -78,9 +90,18 @@ func (c *Card) spins(s *smi.Sample, hasMemory bool) bool {
 		return memoryFell
 	}
 	limit, _ := s.Get(smi.PowerLimit)
-	nearRest := power <= ofRestingPower*c.restingPower || power <= ofPowerLimit*limit || c.power.reaches(power/ofWorkingPower)
 	powerFell := c.power.reaches(workingPowerContrast * power)
-	return nearRest && (powerFell || memoryFell)
+	return c.isNearRest(power, limit, memoryFell) && (powerFell || memoryFell)
+}
+
+func (c *Card) isNearRest(power, limit float64, memoryFell bool) bool {
+	switch {
+	case power <= ofPowerLimit*limit, c.power.reaches(power / ofWorkingPower):
+		return true
+	case c.restingPower.weight > 0:
+		return c.restingPower.reaches(power / ofRestingPower)
+	}
+	return memoryFell && c.power.reaches(power/ofSmallCardsPower)
 }
 
 // isGlitch reports a rare sample of a long spin that looks different, but not like work: a dip, or

@@ -85,8 +85,42 @@ func onlyLoads(spans []span, b burst) bool {
 	}
 	const lookBack = 3 // spans; the memory is taken a moment before it is filled
 	before := spans[max(b.first-lookBack, 0)].used.high()
-	memoryCame := spans[b.last].used.high() > 1.25*before
+	memoryCame := spans[b.last].used.high() > loadingStep*before
 	slight := b.samples <= 2 || b.busy.mean().Value < lightUse
 	rest := spans[len(spans)-1].end() - b.end
 	return memoryCame && slight && rest > 10*b.length()
+}
+
+// isOnlyLoading reports that all the bursts together are the slight activity of loading, after which
+// the card kept its memory and rested for far longer.
+func isOnlyLoading(spans []span, bursts []burst) bool {
+	first := bursts[0]
+	last := bursts[len(bursts)-1]
+	var busy weighted
+	for i := first.first; i <= last.last; i++ {
+		busy.merge(spans[i].busy)
+	}
+	length := last.end - first.start
+	final := &spans[len(spans)-1]
+	if final.end()-last.end < 3*length {
+		return false
+	}
+	if final.used.n == 0 { // without the memory to go by, it must be slighter and brief
+		return first.first > 0 && length <= briefSeconds && busy.mean().Value < 3*noiseUtilization
+	}
+	before := spans[max(first.first-1, 0)].used.high()
+	loaded := final.used.high()
+	return busy.mean().Value < busyUtilization && loaded > loadingStep*before && lastFilled(spans) >= last.end-length/2
+}
+
+// lastFilled returns when used memory last rose by a step, or 0 if it never did.
+func lastFilled(spans []span) (at float64) {
+	level := spans[0].used.high()
+	for i := range spans {
+		if used := spans[i].used.high(); used >= emptyCard && used > memoryStep*level {
+			level = used
+			at = spans[i].at
+		}
+	}
+	return at
 }

@@ -24,6 +24,7 @@ type card struct {
 	pause    pause
 	health   health
 	splitter *verdict.Splitter // nil until the log has readings to judge by
+	skipping bool              // the present block of rows is not judged
 	stands   int               // how many rows each row that is judged stands for
 
 	total, job, power stat
@@ -83,6 +84,9 @@ func (c *card) take(s *smi.Sample, t tick) {
 	c.health.add(s, r, c.at)
 
 	state := c.activity.Add(s, c.at, step)
+	if state == hang.Spinning && c.timeline.streak.kind.state != state && c.splitter != nil {
+		c.splitter.Flush() // so that no verdict of the work reaches into a hang
+	}
 	current := c.timeline.open(kind{state, c.holderOf(s, r)}, c.samples, c.at)
 	current.samples++
 	current.used.addKnown(r.used)

@@ -32,7 +32,7 @@ func TestConclusions(t *testing.T) {
 		"rank-stops":                    {Unknown, 3, "stopped_early", "GPU 2 (rank 2) stopped early: its log ends after 4m00s of 29m00s", false},
 		"two-jobs":                      {Succeeded, 1, "low_utilization", "97% utilised", false},
 		"each-rank-logs-all":            {Unknown, 2, "straggler low_utilization", "GPU 1 (rank 1) lagged", true},
-		"seven-cards-held-and-idle.csv": {Unknown, 8, "never_worked", "GPUs 1-7 each held 39.1 GiB but never worked", false},
+		"seven-cards-held-and-idle.csv": {Unknown, 8, "never_worked", "GPUs 1-7 each held memory but never worked: 39.1 GiB", false},
 		"steady-quarter.csv":            {Unknown, 1, "low_utilization", "waited 75% of the working time", false},
 		"staged-start-up.csv":           {Unknown, 1, "", "95% utilised", true},
 		"readings-stop.csv":             {Unknown, 1, "readings_lost", "unreadable at 10m00s", false},

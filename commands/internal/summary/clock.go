@@ -7,13 +7,15 @@ const (
 	shortestGap = 3 * time.Second // less is a slow query
 	// A first or last row that is this far from the others, and far longer than they last, is stray.
 	strayEdge = time.Hour
-	// A long step that comes again within this many samples is part of the log's rhythm.
-	rhythmSamples = 5
+	// A long step that comes again within this many samples is part of the log's rhythm. In a log with a
+	// set interval it must have come this many times, since a struggling driver makes gaps in pairs.
+	rhythmSamples, rhythmRepeats = 5, 2
 )
 
 // clock follows one card's times. It tells ordinary steps from gaps, from a clock that was set back
 // and from a stray timestamp. The last three are known only from the sample after.
 type clock struct {
+	setInterval bool // gpu record wrote the log, and never changes its pace
 	started     bool
 	first, last int64 // Unix nanoseconds
 	elapsed     time.Duration
@@ -24,6 +26,7 @@ type clock struct {
 
 	lastGap       time.Duration
 	lastGapSample int
+	likeGaps      int // in a row, up to the last
 	gaps          gaps
 
 	stepsBack, strays int
@@ -89,7 +92,7 @@ func (c *clock) jump(now, next int64) tick {
 		return c.advance(following, now)
 	case step < 0:
 		return c.stepBack(now)
-	case alike(step, following), c.samples == 1 && following > step, c.keepsRhythm(step):
+	case !c.hasPace() && alike(step, following), c.samples == 1 && following > step, c.keepsRhythm(step):
 		return c.advance(step, now)
 	}
 	if c.samples == 1 {
@@ -114,7 +117,14 @@ func (c *clock) jumpAtEnd(now int64) tick {
 
 func alike(a, b time.Duration) bool { return a <= gapFactor*b && b <= gapFactor*a }
 
+// hasPace reports a log with a set interval, which has been seen.
+func (c *clock) hasPace() bool { return c.setInterval && c.usual > 0 }
+
 func (c *clock) keepsRhythm(step time.Duration) bool {
+	return c.repeatsGap(step) && (!c.hasPace() || c.likeGaps >= rhythmRepeats)
+}
+
+func (c *clock) repeatsGap(step time.Duration) bool {
 	return c.samples-c.lastGapSample <= rhythmSamples && alike(step, c.lastGap)
 }
 
@@ -130,6 +140,10 @@ func (c *clock) stepBack(now int64) tick {
 }
 
 func (c *clock) passGap(step time.Duration, now int64) tick {
+	if !c.repeatsGap(step) {
+		c.likeGaps = 0
+	}
+	c.likeGaps++
 	c.gaps.count++
 	c.gaps.total += step
 	if step > c.gaps.longest {

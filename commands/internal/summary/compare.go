@@ -218,6 +218,9 @@ func (c *Comparison) regressions(limit float64) (failures []string) {
 	if flaw := c.Run.flaw(); flaw != "" {
 		return []string{"the new run " + flaw}
 	}
+	if c.Baseline.endedBadly() {
+		return nil // its figures are those of a part of the job, or of a hang
+	}
 	compared := false
 	for _, change := range c.Changes {
 		if !change.isCost() || !change.Percent.Known {

@@ -1,19 +1,27 @@
 package summary
 
 import (
+	"math/rand/v2"
+
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Judging a row costs more than reading it. So from some hours into a log on, only the first rows of
-// each period are judged, and they stand for the rest. The period is prime so as not to beat with
-// the job's own rhythm.
+// Judging a row costs more than reading it. So from some hours into a log on, only one block of rows
+// in each period is judged, and it stands for the rest.
 const (
-	judgedInFull = 128 * judgedPeriod // rows
-	judgedPeriod = 127
-	judgedRows   = 16
+	judgedRows   = 16 // in a block
+	periodBlocks = 8
+	judgedInFull = 125 * periodBlocks * judgedRows
 )
+
+// isJudged picks a period's block as if at random, so that no rhythm of the job can keep in step
+// with it. The same log always gives the same report.
+func isJudged(block int) bool {
+	period := uint64(block / periodBlocks)
+	return uint64(block%periodBlocks) == rand.NewPCG(period, period).Uint64()%periodBlocks
+}
 
 // details is what only the richer logs have.
 type details struct {
@@ -59,15 +67,13 @@ func (c *card) addDetails(s *smi.Sample, current *span) {
 		c.splitter = verdict.NewSplitter(verdict.Defaults(), c.addVerdict)
 		c.stands = 1
 	}
-	if c.samples >= judgedInFull {
-		inPeriod := c.samples % judgedPeriod
-		if inPeriod == judgedRows {
-			c.splitter.Flush()
-			c.stands = (judgedPeriod + 1) / judgedRows
-		}
-		if inPeriod >= judgedRows {
-			return
-		}
+	if c.samples >= judgedInFull && c.samples%judgedRows == 0 {
+		c.splitter.Flush()
+		c.stands = periodBlocks
+		c.skipping = !isJudged(c.samples / judgedRows)
+	}
+	if c.skipping {
+		return
 	}
 	current.detailed().add(s, float64(c.stands))
 	c.splitter.Add(s, c.at)

@@ -25,6 +25,7 @@ type facts struct {
 	length     float64
 	interval   float64
 	observed   float64 // the time with a utilisation reading
+	filledAt   float64 // when its memory last rose by a step
 	gaps       gaps
 	health     health
 	stall      hang.Status
@@ -49,7 +50,9 @@ func Digest(r *logs.Reader) []*GPU {
 			cards = append(cards, nil)
 		}
 		if cards[position] == nil {
-			cards[position] = &card{timeline: timeline{small: position >= cardsWithMost}}
+			cards[position] = new(card)
+			cards[position].timeline.small = position >= cardsWithMost
+			cards[position].clock.setInterval = part < len(r.Parts())
 		}
 		cards[position].add(r.Sample())
 	}
@@ -155,6 +158,7 @@ func (c *card) finishWork(g *GPU) {
 	for i := range spans {
 		g.facts.observed += spans[i].observed()
 	}
+	g.facts.filledAt = lastFilled(spans)
 	if c.samples == 1 {
 		return
 	}

@@ -55,7 +55,7 @@ func TestFindingsOfOneCard(t *testing.T) {
 		{"straggler stalls", "70 times", atWork(func(i int, r *reading) { r.util = 95 * min(1, (i+2)%10/2) })},
 		{"straggler low_utilization stalls", "the longest stall was 16m40s at 16m40s", between(200, 400, idle)},
 		{"stopped_early", "stopped working at 49m55s", between(599, 720, idle)},
-		{"never_worked", "never worked in 59m55s", idle},
+		{"never_worked", "never worked: 58.7 GiB for 59m55s", idle},
 		{"oversized", "2.9 of 78.1 GiB", func(_ int, r *reading) { r.used = 3000 }},
 		{"throttling", "because of heat", atWork(reasons(smi.ReasonThermal))},
 		{"throttling", "normal for a card that works hard", atWork(reasons(smi.ReasonPowerCap))},

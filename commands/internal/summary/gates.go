@@ -19,13 +19,10 @@ type Gates struct {
 func (g Gates) Check(r *Report, comparison *Comparison) (failures []string) {
 	for position, run := range r.Runs {
 		for _, failure := range g.checkRun(run) {
-			if len(r.Runs) > 1 {
-				failure = fmt.Sprintf("run %d: %s", position+1, failure)
-			}
-			failures = append(failures, failure)
+			failures = append(failures, r.inRun(position, failure))
 		}
 	}
-	failures = append(failures, g.checkFindings(r.Findings)...)
+	failures = append(failures, g.checkFindings(r)...)
 	if g.MaxRegression.Known && comparison != nil {
 		failures = append(failures, comparison.regressions(g.MaxRegression.Value)...)
 	}
@@ -76,18 +73,19 @@ func (r *Run) doubt() string {
 	return ""
 }
 
-func (g Gates) checkFindings(findings []Finding) []string {
-	if g.FailOn == "" {
-		return nil
-	}
-	var ids []string
-	for _, f := range findings {
-		if f.Severity.rank() <= g.FailOn.rank() && !slices.Contains(ids, f.ID) {
-			ids = append(ids, f.ID)
+func (g Gates) checkFindings(r *Report) (failures []string) {
+	for _, f := range r.Folded {
+		if g.FailOn != "" && f.Severity.rank() <= g.FailOn.rank() {
+			failures = append(failures, r.inRun(f.Run, fmt.Sprintf("%s (--fail-on %s)", f.brief, g.FailOn)))
 		}
 	}
-	if len(ids) == 0 {
-		return nil
+	return failures
+}
+
+// inRun says which run a failure is of, if there are several.
+func (r *Report) inRun(position int, failure string) string {
+	if len(r.Runs) == 1 {
+		return failure
 	}
-	return []string{fmt.Sprintf("--fail-on %s: found %s", g.FailOn, listOf(ids))}
+	return fmt.Sprintf("run %d: %s", position+1, failure)
 }

@@ -12,16 +12,18 @@ const (
 	// A job that ends well after spinning was waiting for a last checkpoint, unless it spun for this
 	// many seconds, which is when NCCL gives up, and for this share of the run.
 	endedHang, endedHangShare = 600, 0.25
+	// Without an exit status it may as well have been killed, so either of these is enough.
+	killedHang, killedHangShare = 540, 1.0 / 3
 )
 
 // hangReport is the hang of a run.
 type hangReport struct {
-	since    float64 // from the start of the run
-	cards    map[*GPU]bool
-	first    []*GPU // none if they stopped together
-	waiting  int    // cards that stayed at about 100%
-	spinning bool   // power or memory activity shows that those did nothing
-	timedOut bool   // --hang-timeout ended the job
+	since, until float64 // from the start of the run
+	cards        map[*GPU]bool
+	first        []*GPU // none if they stopped together
+	waiting      int    // cards that stayed at about 100%
+	spinning     bool   // power or memory activity shows that those did nothing
+	unseen       bool   // --hang-timeout ended the job, but the log has no samples of the hang
 }
 
 func (r *Run) findHang(peers []*GPU) *hangReport {
@@ -36,11 +38,16 @@ func (r *Run) findHang(peers []*GPU) *hangReport {
 	if !found || !h.Spinning && !looksLikeOneJob(peers) {
 		return nil
 	}
-	endedWell := r.Outcome == Succeeded || r.Outcome == Unknown && h.Over
-	if endedWell && h.Waited < max(endedHang, endedHangShare*r.length) {
+	if r.wasLastCheckpoint(h) {
+		for _, g := range peers {
+			g.dropLastSpin()
+		}
 		return nil
 	}
-	report := &hangReport{since: h.Since, cards: map[*GPU]bool{}, waiting: h.Waiting, spinning: h.Spinning}
+	report := &hangReport{since: h.Since, until: r.length, cards: map[*GPU]bool{}, waiting: h.Waiting, spinning: h.Spinning}
+	if h.Over {
+		report.until = min(h.Since+h.Waited, r.length)
+	}
 	for _, g := range peers {
 		report.cards[g] = true
 	}
@@ -48,6 +55,17 @@ func (r *Run) findHang(peers []*GPU) *hangReport {
 		report.first = append(report.first, peers[position])
 	}
 	return report
+}
+
+// wasLastCheckpoint reports a wait that came to an end, and was short enough to be part of the job.
+func (r *Run) wasLastCheckpoint(h hang.Hang) bool {
+	switch {
+	case r.Outcome == Succeeded:
+		return h.Waited < max(endedHang, endedHangShare*r.length)
+	case r.Outcome == Unknown && h.Over:
+		return h.Waited < min(killedHang, killedHangShare*r.length)
+	}
+	return false
 }
 
 // stoppedWith adds to the cards of a hang those that stopped working at the same time. They are of
@@ -65,23 +83,39 @@ func (r *Run) stoppedWith(h *hangReport) (gpus []*GPU) {
 
 // timeoutHang is the hang that gpu record acted on, which may have been short, or all rest.
 func (r *Run) timeoutHang() *hangReport {
-	report := r.hang
-	if report == nil {
-		report = &hangReport{cards: map[*GPU]bool{}}
-		for _, g := range r.Cards {
-			if g.facts.work == nil {
-				continue
-			}
-			report.cards[g] = true
-			report.since = max(report.since, g.Offset+g.facts.stall.Since)
-			if g.facts.stall.Spun > 0 {
-				report.waiting++
-				report.spinning = true
-			}
+	report := &hangReport{until: r.length, cards: map[*GPU]bool{}}
+	var resting []*GPU
+	for _, g := range r.Cards {
+		if g.facts.work == nil {
+			continue
 		}
+		report.cards[g] = true
+		stall := g.facts.stall
+		switch {
+		case stall.Spun > 0:
+			report.waiting++
+		case stall.State == hang.Resting:
+			resting = append(resting, g)
+		default: // the log ends before the card stopped, as after --duration
+			report.unseen = true
+		}
+		report.since = max(report.since, g.Offset+stall.Since)
 	}
-	report.timedOut = true
+	if report.unseen || len(report.cards) == 0 {
+		return &hangReport{since: r.length, until: r.length, unseen: true}
+	}
+	report.spinning = report.waiting > 0
+	if report.spinning {
+		report.first = resting
+	}
 	return report
+}
+
+// dropLastSpin takes a long wait at the end out of the card's work, though the job did not hang.
+func (g *GPU) dropLastSpin() {
+	if g.facts.stall.Spun > 0 && g.facts.beforeHang != nil {
+		g.facts.work = g.facts.beforeHang
+	}
 }
 
 // endWorkAt takes the hang out of the card's work.

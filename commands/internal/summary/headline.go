@@ -76,10 +76,13 @@ func (r *Run) ending(findings []Folded) string {
 
 func (r *Run) hangEnding() string {
 	text := "probably hung after " + r.timeText(r.hang.since)
+	if r.hang.unseen {
+		text = "probably hung"
+	}
 	if len(r.hang.first) > 0 {
 		text += " (" + NameCards(r.hang.first) + " stopped first)"
 	}
-	if r.hang.timedOut {
+	if r.wasTimedOut() {
 		text += ", ended by --hang-timeout"
 	}
 	if r.ExitStatus.Known {
@@ -108,12 +111,18 @@ func (r *Run) activity() string {
 		return "no job held any memory"
 	case measured == 0:
 		return "the log has no utilisation to judge by"
+	case working < measured && slices.ContainsFunc(r.Cards, r.isStillLoading):
+		return "the log ends during start-up"
 	case working == 0:
 		return "no sustained work"
 	case working < measured:
 		return fmt.Sprintf("only %d of the %d cards worked", working, len(r.Cards))
 	}
-	return fmt.Sprintf("%.0f%% utilised while working", r.AvgUtilization.Value)
+	text := fmt.Sprintf("%.0f%% utilised while working", r.AvgUtilization.Value)
+	if r.Time != nil && r.Time.Tail >= max(idleTailSeconds, idleInHeadline*r.length) {
+		text += ", but idle for " + words.Duration(r.Time.Tail)
+	}
+	return text
 }
 
 // timeText writes a time, or a length, in seconds or else in samples.

@@ -27,7 +27,7 @@ func (r *Run) decideOutcome() {
 	if r.hang != nil {
 		r.hang = cmp.Or(r.findHang(r.stoppedWith(r.hang)), r.hang)
 	}
-	if r.wasTimedOut() {
+	if r.hang == nil && r.wasTimedOut() {
 		r.hang = r.timeoutHang()
 	}
 	if r.hang == nil {

@@ -65,7 +65,9 @@ func (l *recording) measure(lastSample time.Time) {
 	if ended, ok := l.Event(smilog.EventEnded); ok && ended.Time.After(lastSample) {
 		l.end = l.end.Add(ended.Time.Sub(lastSample))
 	}
-	if _, stopped := l.Event(smilog.EventDurationUp); !stopped {
+	_, durationUp := l.Event(smilog.EventDurationUp)
+	_, timedOut := l.Event(smilog.EventHangTimeout)
+	if !durationUp && !timedOut {
 		l.sampledTo = l.end
 	}
 }

@@ -121,7 +121,10 @@ func (p peerRules) logEndedEarly(g *GPU, peers *peerFacts) *claim {
 func (p peerRules) straggler(g *GPU) *claim {
 	peers := p.peersOf[g]
 	w := g.facts.work
-	if peers == nil || w == nil || w.samples < leastSamples || peers.utilization-w.utilization() < stragglerGap {
+	if peers == nil || w == nil || w.samples < leastSamples {
+		return nil
+	}
+	if peers.utilization-w.utilization() < max(stragglerGap, stragglerNoise*w.noise) {
 		return nil
 	}
 	at := g.Offset + w.start
@@ -138,7 +141,7 @@ func (p peerRules) straggler(g *GPU) *claim {
 
 func (p peerRules) idleTail(g *GPU) *claim {
 	w := g.facts.work
-	if w == nil || !g.facts.timed || p.hang != nil && p.hang.cards[g] || p.stoppedEarly(g) != nil {
+	if w == nil || p.hang != nil && p.hang.cards[g] || p.stoppedEarly(g) != nil {
 		return nil
 	}
 	tail := g.facts.observed - w.startUp - w.observed - w.vacant

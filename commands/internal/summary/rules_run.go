@@ -16,6 +16,11 @@ func (r *Run) hangClaim() *claim {
 		return nil
 	}
 	c := &claim{severity: Error, at: h.since, wholeRun: true, brief: "the job probably hung"}
+	if h.unseen {
+		c.detail = "The job was ended by --hang-timeout " + r.when(h.since) + ", after its log had ended"
+		c.advice = "Look at the end of the job's own output."
+		return c
+	}
 	waiting := words.Count(h.waiting, "card")
 	if len(h.cards) == 1 {
 		waiting = "the card"
@@ -27,11 +32,15 @@ func (r *Run) hangClaim() *claim {
 	case h.waiting > 0:
 		evidence = waiting + " stayed at about 100% utilisation after others had stopped"
 	}
-	c.detail = fmt.Sprintf("The job probably hung %s: for the remaining %s, %s", r.when(h.since), r.timeText(r.length-h.since), evidence)
+	which := "remaining"
+	if h.until < r.length {
+		which = "next"
+	}
+	c.detail = fmt.Sprintf("The job probably hung %s: for the %s %s, %s", r.when(h.since), which, r.timeText(h.until-h.since), evidence)
 	c.advice = "Look at the job's own output from that time, or take a stack trace of its processes."
 	if len(h.first) > 0 {
 		c.card = h.first[0]
-		c.advice = capital(NameCards(h.first)) + " stopped first, so look at that process's output; the others were probably waiting for it."
+		c.advice = capital(NameCards(h.first)) + " stopped first, and the rest of the job probably waited. Look at the output of what ran there."
 	}
 	return c
 }
@@ -69,6 +78,7 @@ func (r *Run) cutOffClaim() *claim {
 		severity: Warning,
 		at:       at,
 		wholeRun: true,
+		brief:    "the log is cut off",
 		detail:   fmt.Sprintf("The log %s is cut off %s, with no exit status", filepath.Base(l.file), r.when(at)),
 		advice:   "Either the job is still running, or gpu record was killed with it, as by SIGKILL or a node that went down.",
 	}

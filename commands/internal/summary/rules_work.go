@@ -18,19 +18,37 @@ func (g *GPU) sustainedWork() *work {
 	return nil
 }
 
+// isStillLoading reports a card that has not worked, but took memory so shortly before the run's
+// logs end that it may have been about to.
+func (r *Run) isStillLoading(g *GPU) bool {
+	f := &g.facts
+	if f.work != nil || f.filledAt == 0 || f.observed == 0 || r.Outcome == Succeeded {
+		return false
+	}
+	return r.length-(g.Offset+f.filledAt) <= loadingSeconds
+}
+
 func (r *Run) neverWorked(g *GPU) *claim {
 	if g.facts.work != nil || !g.Overall.MaxUtilization.Known {
 		return nil
+	}
+	if r.isStillLoading(g) {
+		return &claim{
+			severity: Note,
+			at:       g.end(),
+			brief:    "had not begun to work",
+			detail:   "had not begun to work when the log ended " + r.when(r.length) + ", just after taking memory",
+		}
 	}
 	c := &claim{severity: Warning, at: g.Offset, brief: "never worked", advice: "Check that the job uses the card, or ask for fewer."}
 	c.detail = "never worked in " + r.timeText(g.facts.observed)
 	if peak := g.Overall.MaxUsed.Value; peak >= emptyCard*mebibyte {
 		c.weight = float64(peak)
 		c.brief = "held memory but never worked"
-		c.detail = "held " + words.Gibibytes(peak) + " but " + c.detail
+		c.detail = c.brief + ": " + words.Gibibytes(peak) + " for " + r.timeText(g.facts.observed)
 	}
 	if high := g.Overall.MaxUtilization.Value; high >= noiseUtilization {
-		c.detail += fmt.Sprintf(", beyond a brief %.0f%%", high)
+		c.detail += fmt.Sprintf(", with no more than a brief %.0f%% of utilisation", high)
 	}
 	return c
 }
@@ -58,7 +76,7 @@ func (r *Run) lowUtilization(g *GPU) *claim {
 			c.weight += 100 // so that the folded line shows the card whose cause the run names
 		}
 	case !g.log.FollowsJob:
-		c.advice += " A log of `gpu record` names the cause."
+		c.advice += " To learn the cause, run the job under gpu record."
 	}
 	return c
 }
@@ -87,7 +105,7 @@ func (r *Run) stalls(g *GPU) *claim {
 
 func (r *Run) severalJobs(g *GPU) *claim {
 	w := g.facts.work
-	if w == nil || w.vacant == 0 || w.vacant < idleTailShare*(w.end-w.start) {
+	if w == nil || w.vacant <= r.slack() {
 		return nil
 	}
 	at := g.Offset + w.vacantAt
@@ -96,8 +114,8 @@ func (r *Run) severalJobs(g *GPU) *claim {
 		at:       at,
 		weight:   w.vacant,
 		brief:    "stood nearly empty between stretches of work",
-		detail:   fmt.Sprintf("stood nearly empty between stretches of work for %s in all, first %s", r.timeText(w.vacant), r.when(at)),
-		advice:   "The log probably covers several jobs; that time does not count as waiting.",
+		detail:   fmt.Sprintf("stood nearly empty between stretches of work, first %s", r.when(at)),
+		advice:   "The log probably covers several jobs, and the figures are of them all. The time between them does not count as waiting.",
 	}
 }
 
@@ -127,7 +145,7 @@ func (r *Run) nearOOM(g *GPU) *claim {
 	c.detail = fmt.Sprintf("%s %s: %s (%.0f%%)", c.brief, r.when(c.at), words.GibibytesOf(peak, g.Capacity()), 100*share)
 	c.advice = "Unless the program reserves it on purpose, as JAX and vLLM do, put less on each card."
 	if own := g.JobPeak.Value; own > 0 && own < peak*9/10 {
-		c.advice = "The job itself held at most " + words.Gibibytes(own) + ": `gpu users` shows who else is on the card."
+		c.advice = "The job itself held at most " + words.Gibibytes(own) + ": run gpu users to see who else is on the card."
 	}
 	return c
 }

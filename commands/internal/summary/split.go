@@ -40,6 +40,10 @@ func (r *Run) splitOf(g *GPU) (t TimeSplit) {
 	t.Unobserved = max(r.length-before-f.observed-after, 0)
 
 	w := f.work
+	if r.isStillLoading(g) {
+		t.StartUp = before + f.observed + after
+		return t
+	}
 	if w == nil {
 		t.Waiting = before + f.observed + after
 		return t
@@ -56,7 +60,8 @@ func (r *Run) splitOf(g *GPU) (t TimeSplit) {
 	t.Waiting = during - t.Working
 	if r.hang != nil && r.hang.cards[g] {
 		stoppedEarlier := r.hang.since - (g.Offset + w.end)
-		t.Tail = min(max(stoppedEarlier, 0), rest)
+		afterHang := r.length - r.hang.until
+		t.Tail = min(max(stoppedEarlier, 0)+afterHang, rest)
 		t.Hung = rest - t.Tail
 	} else {
 		t.Tail = rest

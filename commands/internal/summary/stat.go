@@ -67,6 +67,21 @@ func (w *weighted) mean() Figure {
 	return figureIf(w.weight > 0, math.Round(1e9*w.sum/w.weight)/1e9)
 }
 
+// standardError is how far the mean of some values is likely to be from that of many more.
+func standardError(values []float64) float64 {
+	if len(values) < 2 {
+		return 0
+	}
+	var sum, squares float64
+	for _, v := range values {
+		sum += v
+		squares += v * v
+	}
+	n := float64(len(values))
+	variance := max(squares-sum*sum/n, 0) / (n - 1)
+	return math.Sqrt(variance / n)
+}
+
 // vote is a value with its weight in a median.
 type vote struct{ value, weight float64 }
 

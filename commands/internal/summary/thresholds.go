@@ -1,12 +1,13 @@
 package summary
 
+import "github.com/gpu-toolbox/gpu/commands/internal/hang"
+
 // What it takes to say anything about a run.
 const (
 	leastSamples = 5 // fewer are a few snapshots
 	// With more seconds than this between samples, whole jobs can come and go unseen.
 	sparseInterval = 20 * 60
-	// A card with fewer MiB in use has no CUDA context, and so no job.
-	emptyCard = 64
+	emptyCard      = hang.EmptyCard // MiB
 	// A display server holds fewer MiB than this, and allocators move by less on their own.
 	noticeableMemory = 256
 	// A gate cannot vouch for a card that was unobserved for more than this share of its run.
@@ -20,6 +21,8 @@ const (
 	activeShare      = 0.33 // of the card's usual level; loading weights stays below it
 	vacantShare      = 0.2  // of the memory held while working; below it, the job has left
 	briefSeconds     = 60   // a burst during start-up is no longer than this
+	loadingSeconds   = 30   // after taking memory, a card that does nothing may still be about to work
+	loadingStep      = 1.25 // memory that grows by more during slight activity shows that to be loading
 	memoryStep       = 1.05 // memory that grows by more from one burst to the next is still being filled
 )
 
@@ -39,6 +42,7 @@ const (
 
 	lowUtilization = 75 // %: the card waits a quarter of its working time
 	stragglerGap   = 10 // points below the median of the job's other cards
+	stragglerNoise = 3  // times the standard error of its mean: a few uneven samples differ by chance
 	leastStalls    = 3
 	stalledShare   = 0.05 // of the work; checkpoints alone cost less
 	stallsExplain  = 0.25 // of the waiting; otherwise they are just the dips of a low, uneven level
@@ -47,6 +51,7 @@ const (
 
 	idleTailSeconds = 60
 	idleTailShare   = 0.10 // of the run
+	idleInHeadline  = 0.25 // of the run
 	idleTailAlways  = 1800 // seconds, however long the run
 
 	tinyShare    = 0.15 // of the card's memory: the smallest MIG instance or two would do

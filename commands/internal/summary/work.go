@@ -13,8 +13,10 @@ type work struct {
 	startUp, observed float64
 	vacant, vacantAt  float64 // the time between one job and the next, and when it first began
 	busy              weighted
+	noise             float64 // the standard error of the mean utilisation
 	stalls            stalls
 	growth            growth
+	mayBeLoading      bool // it was brief, and memory was still being filled in its later half
 
 	startUpPeak, peak Figure // MiB
 	verdicts          verdict.Totals
@@ -24,7 +26,9 @@ type work struct {
 func (w *work) utilization() float64 { return w.busy.mean().Value }
 
 // isLow reports work that waited much, and lasted long enough to say so.
-func (w *work) isLow() bool { return w.samples >= leastSamples && w.utilization() <= lowUtilization }
+func (w *work) isLow() bool {
+	return w.samples >= leastSamples && !w.mayBeLoading && w.utilization() <= lowUtilization
+}
 
 // workFinder finds the work among a card's spans.
 type workFinder struct {
@@ -38,7 +42,7 @@ type workFinder struct {
 func (f workFinder) find(spans []span) *work {
 	level := f.usualLevel(spans)
 	bursts := burstsOf(spans, f.activity, activeShare*level)
-	if len(bursts) == 0 || isNoise(spans, bursts, level) {
+	if len(bursts) == 0 || isNoise(spans, bursts, level) || isOnlyLoading(spans, bursts) {
 		return nil
 	}
 	usual := usualLength(burstsOf(spans, f.steadyActivity, activeShare*level))
@@ -134,9 +138,13 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 		earlyUsed.merge(&before[i].used)
 	}
 	var host hostcause.Means
+	var levels []float64
+	betweenJobs := false
 	for i := range during {
 		s := &during[i]
-		if isVacant(s) {
+		// The next job's start-up is no more waiting than the time before it came.
+		betweenJobs = isVacant(s) || betweenJobs && s.utilization.high() < activeShare*w.utilization()
+		if betweenJobs {
 			if w.vacant == 0 {
 				w.vacantAt = s.at
 			}
@@ -146,6 +154,9 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 		w.samples += s.utilization.n
 		w.observed += s.observed()
 		w.busy.merge(s.busy)
+		if level := s.busy.mean(); level.Known {
+			levels = append(levels, level.Value)
+		}
 		used.merge(&s.used)
 		if s.stalls.longestAt >= w.start { // a pause that the work's first sample ended is start-up
 			w.stalls.merge(&s.stalls)
@@ -155,6 +166,8 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 			host.Merge(&s.details.host)
 		}
 	}
+	w.mayBeLoading = w.end-w.start <= loadingSeconds && lastFilled(during) > (w.start+w.end)/2
+	w.noise = standardError(levels)
 	w.stalls.discount(w.vacant)
 	w.startUpPeak = earlyUsed.highest()
 	w.peak = used.highest()

@@ -50,7 +50,7 @@ func (s Style) symbols(str string) string {
 
 func (r Analysis) opening(s Style) string {
 	var out strings.Builder
-	for _, line := range wrap(s.symbols(r.Headline()), s.Width) {
+	for _, line := range s.headlineLines(r.Headline()) {
 		out.WriteString(s.paint(strong, line) + "\n")
 	}
 	if len(r.Runs) == 1 {
@@ -64,6 +64,16 @@ func (r Analysis) opening(s Style) string {
 		out.WriteString(table.squeeze(1).String() + "\n")
 	}
 	return out.String()
+}
+
+// headlineLines breaks a long headline between what ran and how it ended.
+func (s Style) headlineLines(headline string) []string {
+	headline = s.symbols(headline)
+	subject, ending, found := strings.Cut(headline, ": ")
+	if !found || width(headline) <= s.Width {
+		return wrap(headline, s.Width)
+	}
+	return append(wrap(subject+":", s.Width), wrap(ending, s.Width)...)
 }
 
 // partsLines joins parts with dots, and breaks a line only between them.

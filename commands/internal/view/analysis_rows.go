@@ -243,14 +243,16 @@ func causeName(run *summary.Run) string {
 func comparisonRows(c *summary.Comparison) [][]string {
 	rows := [][]string{{"", ">BASELINE", ">THIS RUN", ">CHANGE"}}
 	for _, change := range c.Changes {
-		if change.Baseline.Known || change.Value.Known {
-			rows = append(rows, []string{
-				change.Name(),
-				figureText(change.Figure, change.Baseline),
-				figureText(change.Figure, change.Value),
-				number(change.Percent, "%+.1f%%"),
-			})
+		if !change.Baseline.Known && !change.Value.Known {
+			continue
 		}
+		before := figureText(change.Figure, change.Baseline)
+		after := figureText(change.Figure, change.Value)
+		difference := number(change.Percent, "%+.1f%%")
+		if before == after && change.Figure == summary.FigureStartUp {
+			difference = "same" // a few milliseconds can be a large share of it
+		}
+		rows = append(rows, []string{change.Name(), before, after, difference})
 	}
 	if mainLimit(c.Baseline) != unknown || mainLimit(c.Run) != unknown {
 		rows = append(rows, []string{"limited by", mainLimit(c.Baseline), mainLimit(c.Run), ""})

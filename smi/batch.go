@@ -1,95 +1,113 @@
 package smi
 
 import (
+	"bytes"
 	"slices"
 	"time"
 )
 
-// Batch holds the samples of many rows in a fraction of their size, so that one core can decode what
-// another will use. The zero Batch is ready for [Batch.Reset].
+// Batch holds the samples of a piece of text in a twentieth of their size, so that one core can
+// decode what another will use. The zero Batch is empty.
 type Batch struct {
-	decoder *Decoder
-	fields  []Field
-	scratch Sample
-
-	rows         []batchRow
-	values       []float64 // for each row, one for each field
-	identities   []Identity
-	lastIdentity int32
+	fields     []Field
+	rows       []batchRow
+	values     []float64 // for each row, one for each field
+	identities []Identity
+	taken      int // rows
 }
 
 type batchRow struct {
-	known    [fieldCount / 64]uint64
-	seconds  int64 // Unix time
-	nanos    int32
-	identity int32
+	time       time.Time
+	known      [fieldCount / 64]uint64
+	start, end int32 // of its line in the text
+	identity   int32
 }
 
-// Reset empties the batch, and gives it the decoder and the number of the lines to come.
-func (b *Batch) Reset(d *Decoder, lines int) {
-	b.decoder = d
+// Decode fills the batch with those lines of the text that end in LF and give [RowOK].
+func (b *Batch) Decode(d *Decoder, text []byte) {
+	b.reset(d)
+	var s Sample
+	identity := 0
+	for start, end := 0, 0; ; start = end + 1 {
+		length := bytes.IndexByte(text[start:], '\n')
+		if length < 0 {
+			return
+		}
+		end = start + length
+		line := text[start:end]
+		if length > 0 && line[length-1] == '\r' {
+			line = line[:length-1]
+		}
+		if d.Decode(line, &s) != RowOK {
+			continue
+		}
+		if d.hasIdentity {
+			identity = b.findIdentity(&s.Identity, identity)
+		}
+		b.rows = append(b.rows, batchRow{})
+		row := &b.rows[len(b.rows)-1]
+		row.time = s.Time
+		row.known = s.known
+		row.start = int32(start)
+		row.end = int32(end)
+		row.identity = int32(identity)
+		values := b.values
+		for _, f := range b.fields {
+			values = append(values, s.values[f%fieldCount])
+		}
+		b.values = values
+	}
+}
+
+func (b *Batch) reset(d *Decoder) {
 	b.fields = b.fields[:0]
 	for _, c := range d.columns {
 		if c.holdsReading() && !slices.Contains(b.fields, c.field) {
 			b.fields = append(b.fields, c.field)
 		}
 	}
-	b.rows = slices.Grow(b.rows[:0], lines)
-	b.values = slices.Grow(b.values[:0], lines*len(b.fields))
-	b.identities = b.identities[:0]
-}
-
-// Add decodes a line. If that gives [RowOK], it returns the row's number, and otherwise -1.
-func (b *Batch) Add(line []byte) int {
-	s := &b.scratch
-	if b.decoder.Decode(line, s) != RowOK {
-		return -1
-	}
-	if b.decoder.hasIdentity {
-		b.lastIdentity = b.findIdentity(&s.Identity)
-	}
-	b.rows = append(b.rows, batchRow{})
-	row := &b.rows[len(b.rows)-1]
-	row.known = s.known
-	row.seconds = s.Time.Unix()
-	row.nanos = int32(s.Time.Nanosecond())
-	row.identity = b.lastIdentity
-	values := b.values
-	for _, f := range b.fields {
-		values = append(values, s.values[f%fieldCount])
-	}
-	b.values = values
-	return len(b.rows) - 1
+	b.rows = b.rows[:0]
+	b.values = b.values[:0]
+	b.identities = append(b.identities[:0], Identity{})
+	b.taken = 0
 }
 
 // findIdentity returns the position of id in b.identities, and adds it if it is new. Cards take
 // turns, so the search starts after the previous row's.
-func (b *Batch) findIdentity(id *Identity) int32 {
-	at := b.lastIdentity
-	for range b.identities {
-		at++
-		if int(at) >= len(b.identities) {
-			at = 0
-		}
+func (b *Batch) findIdentity(id *Identity, previous int) int {
+	for at := previous + 1; at < len(b.identities); at++ {
 		if b.identities[at] == *id {
 			return at
 		}
 	}
-	b.identities = append(b.identities, *id)
-	return int32(len(b.identities) - 1)
+	at := slices.Index(b.identities, *id)
+	if at < 0 {
+		at = len(b.identities)
+		b.identities = append(b.identities, *id)
+	}
+	return at
 }
 
-// Get gives s the sample of a row, with its time in UTC.
-func (b *Batch) Get(number int, s *Sample) {
-	row := &b.rows[number]
-	s.Time = time.Unix(row.seconds, int64(row.nanos)).UTC()
-	s.forget()
-	if b.decoder.hasIdentity {
-		s.Identity = b.identities[row.identity]
+// Take gives s the sample of the line that starts at this position of the text, and returns the
+// position of its LF. It returns 0 if the batch lacks that line. Lines must be asked for in order.
+func (b *Batch) Take(start int, s *Sample) (end int) {
+	number := b.taken
+	for number < len(b.rows) && int(b.rows[number].start) < start {
+		number++
 	}
+	b.taken = number
+	if number >= len(b.rows) || int(b.rows[number].start) != start {
+		return 0
+	}
+	b.taken++
+	row := &b.rows[number]
+	s.Time = row.time
+	s.Identity = b.identities[row.identity]
+	s.Extra = nil
 	s.known = row.known
 	values := b.values[number*len(b.fields):][:len(b.fields)]
 	for i, f := range b.fields {
 		s.values[f%fieldCount] = values[i]
 	}
+	return int(row.end)
 }

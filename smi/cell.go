@@ -68,9 +68,18 @@ func (d *Decoder) readLabel(kind columnKind, cell []byte, s *Sample, row *rowSta
 // readIndex also takes the 3.0 that pandas writes for 3.
 func readIndex(cell []byte) (int, bool) {
 	const mostDigits = 4
-	index, end := scanDigits(cell, 0, 0)
+	index, end := leadingNumber(cell)
 	whole := end == len(cell) || string(cell[end:]) == ".0"
-	return int(index), whole && end > 0 && end <= mostDigits
+	return index, whole && end > 0 && end <= mostDigits
+}
+
+// leadingNumber returns the value of the digits that the cell starts with, and where they end.
+func leadingNumber(cell []byte) (n, end int) {
+	for end < len(cell) && isDigit(cell[end]) {
+		n = 10*n + int(cell[end]-'0')
+		end++
+	}
+	return n, end
 }
 
 // holdsOtherCells tells a name with a comma in it from a cell too many, or two rows run together.
@@ -118,7 +127,7 @@ func (c *column) readNumber(cell []byte, s *Sample) bool {
 
 // readReason takes dmon's share of time in violation, or a query's Active or Not Active.
 func (c *column) readReason(cell []byte, s *Sample) bool {
-	share, end := scanDigits(cell, 0, 0)
+	share, end := leadingNumber(cell)
 	active := share != 0
 	if end < len(cell) {
 		active = bytes.EqualFold(cell, []byte("Active"))

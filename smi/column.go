@@ -55,7 +55,7 @@ func columnFor(cell string) column {
 	switch {
 	case !named || !fits:
 		// Most columns that are passed over hold numbers, and those are the quickest to pass.
-		return column{isNumeric: true}
+		return column{unit: suffixOf("%"), isNumeric: true}
 	case field == ClockReasons:
 		return column{kind: maskColumn, field: field}
 	}

@@ -89,11 +89,11 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 		return d.decodeFrom(0, line, 0, s)
 	}
 	// The commonest row, a timestamp and then numbers, needs no further judging.
-	left, at := readNumbers(d.columns[1:], line, len(timestampLayout)+1, ',', s)
-	if left == 0 && at > len(line) {
+	read, at := readNumbers(d.columns[1:], line, len(timestampLayout)+1, ',', s)
+	if 1+read == len(d.columns) && at > len(line) {
 		return RowOK
 	}
-	return d.decodeFrom(len(d.columns)-left, line, at, s)
+	return d.decodeFrom(1+read, line, at, s)
 }
 
 // decodeFrom reads the columns from the first on, whose cells start at line[at].
@@ -120,12 +120,12 @@ func (d *Decoder) decodeCells(columns []column, line []byte, at, nameCommas int,
 	row := rowState{nameCommas: nameCommas}
 	for len(columns) > 0 {
 		if columns[0].isNumeric {
-			var left int
-			left, at = readNumbers(columns, line, at, separator, s)
-			if left == 0 {
+			var read int
+			read, at = readNumbers(columns, line, at, separator, s)
+			columns = columns[read:]
+			if len(columns) == 0 {
 				break
 			}
-			columns = columns[len(columns)-left:]
 		}
 		if at > len(line) {
 			return RowMismatch
@@ -161,6 +161,13 @@ func (d *Decoder) readCellAt(c *column, line []byte, at int, separator byte, s *
 		d.readCell(c, trimEnd(line[start:end]), s, row)
 	}
 	return end + 1
+}
+
+func skipSpace(line []byte, at int) int {
+	for at < len(line) && (line[at] == ' ' || line[at] == '\t') {
+		at++
+	}
+	return at
 }
 
 func nextComma(line []byte, from int) int {

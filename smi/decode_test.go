@@ -102,7 +102,7 @@ func FuzzDecodeShortcuts(f *testing.F) {
 		for _, name := range []string{"memory.used [GiB]", "power.draw", "temperature.gpu", "gpm.pcitx"} {
 			var quick, general Sample
 			c := columnFor(name)
-			if left, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), ',', &quick); left == 0 {
+			if read, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), ',', &quick); read == 1 {
 				c.readNumber([]byte(strings.TrimSpace(cell)), &general)
 				if got, want := quick.Reading(c.field), general.Reading(c.field); got != want {
 					t.Errorf("%s: read %v, want %v", name, got, want)
@@ -151,24 +151,21 @@ func TestABatchGivesBackWhatWasDecoded(t *testing.T) {
 		"2025/03/14 09:00:02.250, 0, T4, 6 MiB, [N/A], 0x0",
 	}
 	var batch Batch
-	batch.Reset(NewDecoder(header), len(lines))
-	var rows []int
-	for _, line := range lines {
-		rows = append(rows, batch.Add([]byte(line)))
-	}
-	if want := []int{0, -1, 1, -1, 2}; !reflect.DeepEqual(rows, want) {
-		t.Fatalf("rows %v, want %v", rows, want)
-	}
-	var got Sample
-	for i, row := range rows {
-		if row < 0 {
+	batch.Decode(NewDecoder(header), []byte(strings.Join(lines, "\r\n")+"\r\n"))
+	start := 0
+	for i, isRow := range []bool{true, false, true, false, true} {
+		var got, want Sample
+		end := batch.Take(start, &got)
+		start += len(lines[i]) + len("\r\n")
+		if !isRow {
+			if end != 0 {
+				t.Errorf("%s: taken as a row", lines[i])
+			}
 			continue
 		}
-		var want Sample
 		NewDecoder(header).Decode([]byte(lines[i]), &want)
-		batch.Get(row, &got)
-		if !reflect.DeepEqual(got, want) {
-			t.Errorf("%s: got %v %v %v", lines[i], got.Time, got.Identity, got.values[:12])
+		if end != start-1 || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: ends at %d, and gives %v %v %v", lines[i], end, got.Time, got.Identity, got.values[:12])
 		}
 	}
 }

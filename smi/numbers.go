@@ -2,49 +2,55 @@ package smi
 
 import (
 	"encoding/binary"
-	"math"
+	"math/bits"
 )
 
-var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+// This file is the hot path of reading logs. It takes eight bytes at a time as one word, with the
+// first byte lowest, and calls nothing that is not inlined.
 
-// readNumbers reads columns for as long as their cells are numbers as nvidia-smi prints them: digits,
-// perhaps decimals, perhaps the unit. It returns how many are left and where the next cell starts.
-//
-// This is the hot path of reading logs, so it calls nothing that is not inlined.
-func readNumbers(columns []column, line []byte, at int, separator byte, s *Sample) (left, next int) {
-	const mostDigits = len(powersOfTen) - 1 // a float64 holds these exactly
-	for ; len(columns) > 0 && columns[0].isNumeric; columns = columns[1:] {
-		c := &columns[0]
-		start := at
-		for uint(start) < uint(len(line)) && line[start] == ' ' {
-			start++
+// eachByte times a byte gives a word that has eight of it.
+const eachByte = 0x0101010101010101
+
+var powersOfTen = [8]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
+
+// readNumbers reads columns for as long as their cells are numbers as nvidia-smi prints them: up to
+// seven digits, perhaps decimals, perhaps the unit. It returns how many columns it has read, and
+// where the next cell starts.
+func readNumbers(columns []column, line []byte, at int, separator byte, s *Sample) (read, next int) {
+	if len(line) < 8 {
+		return 0, at
+	}
+	for i := range columns {
+		c := &columns[i]
+		end := at
+		for uint(end) < uint(len(line)) && line[end] == ' ' {
+			end++
 		}
-		digits, end := scanDigits(line, start, 0)
-		if uint(end-start-1) >= uint(mostDigits) {
-			break
+		word := wordAt(line, end)
+		width := countDigits(word)
+		if width%8 == 0 || !c.isNumeric {
+			return i, at
 		}
-		value := float64(digits)
-		if uint(end) < uint(len(line)) && line[end] == '.' {
-			point := end + 1
-			digits, end = scanDigits(line, point, digits)
-			if end-start > mostDigits {
-				break
-			}
-			value = float64(digits) / powersOfTen[end-point]
+		value := valueOfDigits(word, width)
+		end += width
+		word = wordAt(line, end)
+		if byte(word) == '.' {
+			width = countDigits(word >> 8)
+			scale := powersOfTen[width%8]
+			value = (value*scale + valueOfDigits(word>>8, width)) / scale
+			end += 1 + width
+			word = wordAt(line, end)
 		}
-		if uint(end) >= uint(len(line)) || line[end] == separator {
-			value *= c.scale
-		} else {
+		switch {
+		case word&c.unit.mask == c.unit.word && separator == ',':
 			end += c.unit.width
-			if end < 8 || end > len(line) || end < len(line) && line[end] != separator {
-				break
-			}
-			if binary.LittleEndian.Uint64(line[end-8:end:len(line)])&c.unit.mask != c.unit.word {
-				break
-			}
+		case byte(word) == separator || end == len(line):
+			value *= c.scale
+		default:
+			return i, at
 		}
 		if value > c.limit {
-			break
+			return i, at
 		}
 		if c.kind == numberColumn {
 			s.Set(c.field, value)
@@ -54,43 +60,40 @@ func readNumbers(columns []column, line []byte, at int, separator byte, s *Sampl
 	return len(columns), at
 }
 
-func skipSpace(line []byte, at int) int {
-	for at < len(line) && (line[at] == ' ' || line[at] == '\t') {
-		at++
+// wordAt gives commas for what lies past the end of the line, which has at least eight bytes.
+func wordAt(line []byte, at int) uint64 {
+	last := len(line) - 8
+	if at <= last {
+		return binary.LittleEndian.Uint64(line[at : at+8 : at+8])
 	}
-	return at
+	past := uint(at-last) * 8
+	return (binary.LittleEndian.Uint64(line[last:])^','*eachByte)>>past ^ ','*eachByte
 }
 
-// scanDigits appends the digits at line[at:] to n, and returns where they end.
-func scanDigits(line []byte, at int, n int64) (int64, int) {
-	for ; uint(at) < uint(len(line)); at++ {
-		digit := uint64(line[at]) - '0'
-		if digit > 9 {
-			break
-		}
-		n = n*10 + int64(digit)
-	}
-	return n, at
+// countDigits returns how many digits the word starts with.
+func countDigits(word uint64) int {
+	word ^= '0' * eachByte
+	aboveNine := (word | (word + (0x7f-9)*eachByte)) & (0x80 * eachByte)
+	return bits.TrailingZeros64(aboveNine) / 8
 }
 
-// endsAt reports whether a cell can end at this position.
-func endsAt(line []byte, at int, separator byte) bool {
-	if uint(at) < uint(len(line)) {
-		return line[at] == separator
-	}
-	return at == len(line)
+// valueOfDigits returns the number that the first bytes of the word spell. Each multiplication
+// joins neighbours: digits into pairs, pairs into fours, and fours into the whole.
+func valueOfDigits(word uint64, width int) float64 {
+	word = (word << 8) << ((56 - 8*width) & 63) & (0x0f * eachByte)
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return float64(int64(word * (10000<<32 + 1) >> 32))
 }
 
-// unitSuffix is a unit as nvidia-smi prints it after a number. It is kept as the last bytes of a
-// word, so that one comparison finds it.
+// unitSuffix is what follows a number in nvidia-smi's CSV, such as " MiB,", as the start of a word.
 type unitSuffix struct {
 	word, mask uint64
-	width      int
+	width      int // without the comma
 }
 
 func suffixOf(unit string) unitSuffix {
 	var word [8]byte
-	suffix := " " + unit
-	copy(word[len(word)-len(suffix):], suffix)
-	return unitSuffix{word: binary.LittleEndian.Uint64(word[:]), mask: math.MaxUint64 << (64 - 8*len(suffix)), width: len(suffix)}
+	length := copy(word[:], " "+unit+",")
+	return unitSuffix{word: binary.LittleEndian.Uint64(word[:]), mask: 1<<(8*length) - 1, width: length - 1}
 }

@@ -21,7 +21,7 @@ type dayCache struct {
 // read sets t if the cell at the start of rest is a timestamp.
 func (c *dayCache) read(rest []byte, t *time.Time) bool {
 	const width = len(timestampLayout)
-	if len(rest) < width || !endsAt(rest, width, ',') {
+	if len(rest) < width || len(rest) > width && rest[width] != ',' {
 		return false
 	}
 	if date := (*[dateWidth]byte)(rest); (*date != c.date || !c.valid) && !c.moveTo(date) {

@@ -69,8 +69,7 @@ func (l *layout) timeCells(lines iter.Seq[string]) iter.Seq[string] {
 		hasTime := slices.Contains(l.names, "timestamp") || slices.Contains(l.names, "time")
 		for text := range firstOf(lines, sampleLines) {
 			cell = ""
-			rows := l.rows(text)
-			if len(rows) == 0 || decoder.Decode(rows[0], &s) == smi.RowMismatch {
+			if !l.decodes(&decoder, text, &s) {
 				continue
 			}
 			if cell == "" && s.Time.IsZero() && hasTime {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
 )
 
 func TestTimeForms(t *testing.T) {
@@ -48,7 +50,7 @@ func TestTimeForms(t *testing.T) {
 }
 
 func TestTimeRunsOn(t *testing.T) {
-	beyondTheBuffer := strings.Repeat("job output\n", windowBytes/10)
+	beyondTheBuffer := strings.Repeat("job output\n", lines.WindowBytes/10)
 	for _, tt := range []struct {
 		name, from, between, to string
 		month                   time.Month

@@ -29,7 +29,7 @@ func (p *parser) readComment(text string) bool {
 	if _, refused := errors.AsType[*refusal](err); refused {
 		p.err = err
 	} else if err != nil {
-		p.err = fmt.Errorf("line %d: %w", p.lines.number(), err)
+		p.err = fmt.Errorf("line %d: %w", p.lines.Number(), err)
 	}
 	return taken
 }

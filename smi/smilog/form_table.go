@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // tableTop starts the first line of a table that has words.
@@ -84,7 +86,7 @@ func (p *parser) readTable(s *stream, text string) bool {
 		if s.layout != p.tableLayout {
 			p.use(s, p.tableLayout)
 		}
-		p.stream = s
+		p.pendingOf = s
 		p.pending = [][]byte{[]byte(row)}
 	}
 	return true
@@ -95,7 +97,7 @@ func (p *parser) chooseTables(named bool) {
 	if p.rows > 0 {
 		return
 	}
-	isLog, namesCards := surveyTables(p.lines.ahead())
+	isLog, namesCards := surveyTables(p.linesAhead())
 	if !isLog {
 		return
 	}
@@ -135,11 +137,13 @@ func surveyTables(ahead iter.Seq[string]) (isLog, namesCards bool) {
 }
 
 func countRowsUnderHeaders(lines []string) int {
-	var current *previewer
+	var current *layout
+	var decoder *smi.Decoder
+	var sample smi.Sample
 	tried := map[string]bool{}
 	rows := 0
 	for i, text := range lines {
-		if current != nil && current.read(text) {
+		if current != nil && current.decodes(decoder, text, &sample) {
 			rows++
 			continue
 		}
@@ -149,7 +153,8 @@ func countRowsUnderHeaders(lines []string) int {
 		}
 		tried[h.text] = true
 		if l, _ := detect(h, slices.Concat(ownForms(), otherForms())); l != nil {
-			current = &previewer{layout: l, decoder: l.newDecoder()}
+			current = l
+			decoder = l.NewDecoder()
 		}
 	}
 	return rows

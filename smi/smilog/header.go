@@ -61,7 +61,7 @@ func (p *parser) detectHeader(s *stream, h header) *layout {
 	case len(p.layouts) < maxHeaders:
 		p.layouts[h.text] = l
 	case l != nil:
-		p.err = fmt.Errorf("the log has more than %d different headers (line %d)", maxHeaders, p.lines.number())
+		p.err = fmt.Errorf("the log has more than %d different headers (line %d)", maxHeaders, p.lines.Number())
 	}
 	return l
 }

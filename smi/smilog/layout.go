@@ -54,8 +54,8 @@ func (l *layout) setReshape(reshape func(text string) [][]string) {
 	l.direct = l.direct && reshape == nil
 }
 
-// newDecoder returns a decoder for one goroutine.
-func (l *layout) newDecoder() *smi.Decoder {
+// NewDecoder returns a decoder for one goroutine.
+func (l *layout) NewDecoder() *smi.Decoder {
 	d := *l.decoder
 	d.ParseTime = (&timeParser{unit: l.times.unit}).parseCells
 	return &d
@@ -102,4 +102,10 @@ func fieldsOf(d *smi.Decoder) []smi.Field {
 		}
 	}
 	return fields
+}
+
+// decodes reports whether a line is a row of the layout.
+func (l *layout) decodes(d *smi.Decoder, text string, s *smi.Sample) bool {
+	rows := l.rows(text)
+	return len(rows) > 0 && d.Decode(rows[0], s) != smi.RowMismatch
 }

@@ -37,7 +37,7 @@ type notes struct {
 // note counts the current line.
 func (p *parser) note(t *tally) {
 	if t.count == 0 {
-		t.first = p.lines.number()
+		t.first = p.lines.Number()
 	}
 	t.count++
 }
@@ -67,7 +67,7 @@ func (p *parser) passOver(whole, text string) {
 	case strings.Contains(text, "--query-gpu="):
 		_, after, _ := strings.Cut(text, "--query-gpu=")
 		n.command, _, _ = strings.Cut(after, " ")
-	case p.lines.line.unfinished && p.rows > 0 && (isDigit(text[0]) || strings.HasPrefix(text, "GPU ") || looksLikeData(text)):
+	case p.lines.IsUnfinished() && p.rows > 0 && (isDigit(text[0]) || strings.HasPrefix(text, "GPU ") || looksLikeData(text)):
 		p.note(&n.cut)
 	case !n.inProcessList && looksLikeData(text):
 		p.skipRow(text)

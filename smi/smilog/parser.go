@@ -4,11 +4,23 @@ import (
 	"bytes"
 
 	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
 )
 
-// parser turns lines into samples, following the headers that it meets.
+// row is a sample, and where in the log it stood.
+type row struct {
+	stream   *stream
+	layout   *layout
+	boundary boundary   // met since the stream's previous row
+	recorded *Recording // what gpu record said about it, or nil
+	part     int
+	text     []byte // of its line, until the next block
+	sample   smi.Sample
+}
+
+// parser turns lines into rows, following the headers that it meets.
 type parser struct {
-	lines  *lines
+	lines  *lines.Reader
 	fields []string // from --fields
 	err    error
 
@@ -22,13 +34,13 @@ type parser struct {
 	parts       parts
 	notes       notes
 
-	sample  smi.Sample
-	stream  *stream  // that the sample came from
-	pending [][]byte // rows of the current line that have yet to be decoded
-	rows    int
+	row
+	pendingOf *stream
+	pending   [][]byte // rows of the current line that have yet to be decoded
+	rows      int
 }
 
-// next reads the next sample.
+// next reads the next row.
 func (p *parser) next() bool {
 	for p.err == nil {
 		switch {
@@ -36,12 +48,18 @@ func (p *parser) next() bool {
 			if p.takePending() {
 				return true
 			}
-		case !p.lines.next():
+		case p.lines.NextDecoded(&p.sample):
+			if p.takePlainRow() {
+				return true
+			}
+		case !p.lines.Next():
 			if !p.nextBlock() {
 				return false
 			}
-		case p.takePlainRow():
-			return true
+		case p.decodePlainRow():
+			if p.takePlainRow() {
+				return true
+			}
 		default:
 			p.examine()
 		}
@@ -51,39 +69,33 @@ func (p *parser) next() bool {
 
 func (p *parser) nextBlock() bool {
 	p.main.lastRow = bytes.Clone(p.main.lastRow) // it points into the block
-	if !p.lines.nextBlock() {
+	if !p.lines.NextBlock() {
 		return false
 	}
-	switch {
-	case p.lines.bytesBefore == 0 && isBinary(p.lines.block.text):
-		p.err = binaryFile()
-	case p.rows == 0 && p.lines.bytesBefore > maxPreambleBytes:
+	if p.rows == 0 && p.lines.BytesBefore() > maxPreambleBytes {
 		p.err = p.whyEmpty()
 	}
 	return true
 }
 
-// takePlainRow reads the commonest line: a flawless row of the main stream.
+// decodePlainRow reports whether the line is a flawless row of the main stream.
+func (p *parser) decodePlainRow() bool {
+	s := &p.main
+	if s.layout == nil || !s.layout.direct || p.lines.IsUnfinished() {
+		return false
+	}
+	return s.decoder.Decode(p.lines.Text(), &p.sample) == smi.RowOK
+}
+
+// takePlainRow accepts a flawless row of the main stream, unless it may be the job's own numbers.
 func (p *parser) takePlainRow() bool {
-	s, block, line := &p.main, p.lines.block, p.lines.line
-	switch {
-	case s.layout == nil || !s.layout.direct || line.unfinished:
-		return false
-	case block.layout != s.layout:
-		if s.decoder.Decode(p.lines.text(), &p.sample) != smi.RowOK {
-			return false
-		}
-	case line.row >= 0:
-		block.batch.Get(int(line.row), &p.sample)
-	default:
+	s, text := &p.main, p.lines.Text()
+	if p.sample.Time.IsZero() && !s.keepsUnits(text, &p.sample) {
+		p.examine()
 		return false
 	}
-	if p.sample.Time.IsZero() && !s.keepsUnits(p.lines.text(), &p.sample) {
-		return false
-	}
-	s.lastRow = p.lines.text()
-	p.stream = s
-	p.accept()
+	s.lastRow = text
+	p.accept(s)
 	return true
 }
 
@@ -91,44 +103,43 @@ func (p *parser) takePlainRow() bool {
 func (p *parser) takePending() bool {
 	row := p.pending[0]
 	p.pending = p.pending[1:]
-	switch p.stream.decoder.Decode(row, &p.sample) {
+	switch p.pendingOf.decoder.Decode(row, &p.sample) {
 	case smi.RowMismatch:
 		p.note(&p.notes.skipped)
 		return false
 	case smi.RowDamaged:
 		p.note(&p.notes.damaged)
 	}
-	p.accept()
+	p.accept(p.pendingOf)
 	return true
 }
 
-// accept completes a sample that has been decoded.
-func (p *parser) accept() {
-	s := p.stream
+// accept completes the row around a sample that has been decoded.
+func (p *parser) accept(s *stream) {
 	p.rows++
+	p.stream = s
+	p.layout = s.layout
+	p.text = s.lastRow
+	p.boundary = s.boundary
+	s.boundary = noBoundary
+	p.part = max(len(p.parts.all)-1, 0)
+	p.recorded = nil
 	if s.clock.form.needsCorrecting() && !p.sample.Time.IsZero() {
 		p.sample.Time = s.clock.correct(p.sample.Time)
 	}
-	if recording := p.recording(); recording != nil {
-		p.completeRecorded(recording)
+	if p.parts.open && s == &p.main {
+		p.recorded = p.parts.current()
+		p.completeRecorded(p.recorded)
 	}
-}
-
-// recording returns what gpu record said about the current sample, or nil.
-func (p *parser) recording() *Recording {
-	if p.stream != &p.main {
-		return nil
-	}
-	return p.parts.current()
 }
 
 // examine deals with any other line. If that holds rows after all, they become pending.
 func (p *parser) examine() {
-	if p.lines.line.isHole {
+	if p.lines.IsHole() {
 		p.note(&p.notes.holes)
 		return
 	}
-	whole := clean(p.lines.text())
+	whole := clean(p.lines.Text())
 	if whole == "" {
 		return
 	}
@@ -136,7 +147,7 @@ func (p *parser) examine() {
 	s, text := p.streamOf(whole)
 	switch {
 	case text == "":
-	case p.parts.open && p.lines.line.unfinished:
+	case p.parts.open && p.lines.IsUnfinished():
 		p.note(&p.notes.cut) // gpu record ends every line
 	case p.readRow(s, text):
 	case p.readTable(s, text):
@@ -162,11 +173,11 @@ func (p *parser) readRow(s *stream, text string) bool {
 	if rows == nil || len(rows) > 0 && !s.fits(rows[0], &p.sample) {
 		return false
 	}
-	if p.lines.line.unfinished && l.isCutOff(text, clean(s.lastRow)) {
+	if p.lines.IsUnfinished() && l.isCutOff(text, clean(s.lastRow)) {
 		return false
 	}
 	s.lastRow = []byte(text)
-	p.stream = s
+	p.pendingOf = s
 	p.pending = rows
 	return true
 }
@@ -209,7 +220,7 @@ func (p *parser) readGluedRow(s *stream, text string) bool {
 }
 
 func (p *parser) readDateLine(s *stream, text string) bool {
-	if p.lines.line.unfinished && isDigit(text[0]) {
+	if p.lines.IsUnfinished() && isDigit(text[0]) {
 		return false // what is left of a row
 	}
 	date, ok := isDateLine(text)

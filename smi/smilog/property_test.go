@@ -12,6 +12,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
 )
 
 func utf16Of(text string, bigEndian bool) string {
@@ -118,7 +119,7 @@ func TestEncodingChangesNothing(t *testing.T) {
 func TestBlockBoundaryChangesNothing(t *testing.T) {
 	text := strings.ReplaceAll(formFile(t, "query.csv"), "\n", "\r\n")
 	for before := len(bestKnownHeader) - 5; before < len(text); before++ {
-		read(strings.Repeat("x", blockSize-before-1)+"\n"+text).expect(t, formSamples, "")
+		read(strings.Repeat("x", lines.BlockSize-before-1)+"\n"+text).expect(t, formSamples, "")
 	}
 }
 

@@ -3,16 +3,18 @@
 //
 // A header goes to each form in turn (detect.go, and a form_*.go for each), and the one that knows
 // it returns a layout, which never changes. Rows are decoded under that layout, ahead of time and
-// on other cores where the log is long (block.go). One parser meets every line in order and deals
+// on other cores where the log is long (internal/lines). One parser meets every line in order and deals
 // with whatever is not a plain row (parser.go).
 package smilog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
 )
 
 // Options say what a log may not say about itself.
@@ -33,11 +35,16 @@ func (o Options) Check() error {
 // Reader gives the samples of one log in the order of its rows, in constant memory.
 type Reader struct {
 	parser parser
+	queue  []*row // read ahead, to see how many cards take turns
 	cards  []Card
 	card   int
-	layout *layout // of the last sample
-	lone   *stream // of the last sample, if every row of it is of the same card
 	done   bool
+
+	// These are of the last row.
+	stream   *stream
+	layout   *layout
+	splitter *splitter // nil if the layout names the cards
+	isLone   bool      // every row of the stream is of the same card, up to the next boundary
 }
 
 // NewReader returns a reader of the log in src. It reads nothing before [Reader.Next].
@@ -46,7 +53,7 @@ type Reader struct {
 // as soon as their Read returns, so a Reader may be dropped at any time.
 func NewReader(src io.Reader, o Options) *Reader {
 	r := &Reader{parser: parser{
-		lines:    newLines(src),
+		lines:    lines.NewReader(src),
 		err:      o.Check(),
 		labelled: map[label]*stream{},
 		layouts:  map[string]*layout{},
@@ -60,60 +67,70 @@ func NewReader(src io.Reader, o Options) *Reader {
 // Next moves to the next sample. After it returns false, [Reader.Err] says whether all went well.
 func (r *Reader) Next() bool {
 	p := &r.parser
-	if p.next() && (r.staysOnLoneCard() || r.place()) {
+	switch {
+	case len(r.queue) > 0:
+		p.row = *r.queue[0]
+		r.queue[0] = nil
+		r.queue = r.queue[1:]
+	case !p.next():
+		return r.stop(nil)
+	}
+	if r.isLone && p.stream == r.stream && p.boundary == noBoundary {
 		return true
 	}
+	if err := r.place(&p.row); err != nil {
+		return r.stop(err)
+	}
+	return true
+}
+
+// stop ends the reading, with an error or at the end of the text. It returns false, for Next.
+func (r *Reader) stop(err error) bool {
 	if !r.done {
 		r.done = true
-		p.finish()
+		r.queue = nil
+		r.parser.err = cmp.Or(err, r.parser.err)
+		r.parser.finish()
 	}
 	return false
 }
 
-// staysOnLoneCard spares the work of place for a log whose rows say nothing of their one card.
-func (r *Reader) staysOnLoneCard() bool {
-	return r.parser.stream == r.lone && r.lone.boundary == noBoundary
-}
-
-// place works out which card the sample is of.
-func (r *Reader) place() bool {
+// place works out which card a row is of.
+func (r *Reader) place(row *row) error {
 	p := &r.parser
-	s, id := p.stream, &p.sample.Identity
-	if s.layout != r.layout {
-		r.layout = s.layout
-		for _, remark := range s.layout.remarks {
+	s, id := row.stream, &row.sample.Identity
+	if row.layout != r.layout || s != r.stream {
+		r.layout = row.layout
+		r.stream = s
+		r.splitter = s.splitters[row.layout]
+		for _, remark := range row.layout.remarks {
 			p.remark(remark)
 		}
 	}
-	if !s.layout.identifies {
-		p.numberUnnamed()
+	if !row.layout.identifies {
+		if err := r.numberUnnamed(row); err != nil {
+			return err
+		}
 	}
-	s.boundary = noBoundary
 
 	known := s.cards.find(id)
 	switch {
-	case p.err != nil:
-		return false
 	case known == nil && len(r.cards) == maxCards:
-		p.err = fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
-		return false
+		return fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
 	case known == nil:
 		known = s.cards.add(id, len(r.cards))
-		r.cards = append(r.cards, newCard(id, s.label, p.recording()))
+		r.cards = append(r.cards, newCard(id, s.label, row.recorded))
 	case saysMore(id, &r.cards[known.position].Identity):
 		complete(&known.id, id)
 		complete(&r.cards[known.position].Identity, id)
 	}
-	if s.layout.warmsUp {
+	if row.layout.warmsUp {
 		p.sample.DropWarmUp(known.rows)
 	}
 	known.rows++
 	r.card = known.position
-	r.lone = nil
-	if !s.layout.identifies && !s.splitter.numbered && !s.splitter.watching && id.Host == "" && id.Instance == "" {
-		r.lone = s
-	}
-	return true
+	r.isLone = r.splitter != nil && !r.splitter.numbered && !r.splitter.watching && id.Host == "" && id.Instance == ""
+	return nil
 }
 
 // Sample returns the current sample, which the next call of [Reader.Next] overwrites.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
 )
 
 func formFile(tb testing.TB, name string) string {
@@ -67,7 +69,7 @@ func TestLogsAsTheyArrive(t *testing.T) {
 		{"a progress bar, no time", bare + "10 MiB, 1 %\n4/10 [00:01<00:02, 3.1it/s]20 MiB, 2 %\n", "#0 used=10 util=1\n#0 used=20 util=2", "behind other text"},
 		{"colour", header + "\x1b[32m" + a + "\x1b[0m" + b, both, ""},
 		{"a hole", header + a + "\x00\x00\x00\x00" + b, both, "a hole of NUL bytes, so rows may be missing (line 3)"},
-		{"a hole at the start", strings.Repeat("\x00", 3*blockSize) + header + a + b, both, "NUL bytes"},
+		{"a hole at the start", strings.Repeat("\x00", 3*lines.BlockSize) + header + a + b, both, "NUL bytes"},
 		{"a hole in a row", header + a + stamp(500) + ", 15 MiB, 9\x00\x00\x00" + b, both, "skipped 1 line that is cut off (line 3)"},
 		{"no last line end", header + a + strings.TrimSpace(b), both, ""},
 		{"cut in the timestamp", header + a + b[:9], first, "cut off (line 3)"},
@@ -181,7 +183,7 @@ func TestRefusals(t *testing.T) {
 		{"no header, but the command", "$ nvidia-smi --query-gpu=fan.speed,power.draw --format=csv,noheader\n30 %, 5.00 W\n", "--fields fan.speed,power.draw"},
 		{"another width", bestKnownHeader + stamp(0) + ", 5 MiB, 7 %\n", "the header has 4 columns but the rows have 3 (line 2"},
 		{"only a doubtful column", "time,gpu_mem\n09:00:00,12\n", "--fields timestamp,skip"},
-		{"a long line", bestKnownHeader + strings.Repeat("x", maxLineBytes), "line 2 is longer than 1 MiB"},
+		{"a long line", bestKnownHeader + strings.Repeat("x", lines.MaxLineBytes), "line 2 is longer than 1 MiB"},
 		{"many cards", "index, memory.used\n" + rowsOf(maxCards+1, func(i int) string { return fmt.Sprint(i, ", 5") }), "more than 1024 cards"},
 		{"many headers", rowsOf(maxHeaders+1, func(i int) string { return fmt.Sprint("memory.used, x", i) }), "more than 256 different headers"},
 	} {

@@ -55,7 +55,7 @@ func (r *Recording) zone() *time.Location {
 
 // Part returns the position in [Reader.Parts] of the recording that the current sample belongs to.
 // It is 0 in a log that gpu record did not write.
-func (r *Reader) Part() int { return max(len(r.parser.parts.all)-1, 0) }
+func (r *Reader) Part() int { return r.parser.part }
 
 // Parts returns the recordings met so far: one for each time that gpu record wrote or appended to
 // the log. Each has its own cards, events and exit status, which are complete after the last sample.

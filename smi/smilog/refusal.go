@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
 )
 
 // A file that shows no sample within these is refused without being read to its end.
@@ -32,9 +34,11 @@ func (p *parser) finish() {
 		p.remark(s.clock.doubt())
 	}
 	var corrupt flate.CorruptInputError
-	switch err := p.lines.block.err; {
+	switch err := p.lines.Err(); {
 	case p.err != nil:
-	case errors.Is(err, errLongLine):
+	case errors.Is(err, lines.ErrBinary):
+		p.err = binaryFile()
+	case errors.Is(err, lines.ErrLongLine):
 		p.err = p.longLine()
 	case errors.Is(err, gzip.ErrChecksum) || errors.As(err, &corrupt):
 		p.err = fmt.Errorf("the gzip data is damaged: %w", err)
@@ -46,7 +50,7 @@ func (p *parser) finish() {
 }
 
 func (p *parser) longLine() error {
-	message := fmt.Sprintf("line %d is longer than %d MiB, which no line of a log is", p.lines.linesBefore+1, maxLineBytes>>20)
+	message := fmt.Sprintf("line %d is longer than %d MiB, which no line of a log is", p.lines.Number(), lines.MaxLineBytes>>20)
 	if p.latest == nil && p.rows == 0 {
 		return otherKind(message, "")
 	}
@@ -55,7 +59,7 @@ func (p *parser) longLine() error {
 
 // endsEarly reports a gzip stream that was cut off, or that has something else after it.
 func (p *parser) endsEarly() bool {
-	err := p.lines.block.err
+	err := p.lines.Err()
 	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, gzip.ErrHeader)
 }
 
@@ -82,7 +86,7 @@ func (p *parser) whyEmpty() error {
 		return fmt.Errorf("the log has no samples, only an error at line %d: %s", n.faults.first, quote(n.fault))
 	case p.latest != nil || isScriptHeader(n.title):
 		return errors.New("the log has a header but no samples")
-	case p.lines.bytesBefore > maxPreambleBytes:
+	case p.lines.BytesBefore() > maxPreambleBytes:
 		return otherKind(fmt.Sprintf("no output of nvidia-smi in the first %d MiB", maxPreambleBytes>>20), recordHint)
 	}
 	return otherKind("no samples: this is not nvidia-smi's query CSV, dmon output or table", recordHint)

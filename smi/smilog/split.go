@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 const (
 	surveyRows   = 1024
 	surveyBlocks = 16
+	maxQueued    = 8 * surveyRows // of all ranks together
 )
 
 // model is what stays the same from one row of a card to its next.
@@ -69,26 +71,79 @@ func (sp *splitter) position(s *smi.Sample, startsBlock bool) int {
 //
 // The next run in a file may have more cards or fewer. So the opening rows of each block are kept,
 // and the split is reviewed as soon as they are more than one round.
-func (p *parser) numberUnnamed() {
-	s := p.stream
-	if s.splitter == nil {
-		p.reviewSplit(s, nil)
-	} else if s.splitter.mayChangeAt(s.boundary) {
-		s.splitter.watching = true
-		s.splitter.opening = s.splitter.opening[:0]
+func (r *Reader) numberUnnamed(row *row) error {
+	if r.splitter == nil {
+		if err := r.reviewSplit(nil); err != nil {
+			return err
+		}
+	} else if r.splitter.mayChangeAt(row.boundary) {
+		r.splitter.watching = true
+		r.splitter.opening = r.splitter.opening[:0]
 	}
-	if sp := s.splitter; sp.watching {
-		row := previewOf(&p.sample, "", 0)
+	if sp := r.splitter; sp.watching {
+		row := previewOf(&row.sample, "", 0)
 		if n := len(sp.opening); n == sp.cards || n > 0 && followsPause(&sp.opening[n-1], &row) {
 			sp.watching = false
-			p.reviewSplit(s, sp.opening)
+			if err := r.reviewSplit(sp.opening); err != nil {
+				return err
+			}
 		} else {
 			sp.opening = append(sp.opening, row)
 		}
 	}
-	if s.splitter.numbered {
-		p.sample.Index = smi.Some(s.splitter.position(&p.sample, s.boundary != noBoundary))
+	if r.splitter.numbered {
+		row.sample.Index = smi.Some(r.splitter.position(&row.sample, row.boundary != noBoundary))
 	}
+	return nil
+}
+
+// rowPreview is what the choice of a splitter needs of a row.
+type rowPreview struct {
+	text   string
+	time   time.Time
+	block  int // how many headers and date lines lie between it and the current row
+	host   string
+	model  model
+	memory float64
+	load   float64
+}
+
+func previewOf(s *smi.Sample, text string, block int) rowPreview {
+	row := rowPreview{text: text, time: s.Time, block: block, host: s.Host, model: modelOf(s)}
+	row.memory, _ = s.Get(smi.MemoryUsed)
+	for _, f := range [...]smi.Field{smi.MemoryFree, smi.Utilization, smi.Power, smi.Temperature} {
+		value, _ := s.Get(f)
+		row.load += value
+	}
+	return row
+}
+
+// survey appends the current row, and those of its stream and layout that follow.
+func (r *Reader) survey(rows []rowPreview) []rowPreview {
+	p := &r.parser
+	current := p.row
+	rows = append(rows, previewOf(&current.sample, string(current.text), 0))
+	block := 0
+	for i := 0; len(rows) < surveyRows && block < surveyBlocks && !isLoneCard(rows); i++ {
+		if i == len(r.queue) {
+			if i == maxQueued || !p.next() {
+				break
+			}
+			queued := p.row
+			queued.text = bytes.Clone(p.text)
+			r.queue = append(r.queue, &queued)
+		}
+		row := r.queue[i]
+		if row.stream != current.stream || row.layout != current.layout {
+			continue
+		}
+		if row.boundary != noBoundary {
+			block++
+		}
+		rows = append(rows, previewOf(&row.sample, string(row.text), block))
+	}
+	p.row = current
+	return rows
 }
 
 func (sp *splitter) mayChangeAt(b boundary) bool {
@@ -97,16 +152,11 @@ func (sp *splitter) mayChangeAt(b boundary) bool {
 
 // reviewSplit chooses a splitter by the opening rows of the current block, which have been dealt
 // out already, the current row and those ahead.
-func (p *parser) reviewSplit(s *stream, opening []rowPreview) {
-	rows := slices.Clone(opening)
-	for row := range p.previews(s) {
-		rows = append(rows, row)
-		if len(rows) >= surveyRows || row.block == surveyBlocks || isLoneCard(rows) {
-			break
-		}
-	}
-	if title := shuffledColumn(s.layout, rows); title != "" {
-		p.err = &refusal{
+func (r *Reader) reviewSplit(opening []rowPreview) error {
+	p, s := &r.parser, r.stream
+	rows := r.survey(slices.Clone(opening))
+	if title := shuffledColumn(r.layout, rows); title != "" {
+		return &refusal{
 			fmt.Sprintf("no column names the GPU, and the rows of a round come in no fixed order (see column %s), "+
 				"so their position does not name it either", quote(title)),
 			"log one row for each GPU, with its index or UUID",
@@ -114,10 +164,10 @@ func (p *parser) reviewSplit(s *stream, opening []rowPreview) {
 	}
 	split, remark := chooseSplit(rows)
 	split.numbered = split.cards > 1
-	if old := s.splitter; old != nil {
+	if old := r.splitter; old != nil {
 		if split.cards == 1 && !isLoneCard(rows) {
 			old.settled = split.settled
-			return // nothing shows a change
+			return nil // nothing shows a change
 		}
 		split.takeOver(old)
 		if split.numbered {
@@ -133,8 +183,9 @@ func (p *parser) reviewSplit(s *stream, opening []rowPreview) {
 	if s.splitters == nil {
 		s.splitters = map[*layout]*splitter{}
 	}
-	s.splitter = split
-	s.splitters[s.layout] = split
+	r.splitter = split
+	s.splitters[r.layout] = split
+	return nil
 }
 
 // takeOver goes on from the opening rows that the old splitter has dealt out.

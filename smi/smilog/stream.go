@@ -26,9 +26,8 @@ type stream struct {
 	table   tableState
 	cards   cardSet
 
-	splitter  *splitter // for rows that do not name their card; nil until their first
-	splitters map[*layout]*splitter
-	boundary  boundary // met since the last row
+	splitters map[*layout]*splitter // for rows that do not name their card
+	boundary  boundary              // met since the last row
 
 	lastRow  []byte
 	hadUnits bool // some row since the header had units in its cells
@@ -39,7 +38,7 @@ func (p *parser) use(s *stream, l *layout) {
 	s.boundary = headerLine
 	s.hadUnits = false
 	if s == &p.main {
-		p.lines.layout = l
+		p.lines.Expect(nil)
 		p.parts.header(nil)
 	}
 	if l == nil {
@@ -49,6 +48,9 @@ func (p *parser) use(s *stream, l *layout) {
 	if s == &p.main {
 		p.parts.header(l.extra)
 	}
+	if s == &p.main && l.direct {
+		p.lines.Expect(l)
+	}
 	if l == s.layout {
 		return
 	}
@@ -57,8 +59,7 @@ func (p *parser) use(s *stream, l *layout) {
 		s.clock = clock{form: l.times}
 	}
 	s.layout = l
-	s.decoder = l.newDecoder()
-	s.splitter = s.splitters[l]
+	s.decoder = l.NewDecoder()
 }
 
 // streamOf returns the stream that a line belongs to, and the line without its label.
@@ -93,7 +94,7 @@ func (p *parser) keep(s *stream) {
 // ahead gives the following lines of one stream, without their label.
 func (p *parser) ahead(s *stream) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for text := range p.lines.ahead() {
+		for text := range p.linesAhead() {
 			label, rest := cutLabel(text)
 			_, known := p.labelled[label]
 			switch {
@@ -103,6 +104,18 @@ func (p *parser) ahead(s *stream) iter.Seq[string] {
 				continue
 			}
 			if !yield(rest) {
+				return
+			}
+		}
+	}
+}
+
+// linesAhead gives the following lines that have any text.
+func (p *parser) linesAhead() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range p.lines.Ahead() {
+			text := clean(line)
+			if text != "" && !yield(text) {
 				return
 			}
 		}

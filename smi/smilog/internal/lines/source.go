@@ -1,4 +1,4 @@
-package smilog
+package lines
 
 import (
 	"archive/tar"
@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -15,11 +14,17 @@ import (
 )
 
 const (
-	blockSize    = 64 << 10 // what a pipe holds
-	maxLineBytes = 1 << 20
+	// BlockSize is about how much is read at a time, which is what a pipe holds.
+	BlockSize = 64 << 10
+	// MaxLineBytes keeps a file without line ends from filling the memory.
+	MaxLineBytes = 1 << 20
 )
 
-var errLongLine = errors.New("a line is too long")
+// These end a text that is no log.
+var (
+	ErrLongLine = errors.New("a line is too long")
+	ErrBinary   = errors.New("this is a binary file")
+)
 
 // source gives the text of a log in pieces of whole lines.
 type source struct {
@@ -40,7 +45,7 @@ func (s *source) open() {
 	if string(head) == "\x1f\x8b" {
 		unpacked, err = gzip.NewReader(s.raw)
 		if err != nil {
-			s.err = &refusal{message: fmt.Sprintf("the gzip data is damaged: %v", err)}
+			s.err = errors.New("the gzip data is damaged: " + err.Error())
 		}
 	}
 	s.text = transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
@@ -49,22 +54,32 @@ func (s *source) open() {
 // read returns the next lines in buf. It waits for one line and no more, so that a slow pipe gives
 // its rows as they arrive. With an error comes all the text that is left.
 func (s *source) read(buf []byte) ([]byte, error) {
-	if s.text == nil {
-		s.open()
+	if s.text != nil {
+		return s.readLines(buf)
 	}
+	s.open()
+	text, err := s.readLines(buf)
+	if isBinary(text) {
+		s.err = ErrBinary
+		return nil, s.err
+	}
+	return text, err
+}
+
+func (s *source) readLines(buf []byte) ([]byte, error) {
 	buf = append(buf[:0], s.rest...)
 	s.rest = s.rest[:0]
 	for s.err == nil {
 		buf = s.readMore(buf)
-		if s.err != nil || len(buf) < 2*blockSize && s.raw.Buffered() > 0 {
+		if s.err != nil || len(buf) < 2*BlockSize && s.raw.Buffered() > 0 {
 			continue
 		}
 		if end := lastLineEnd(buf); end > 0 {
 			s.rest = append(s.rest, buf[end:]...)
 			return s.withLF(buf[:end]), nil
 		}
-		if len(buf) >= maxLineBytes {
-			s.err = errLongLine
+		if len(buf) >= MaxLineBytes {
+			s.err = ErrLongLine
 		}
 	}
 	return s.withLF(buf), s.err
@@ -84,7 +99,7 @@ func (s *source) readMore(buf []byte) []byte {
 // no LF, since it may be half of a CRLF.
 func lastLineEnd(text []byte) int {
 	end := bytes.LastIndexByte(text, '\n')
-	if end < 0 && len(text) >= blockSize {
+	if end < 0 && len(text) >= BlockSize {
 		end = bytes.LastIndexAny(text, "\r\x00")
 	}
 	return end + 1
@@ -105,7 +120,7 @@ func isBinary(text []byte) bool {
 	const headSize, mostControls = 512, 2
 	controls := 0
 	for _, b := range text[:min(len(text), headSize)] {
-		if b > 0 && b < '\a' || b >= 0x10 && b < ' ' && b != escape {
+		if b > 0 && b < '\a' || b >= 0x10 && b < ' ' && b != '\x1b' {
 			controls++
 		}
 	}

@@ -93,7 +93,8 @@ func TestOnlyPositiveNumbersArePIDs(t *testing.T) {
 
 func TestOneProcessInTwoMIGInstancesIsOneRow(t *testing.T) {
 	s := Snapshot{Processes: []Process{{PID: 9, Memory: Some[int64](1)}, {PID: 9, Memory: Some[int64](2)}}}
-	if s.merge(nil); !slices.Equal(s.Processes, []Process{{PID: 9, Memory: Some[int64](3)}}) {
+	s.merge(nil)
+	if !slices.Equal(s.Processes, []Process{{PID: 9, Memory: Some[int64](3)}}) {
 		t.Errorf("got %+v", s.Processes)
 	}
 }
@@ -115,7 +116,8 @@ func FuzzProcessName(f *testing.F) {
 		if !regular || doubtful(listed, s.Processes) {
 			return
 		}
-		if s.merge(listed); len(s.Processes) != 1 || s.Processes[0].PID != 10 || s.Processes[0].Memory.Value != 5000<<20 {
+		s.merge(listed)
+		if len(s.Processes) != 1 || s.Processes[0].PID != 10 || s.Processes[0].Memory.Value != 5000<<20 {
 			t.Errorf("believed %+v", s.Processes)
 		}
 	})

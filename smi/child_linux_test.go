@@ -54,7 +54,10 @@ func TestStreamsEndEvenWhenNobodyReads(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		ticks := watchAll(ctx, t, client, smi.WatchOptions{Interval: time.Millisecond, Counters: []smi.Field{smi.DRAM}, Processes: true})
-		const calls = 4 // the cards, and three streams
+		calls := 4 // the cards, and three streams
+		if version == "470" {
+			calls++ // dmon again, without the counters that this driver refuses
+		}
 		rigtest.Eventually(t, func() bool { return len(ticks) == cap(ticks) && len(rig.Calls()) == calls })
 		cancel()
 		for _, call := range rig.Calls() {

@@ -171,7 +171,8 @@ func TestWatchOutlivesALostCard(t *testing.T) {
 				tick := tickWhere(t, ticks, func(tick smi.Tick) bool {
 					return reads(0, smi.Utilization, 20)(tick) && (version == "470" || reads(0, smi.DRAM, 30)(tick))
 				})
-				if wantKind(t, tick.Err, smi.CardLost); !strings.Contains(tick.Err.Error(), "GPU 1") {
+				wantKind(t, tick.Err, smi.CardLost)
+				if !strings.Contains(tick.Err.Error(), "GPU 1") {
 					t.Errorf("the lost card is not named: %v", tick.Err)
 				}
 			})

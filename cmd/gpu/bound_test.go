@@ -157,7 +157,8 @@ func TestASlowNodeIsNotStale(t *testing.T) {
 	t.Parallel()
 	rounds := 0
 	watchBound(t, rigtest.New(t, "550", "gpu delay_ms=3200 "+tensorCard[len("gpu "):]))(func(b boundJSON) bool {
-		if rounds++; b.GPUs[0].Stale {
+		rounds++
+		if b.GPUs[0].Stale {
 			t.Errorf("round %d is stale", rounds)
 		}
 		return rounds == 3

@@ -78,7 +78,8 @@ func TestWithoutDeviceNodesTheDriversWordStands(t *testing.T) {
 	rig := parallelRig(t)
 	rig.Set("gpu" + onCard(0, 1, 100))
 	l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, "mount -t tmpfs tmpfs /dev; touch /dev/null\nsleep 600"+listLast+`"$GPU" free --kill --json; exit`)), 0)
-	if l.wantAction(t, 1, "spared", "PID 1"); len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {
+	l.wantAction(t, 1, "spared", "PID 1")
+	if len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {
 		t.Errorf("got %+v", l.Actions)
 	}
 }

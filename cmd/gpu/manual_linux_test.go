@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -108,10 +109,20 @@ func TestManualLinks(t *testing.T) {
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
-			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(regexp.QuoteMeta(link[2]), "-", "[- ]") + `$`)
-			if link[2] != "" && !heading.MatchString(pages[target]) {
+			if link[2] != "" && !slices.Contains(anchorsOf(pages[target]), link[2]) {
 				t.Errorf("%s: %s has no heading %s", path, target, link[2])
 			}
 		}
 	}
+}
+
+// anchorsOf names the headings as GitHub does: in lower case, without punctuation, with hyphens for spaces.
+func anchorsOf(page string) []string {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	var anchors []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		plain := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(plain, " ", "-"))
+	}
+	return anchors
 }

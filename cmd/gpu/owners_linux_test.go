@@ -75,7 +75,8 @@ func TestKillAsksOnATerminal(t *testing.T) {
 		cmd := gpuCommand(t, rig, strings.Fields("free --kill "+noWatch+" "+c.flags)...)
 		cmd.Stdin = terminal
 		_, stderr, code := runCommand(t, cmd)
-		if wantExit(t, code, c.exit); strings.Contains(stderr, "[y/N]") != c.asks {
+		wantExit(t, code, c.exit)
+		if strings.Contains(stderr, "[y/N]") != c.asks {
 			t.Errorf("%+v: stderr is %q", c, stderr)
 		}
 		wantAlive(t, c.exit != 0, alices, bobs)

@@ -65,7 +65,8 @@ func mode(values []int) (value, times int) {
 	for _, v := range values {
 		counts[v]++
 		if counts[v] > times || counts[v] == times && v > value {
-			value, times = v, counts[v]
+			value = v
+			times = counts[v]
 		}
 	}
 	return value, times

@@ -40,7 +40,8 @@ func chooseSplit(rows []rowPreview) (*splitter, string) {
 		return split, fmt.Sprintf("no column names the GPU: told %d GPUs apart by %s, and numbered them in order", split.cards, evidence)
 	}
 	remark := ""
-	if suspected = cmp.Or(suspected, memoryPeriod(rows)); suspected > 0 {
+	suspected = cmp.Or(suspected, memoryPeriod(rows))
+	if suspected > 0 {
 		remark = fmt.Sprintf("no column names the GPU: read as one GPU, though the rows come in groups of %d "+
 			"and may be of as many; log index to be sure", suspected)
 	}

@@ -67,6 +67,7 @@ func (m *Machine) scenario() string {
 			card.name, uuid(gpu), card.total, card.reserved, card.leftover, l.engine, l.dram, l.power*card.powerLimit, card.powerLimit, temperature(l), temperature(l)+6, l.reasons)
 		fmt.Fprintf(&text, " pcie_rx=%.0f pcie_tx=%.0f", 1000*l.counter(smi.PCIeRX), 1000*l.counter(smi.PCIeTX))
 		fmt.Fprintf(&text, " ecc_uncorrected=%d remap_failed=0 reset_required=0 drain_and_reset=0", card.eccErrors)
+		fmt.Fprintf(&text, " clock=%d max_clock=%d", card.clock, card.clock)
 		if l.noCounters {
 			text.WriteString(" gpm=0")
 		}
@@ -135,7 +136,8 @@ func (w *firstLines) Write(p []byte) (int, error) {
 			w.WriteByte(b)
 		}
 		if b == '\n' {
-			if w.lines--; w.lines == 0 {
+			w.lines--
+			if w.lines == 0 {
 				w.stop()
 			}
 		}

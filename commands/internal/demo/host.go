@@ -12,7 +12,7 @@ func (m *Machine) Measure(pids []int) map[int]procinfo.Load {
 	second := int(time.Since(m.started).Seconds())
 	loads := map[int]procinfo.Load{}
 	for _, pid := range pids {
-		if p, found := m.find(pid); found && p.gpu >= 0 {
+		if p, found := m.find(pid); found && p.gpu != noCard {
 			loads[pid] = hostLoad(pid, m.loadAt(p.gpu, second).engine)
 		}
 	}

@@ -18,27 +18,27 @@ type load struct {
 func workload(name string) load {
 	switch name {
 	case "tensor":
-		return load{98, 93, 24, 74, 36, 0, 6, 2, 310, 420, 0.93, 0, false}
+		return load{engine: 98, sm: 93, occupancy: 24, tensor: 74, dram: 36, fp32: 6, fp16: 2, pcie: 310, nvlink: 420, power: 0.93}
 	case "capped":
-		return load{99, 96, 18, 90, 25, 0, 2, 1, 40, 0, 0.99, smi.ReasonPowerCap, false}
+		return load{engine: 99, sm: 96, occupancy: 18, tensor: 90, dram: 25, fp32: 2, fp16: 1, pcie: 40, power: 0.99, reasons: smi.ReasonPowerCap}
 	case "memory":
-		return load{98, 91, 62, 14, 86, 0, 9, 3, 60, 0, 0.7, 0, false}
+		return load{engine: 98, sm: 91, occupancy: 62, tensor: 14, dram: 86, fp32: 9, fp16: 3, pcie: 60, power: 0.7}
 	case "starved":
-		return load{38, 27, 9, 17, 10, 0, 3, 1, 220, 140, 0.33, 0, false}
+		return load{engine: 38, sm: 27, occupancy: 9, tensor: 17, dram: 10, fp32: 3, fp16: 1, pcie: 220, nvlink: 140, power: 0.33}
 	case "communication":
-		return load{97, 13, 4, 3, 6, 0, 1, 0, 180, 96000, 0.24, 0, false}
+		return load{engine: 97, sm: 13, occupancy: 4, tensor: 3, dram: 6, fp32: 1, pcie: 180, nvlink: 96000, power: 0.24}
 	case "underfilled":
-		return load{99, 6, 2, 0, 2, 0, 1, 0, 8, 0, 0.18, 0, false}
+		return load{engine: 99, sm: 6, occupancy: 2, dram: 2, fp32: 1, pcie: 8, power: 0.18}
 	case "fp32":
-		return load{99, 97, 31, 0, 14, 0, 79, 0, 12, 0, 0.88, 0, false}
+		return load{engine: 99, sm: 97, occupancy: 31, dram: 14, fp32: 79, pcie: 12, power: 0.88}
 	case "fp64":
-		return load{99, 97, 28, 0, 9, 83, 2, 0, 12, 0, 0.74, 0, false}
+		return load{engine: 99, sm: 97, occupancy: 28, dram: 9, fp64: 83, fp32: 2, pcie: 12, power: 0.74}
 	case "fp16":
-		return load{98, 95, 44, 0, 26, 0, 8, 63, 12, 0, 0.66, 0, false}
+		return load{engine: 98, sm: 95, occupancy: 44, dram: 26, fp32: 8, fp16: 63, pcie: 12, power: 0.66}
 	case "latency":
-		return load{98, 88, 47, 2, 12, 0, 9, 1, 30, 0, 0.35, 0, false}
+		return load{engine: 98, sm: 88, occupancy: 47, tensor: 2, dram: 12, fp32: 9, fp16: 1, pcie: 30, power: 0.35}
 	case "mixed":
-		return load{95, 78, 35, 33, 43, 0, 14, 3, 150, 0, 0.68, 0, false}
+		return load{engine: 95, sm: 78, occupancy: 35, tensor: 33, dram: 43, fp32: 14, fp16: 3, pcie: 150, power: 0.68}
 	case "coarse":
 		return load{engine: 99, dram: 47, pcie: 240, power: 0.88, noCounters: true}
 	}

@@ -3,14 +3,9 @@
 package demo
 
 import (
-	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
-
-	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
 const (
@@ -23,6 +18,7 @@ const (
 	chen  = 1003
 
 	ownPID = 60001
+	noCard = -1
 )
 
 type card struct {
@@ -43,7 +39,7 @@ type process struct {
 	age         time.Duration
 	hostMiB     int64
 	job         string
-	gpu         int // -1 for none
+	gpu         int // or noCard
 	gpuMiB      int // 0 for a process that only has the card open
 	kind        string
 }
@@ -70,22 +66,46 @@ func New() *Machine {
 	}}
 	m.cards[1].leftover = 23552
 	m.cards[5].eccErrors = 2
-	m.processes = []process{
-		{1, 0, root, "systemd", "/sbin/init", 900 * time.Hour, 14, "", -1, 0, ""},
-		{ownPID, 1, you, "gpu", "gpu", 0, 9, "", -1, 0, ""},
-		{2210, 1, root, "Xorg", "/usr/lib/xorg/Xorg :0", 900 * time.Hour, 96, "", 7, 4, "G"},
-		{41207, 1, you, "python", "python finetune.py --lr 3e-5", 47 * time.Minute, 9420, "", 0, 38912, "C"},
-		{41260, 41207, you, "pt_data_worker", "python finetune.py --lr 3e-5", 46 * time.Minute, 2210, "", 0, 0, ""},
-		{38114, 1, you, "pt_data_worker", "python sweep.py --trial 17", 19 * time.Hour, 3105, "", 1, 0, ""},
-		{52330, 1, bob, "vllm", "vllm serve llama-8b --port 8000", 74 * time.Hour, 6890, "", 6, 30720, "C"},
-		{57702, 1, chen, "python", "python -m ipykernel_launcher", 5 * time.Hour, 2740, "", 6, 5120, "C"},
+	m.processes = startingProcesses()
+	return m
+}
+
+func startingProcesses() []process {
+	processes := []process{
+		{pid: 1, uid: root, name: "systemd", command: "/sbin/init", age: 900 * time.Hour, hostMiB: 14, gpu: noCard},
+		{pid: ownPID, parent: 1, uid: you, name: "gpu", command: "gpu", hostMiB: 9, gpu: noCard},
+		{
+			pid: 2210, parent: 1, uid: root, name: "Xorg", command: "/usr/lib/xorg/Xorg :0",
+			age: 900 * time.Hour, hostMiB: 96, gpu: 7, gpuMiB: 4, kind: "G",
+		},
+		{
+			pid: 41207, parent: 1, uid: you, name: "python", command: "python finetune.py --lr 3e-5",
+			age: 47 * time.Minute, hostMiB: 9420, gpu: 0, gpuMiB: 38912, kind: "C",
+		},
+		{
+			pid: 41260, parent: 41207, uid: you, name: "pt_data_worker", command: "python finetune.py --lr 3e-5",
+			age: 46 * time.Minute, hostMiB: 2210, gpu: 0,
+		},
+		{
+			pid: 38114, parent: 1, uid: you, name: "pt_data_worker", command: "python sweep.py --trial 17",
+			age: 19 * time.Hour, hostMiB: 3105, gpu: 1,
+		},
+		{
+			pid: 52330, parent: 1, uid: bob, name: "vllm", command: "vllm serve llama-8b --port 8000",
+			age: 74 * time.Hour, hostMiB: 6890, gpu: 6, gpuMiB: 30720, kind: "C",
+		},
+		{
+			pid: 57702, parent: 1, uid: chen, name: "python", command: "python -m ipykernel_launcher",
+			age: 5 * time.Hour, hostMiB: 2740, gpu: 6, gpuMiB: 5120, kind: "C",
+		},
 	}
 	for rank := range 4 {
-		m.processes = append(m.processes, process{
-			48100 + rank, 1, alice, "python", "python pretrain.py --config 7b.yaml", 6 * time.Hour, 14200, "88213", 2 + rank, 66560, "C",
+		processes = append(processes, process{
+			pid: 48100 + rank, parent: 1, uid: alice, name: "python", command: "python pretrain.py --config 7b.yaml",
+			age: 6 * time.Hour, hostMiB: 14200, job: "88213", gpu: 2 + rank, gpuMiB: 66560, kind: "C",
 		})
 	}
-	return m
+	return processes
 }
 
 func (m *Machine) living() []process {
@@ -108,95 +128,9 @@ func (m *Machine) usedMiB(gpu int) (used int) {
 	leftover := 0
 	for _, p := range m.living() {
 		if p.gpu == gpu {
-			used, leftover = used+p.gpuMiB, m.cards[gpu].leftover
+			used += p.gpuMiB
+			leftover = m.cards[gpu].leftover
 		}
 	}
 	return used + leftover
-}
-
-// Self is the user called "you".
-func (m *Machine) Self() procinfo.Self {
-	return procinfo.Self{PID: ownPID, UID: you, DeviceNodes: true}
-}
-
-// PIDs lists the simulated processes.
-func (m *Machine) PIDs() (pids []int, _ error) {
-	for _, p := range m.living() {
-		pids = append(pids, p.pid)
-	}
-	return pids, nil
-}
-
-// Lookup finds a simulated process.
-func (m *Machine) Lookup(pid int) (procinfo.Process, error) {
-	p, ok := m.find(pid)
-	if !ok {
-		return procinfo.Process{}, procinfo.ErrGone
-	}
-	return procinfo.Process{PID: pid, Parent: p.parent, UID: p.uid, Name: p.name, State: procinfo.Sleeping, Threads: 1}, nil
-}
-
-// ProcessOf is [Machine.Lookup], since no simulated thread is listed.
-func (m *Machine) ProcessOf(id int) (procinfo.Process, error) { return m.Lookup(id) }
-
-// Origin makes the data loaders forked workers, and gives every other process a group of its own.
-func (m *Machine) Origin(of procinfo.Process) procinfo.Origin {
-	if of.Name == "pt_data_worker" {
-		return procinfo.Origin{Group: of.PID - 1, Forked: true}
-	}
-	return procinfo.Origin{Group: of.PID}
-}
-
-// Environment is empty.
-func (m *Machine) Environment(procinfo.Process) []string { return nil }
-
-// Describe gives a simulated process's details.
-func (m *Machine) Describe(of procinfo.Process) procinfo.Details {
-	p, _ := m.find(of.PID)
-	return procinfo.Details{Command: p.command, Started: m.started.Add(-p.age), RSS: p.hostMiB << 20, Scope: procinfo.Scope{Job: p.job}}
-}
-
-// Devices gives the card that a simulated process has open.
-func (m *Machine) Devices(of procinfo.Process) (procinfo.Devices, error) {
-	if p, ok := m.find(of.PID); ok && p.gpu >= 0 {
-		return procinfo.Devices{Any: true, Minors: []int{p.gpu}}, nil
-	}
-	return procinfo.Devices{}, nil
-}
-
-// HoldsDevice is the Any of [Machine.Devices].
-func (m *Machine) HoldsDevice(of procinfo.Process) (bool, error) {
-	held, err := m.Devices(of)
-	return held.Any, err
-}
-
-// PSS is readable for your own processes, as on a real machine.
-func (m *Machine) PSS(of procinfo.Process) (int64, bool) {
-	return m.Describe(of).RSS * 3 / 4, of.UID == you
-}
-
-// UserNames names every simulated user.
-func (m *Machine) UserNames([]uint32) map[uint32]string {
-	return map[uint32]string{root: "root", you: "you", alice: "alice", bob: "bob", chen: "chen"}
-}
-
-// UserID finds a simulated user.
-func (m *Machine) UserID(name string) (uint32, bool) {
-	for uid, known := range m.UserNames(nil) {
-		if name == known || name == fmt.Sprint(uid) {
-			return uid, true
-		}
-	}
-	return 0, false
-}
-
-// Signal ends a simulated process of yours.
-func (m *Machine) Signal(target procinfo.Process, _ syscall.Signal) error {
-	if target.UID != you {
-		return fs.ErrPermission
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.processes = slices.DeleteFunc(m.processes, func(p process) bool { return p.pid == target.PID })
-	return nil
 }

@@ -148,7 +148,8 @@ func (c call) cell(field string, gpu int, l load) (header, value string) {
 func (c call) queryGPUs(fields []string) int {
 	cells := make([]string, len(fields))
 	for i, field := range fields {
-		if cells[i], _ = c.cell(field, 0, load{}); cells[i] == "" {
+		cells[i], _ = c.cell(field, 0, load{})
+		if cells[i] == "" {
 			fmt.Fprintf(c.out, "Field %q is not a valid field to query.\n\n", field)
 			return 2
 		}

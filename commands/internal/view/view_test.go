@@ -58,7 +58,8 @@ func TestOutsideTextStaysText(t *testing.T) {
 		t.Errorf("a spreadsheet would run %q", row)
 	}
 	var m metrics
-	if m.gauge("g", "h", smi.Some(1.0), "user", "a\"\\\n"); !strings.HasSuffix(m.String(), `g{user="a\"\\ "} 1`+"\n") {
+	m.gauge("g", "h", smi.Some(1.0), "user", "a\"\\\n")
+	if !strings.HasSuffix(m.String(), `g{user="a\"\\ "} 1`+"\n") {
 		t.Errorf("label: %q", m.String())
 	}
 }

@@ -148,7 +148,9 @@ func (r *Reader) NextBlock() bool {
 	r.spare = append(r.spare, r.block)
 	r.block = r.queued(0)
 	r.queue = slices.Delete(r.queue, 0, 1)
-	r.start, r.end, r.next = 0, 0, 0
+	r.start = 0
+	r.end = 0
+	r.next = 0
 	r.Expect(r.layout)
 	// A small block comes from a slow pipe, which is read only when its next row is wanted.
 	for r.block.err == nil && len(r.block.text) >= BlockSize/2 && len(r.queue) < blocksAhead {

@@ -24,8 +24,7 @@ type card struct {
 	pause    pause
 	health   health
 	splitter *verdict.Splitter // nil until the log has readings to judge by
-	skipping bool              // the present block of rows is not judged
-	stands   int               // how many rows each row that is judged stands for
+	sampler  sampler
 
 	total, job, power stat
 	joules, lastPower float64

@@ -11,16 +11,42 @@ import (
 // Judging a row costs more than reading it. So from some hours into a log on, only one block of rows
 // in each period is judged, and it stands for the rest.
 const (
-	judgedRows   = 16 // in a block
+	// A block has at least this many rows and lasts as many seconds, since a verdict needs both.
+	leastBlock   = 16
 	periodBlocks = 8
-	judgedInFull = 125 * periodBlocks * judgedRows
+	judgedInFull = 100 * periodBlocks // blocks
 )
 
-// isJudged picks a period's block as if at random, so that no rhythm of the job can keep in step
-// with it. The same log always gives the same report.
-func isJudged(block int) bool {
-	period := uint64(block / periodBlocks)
-	return uint64(block%periodBlocks) == rand.NewPCG(period, period).Uint64()%periodBlocks
+// sampler picks the rows that are judged. A block's length, and which block of a period is judged,
+// are as if random, so that no rhythm of the job can keep in step with them. The same log always
+// gives the same report.
+type sampler struct {
+	random  rand.PCG
+	blocks  int
+	judged  int // the position of the block that is judged in this period
+	endRow  int
+	endTime float64
+
+	stands int // how many rows each row of this block stands for; 0 if it is not judged
+}
+
+func (s *sampler) beginBlock(row int, at float64) {
+	length := leastBlock + int(s.random.Uint64()%(leastBlock/2))
+	s.endRow = row + length
+	s.endTime = at + float64(length)
+	position := s.blocks % periodBlocks
+	if position == 0 {
+		s.judged = int(s.random.Uint64() % periodBlocks)
+	}
+	switch {
+	case s.blocks < judgedInFull:
+		s.stands = 1
+	case position == s.judged:
+		s.stands = periodBlocks
+	default:
+		s.stands = 0
+	}
+	s.blocks++
 }
 
 // details is what only the richer logs have.
@@ -65,21 +91,21 @@ func hasDetails(s *smi.Sample) bool {
 func (c *card) addDetails(s *smi.Sample, current *span) {
 	if c.splitter == nil {
 		c.splitter = verdict.NewSplitter(verdict.Defaults(), c.addVerdict)
-		c.stands = 1
 	}
-	if c.samples >= judgedInFull && c.samples%judgedRows == 0 {
-		c.splitter.Flush()
-		c.stands = periodBlocks
-		c.skipping = !isJudged(c.samples / judgedRows)
+	if c.samples >= c.sampler.endRow && c.at >= c.sampler.endTime {
+		if c.sampler.blocks >= judgedInFull {
+			c.splitter.Flush()
+		}
+		c.sampler.beginBlock(c.samples, c.at)
 	}
-	if c.skipping {
+	if c.sampler.stands == 0 {
 		return
 	}
-	current.detailed().add(s, float64(c.stands))
+	current.detailed().add(s, float64(c.sampler.stands))
 	c.splitter.Add(s, c.at)
 }
 
 func (c *card) addVerdict(v *verdict.Span) {
-	v.Samples *= c.stands
+	v.Samples *= c.sampler.stands
 	c.timeline.spanAt(v.Start).detailed().verdicts.Add(v)
 }

@@ -142,7 +142,7 @@ func TestBurstsAreWorkInALongLogToo(t *testing.T) {
 
 func TestLimitsCoverTheWork(t *testing.T) {
 	t.Parallel()
-	for _, seconds := range []float64{200, 4 * judgedInFull} {
+	for _, seconds := range []float64{200, 4 * leastBlock * judgedInFull} {
 		counters := func(second int, s *smi.Sample) {
 			busy := s.Reading(smi.Utilization).Value
 			late := float64(second-50) >= 0.75*seconds
@@ -156,6 +156,33 @@ func TestLimitsCoverTheWork(t *testing.T) {
 		shares := ofJobs(t, job{cards: [][]stage{{resting(50), working(seconds), resting(50)}}, edit: counters}).GPUs[0].Verdicts
 		if len(shares) != 2 || shares[0].Verdict != verdict.Tensor || !near(shares[0].Percent, 75, 2) || shares[1].Verdict != verdict.Memory {
 			t.Errorf("%v s: %v", seconds, shares)
+		}
+	}
+}
+
+func TestJudgingAPartOfALongLogKeepsItsLimits(t *testing.T) {
+	t.Parallel()
+	const rows = 4 * leastBlock * judgedInFull
+	for name, c := range map[string]struct {
+		step   time.Duration
+		period int // rows, of which the later half waits for the host
+		busy   float64
+	}{
+		"fifty samples a second":         {20 * time.Millisecond, 4 * rows, 100},
+		"ten samples a second":           {100 * time.Millisecond, 4 * rows, 100},
+		"a rhythm of two blocks":         {time.Second, 2 * leastBlock, 52},
+		"a rhythm of a period of blocks": {time.Second, leastBlock * periodBlocks, 50},
+	} {
+		rhythm := func(row int, s *smi.Sample) {
+			s.Time = time.Unix(1.7e9, 0).Add(time.Duration(row) * c.step)
+			if row%c.period >= c.period/2 {
+				s.Set(smi.Utilization, 40)
+			}
+		}
+		run := ofJobs(t, job{cards: [][]stage{{{rows, 40000, 100, 40, 365}}}, edit: rhythm}).Runs[0]
+		tally, _ := workVerdicts(run.Cards)
+		if !near(tally.Percent(verdict.Busy), c.busy, 5) {
+			t.Errorf("%s: %v", name, run.Verdicts)
 		}
 	}
 }

@@ -14,23 +14,24 @@ import (
 func Build(gpus []*GPU, keep func(smi.Identity) bool) (Report, []string) {
 	report := Report{Runs: []*Run{}, Findings: []Finding{}, GPUs: []*GPU{}}
 	var unseenOn []string
-	for _, logsOfRun := range groupRuns(recordingsOf(gpus)) {
-		cards := countOnce(logsOfRun)
+	var runs []material
+	for _, together := range groupRuns(recordingsOf(gpus)) {
+		cards := countOnce(together)
 		unseenOn = append(unseenOn, narrowToJob(cards)...)
 		cards = slices.DeleteFunc(cards, func(g *GPU) bool { return keep != nil && !keep(g.Identity()) })
 		if len(cards) == 0 {
 			continue
 		}
-		sortAndLabel(cards)
-		run := newRun(len(report.Runs), logsOfRun, cards)
-		findings := run.findings(len(report.Runs))
-		folded := fold(findings)
-		run.Headline = run.headline(folded)
-
-		report.Runs = append(report.Runs, run)
+		sortCards(cards)
+		for i, label := range logs.Labels(asCards(cards)) {
+			cards[i].Label = label
+		}
 		report.GPUs = append(report.GPUs, cards...)
-		report.Findings = append(report.Findings, findings...)
-		report.Folded = append(report.Folded, folded...)
+		runs = append(runs, divide(material{together, cards})...)
+	}
+	slices.SortStableFunc(runs, func(a, b material) int { return a.logs[0].start.Compare(b.logs[0].start) })
+	for _, m := range runs {
+		report.addRun(m)
 	}
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return worseFirst(a.Severity, b.Severity) })
 	slices.SortStableFunc(report.Folded, func(a, b Folded) int { return worseFirst(a.Severity, b.Severity) })
@@ -40,6 +41,18 @@ func Build(gpus []*GPU, keep func(smi.Identity) bool) (Report, []string) {
 	counted := slices.DeleteFunc(slices.Clone(report.GPUs), func(g *GPU) bool { return !g.Counted })
 	report.Combined = combine(counted)
 	return report, unseenRemarks(unseenOn)
+}
+
+func (r *Report) addRun(m material) {
+	position := len(r.Runs)
+	run := newRun(position, m.logs, m.cards)
+	findings := run.findings(position)
+	folded := fold(findings)
+	run.Headline = run.headline(folded)
+
+	r.Runs = append(r.Runs, run)
+	r.Findings = append(r.Findings, findings...)
+	r.Folded = append(r.Folded, folded...)
 }
 
 // recordingsOf relies on the cards of a log standing together.
@@ -58,13 +71,10 @@ func asCards(gpus []*GPU) []logs.Card {
 	return cards
 }
 
-func sortAndLabel(gpus []*GPU) {
+func sortCards(gpus []*GPU) {
 	slices.SortStableFunc(gpus, func(a, b *GPU) int {
 		return cmp.Or(knownFirst(a.Rank, b.Rank), cmp.Compare(a.Host, b.Host), cmp.Compare(a.File, b.File), knownFirst(a.Index, b.Index))
 	})
-	for i, label := range logs.Labels(asCards(gpus)) {
-		gpus[i].Label = label
-	}
 }
 
 func knownFirst(a, b smi.Optional[int]) int {

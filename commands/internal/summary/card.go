@@ -17,17 +17,26 @@ type card struct {
 	previous row
 	stretch  stretch
 
-	clock    clock
-	phases   phases
+	// ofMachine means that the log follows no job, so the card may have one job after another.
+	ofMachine bool
+	sources   int // how many logs are read with this one
+
+	clock   clock
+	phases  phases
+	sampler sampler
+
+	total, job, power stat
+	joules, lastPower float64
+
+	occupancy occupancy
+	stays     []stay // of the jobs that have left. The rest is of the present job.
+
 	timeline timeline
 	activity hang.Card
 	pause    pause
 	health   health
 	splitter *verdict.Splitter // nil until the log has readings to judge by
-	sampler  sampler
-
-	total, job, power stat
-	joules, lastPower float64
+	gaps     gaps
 }
 
 // row is the readings that most logs have.
@@ -74,7 +83,14 @@ func (c *card) take(s *smi.Sample, t tick) {
 	if power, known := s.Get(smi.Power); known {
 		c.addPower(power, step, !t.untimed)
 	}
-	r.used = s.Reading(smi.MemoryUsed)
+	used := s.Reading(smi.MemoryUsed)
+	if t.gap && used.Known && c.startsAfresh(used.Value) {
+		c.changeOccupancy(0) // the job left unseen, and its logger was started again with the next
+	}
+	if used.Known && (used.Value < noticeableMemory) != c.occupancy.empty {
+		c.changeOccupancy(used.Value)
+	}
+	r.used = used
 	r.free = s.Reading(smi.MemoryFree)
 	r.utilization = s.Reading(smi.Utilization)
 	r.power = s.Reading(smi.Power)
@@ -121,6 +137,7 @@ func (c *card) passTime(t tick) float64 {
 		c.splitter.Flush()
 	}
 	c.timeline.addGap(c.samples, c.at+held, step-held)
+	c.gaps.add(c.at, step)
 	c.pause = pause{}
 	c.at += step
 	return 0
@@ -169,6 +186,21 @@ func (c *card) holderOf(s *smi.Sample, r *row) holder {
 
 // busyUtilization is the least from which a drop is a stall, and not noise.
 const busyUtilization = 30 // %
+
+// gaps is the time in which nothing was recorded.
+type gaps struct {
+	count                     int
+	total, longest, longestAt float64
+}
+
+func (g *gaps) add(at, seconds float64) {
+	g.count++
+	g.total += seconds
+	if seconds > g.longest {
+		g.longest = seconds
+		g.longestAt = at
+	}
+}
 
 // pause follows a drop in utilisation until the card comes back from it.
 type pause struct {

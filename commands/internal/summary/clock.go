@@ -27,16 +27,10 @@ type clock struct {
 	lastGap       time.Duration
 	lastGapSample int
 	likeGaps      int // in a row, up to the last
-	gaps          gaps
+	gapCount      int
+	gapTime       time.Duration
 
 	stepsBack, strays int
-}
-
-// gaps is the time in which nothing was recorded.
-type gaps struct {
-	count          int
-	total, longest time.Duration
-	longestAt      time.Duration
 }
 
 // tick is the time from one sample to the next.
@@ -144,12 +138,8 @@ func (c *clock) passGap(step time.Duration, now int64) tick {
 		c.likeGaps = 0
 	}
 	c.likeGaps++
-	c.gaps.count++
-	c.gaps.total += step
-	if step > c.gaps.longest {
-		c.gaps.longest = step
-		c.gaps.longestAt = c.elapsed
-	}
+	c.gapCount++
+	c.gapTime += step
 	c.lastGap = step
 	c.lastGapSample = c.samples
 	c.elapsed += step
@@ -160,11 +150,11 @@ func (c *clock) passGap(step time.Duration, now int64) tick {
 
 // interval is the mean ordinary step, in seconds.
 func (c *clock) interval() float64 {
-	steps := c.samples - 1 - c.gaps.count
+	steps := c.samples - 1 - c.gapCount
 	if steps < 1 {
 		return 0
 	}
-	return seconds(c.elapsed-c.gaps.total) / float64(steps)
+	return seconds(c.elapsed-c.gapTime) / float64(steps)
 }
 
 // seconds is cheaper than [time.Duration.Seconds], which matters on every row.

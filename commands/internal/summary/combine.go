@@ -63,8 +63,13 @@ func totalEnergy(gpus []*GPU) Figure {
 func workVerdicts(gpus []*GPU) (verdict.Tally, verdict.Basis) {
 	var totals verdict.Totals
 	for _, g := range gpus {
-		if w := g.facts.work; w != nil {
+		if w := g.facts.work; w != nil && len(g.stays) == 0 {
 			totals.Merge(&w.verdicts)
+		}
+		for i := range g.stays {
+			if w := g.stays[i].facts.work; w != nil {
+				totals.Merge(&w.verdicts)
+			}
 		}
 	}
 	return totals.Tally()

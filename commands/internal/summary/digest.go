@@ -21,7 +21,9 @@ const (
 // from the card's first sample, or samples if the log has no times.
 type facts struct {
 	timed      bool
+	ofMachine  bool
 	start      time.Time
+	from       float64 // where the card's part in the run begins, if the log has several jobs
 	length     float64
 	interval   float64
 	observed   float64 // the time with a utilisation reading
@@ -31,6 +33,7 @@ type facts struct {
 	stall      hang.Status
 	work       *work
 	beforeHang *work // the work, should the card's last spin prove to be a hang
+	held       *held // nil unless the log is of the machine, and something was on the card
 }
 
 // Digest summarises each card of one log. Each part of a log that was appended to has its own.
@@ -50,9 +53,7 @@ func Digest(r *logs.Reader) []*GPU {
 			cards = append(cards, nil)
 		}
 		if cards[position] == nil {
-			cards[position] = new(card)
-			cards[position].timeline.small = position >= cardsWithMost
-			cards[position].clock.setInterval = part < len(r.Parts())
+			cards[position] = newCard(r, position)
 		}
 		cards[position].add(r.Sample())
 	}
@@ -64,14 +65,29 @@ func Digest(r *logs.Reader) []*GPU {
 	return gpus
 }
 
+func newCard(r *logs.Reader, position int) *card {
+	c := &card{sources: r.Sources, ofMachine: !r.Identify(position).Rank.Known}
+	c.timeline.small = position >= cardsWithMost
+	if parts := r.Parts(); r.Part() < len(parts) {
+		recording := &parts[r.Part()]
+		c.clock.setInterval = true
+		c.ofMachine = c.ofMachine && !recording.FollowsJob && recording.Program == "" && !recording.Rank.Known
+	}
+	return c
+}
+
+// pointsFor is the number of points for each of so many timelines.
+func pointsFor(timelines int) int {
+	return min(max(pointBudget/max(timelines, 1), leastPoints), mostPoints)
+}
+
 func finishPart(r *logs.Reader, part int, cards []*card, faults *clockFaults) []*GPU {
 	log := &recording{file: r.Name, namedIndex: r.IndexInName()}
 	if parts := r.Parts(); part < len(parts) {
 		log.recorded = true
 		log.Recording = parts[part]
 	}
-	points := pointBudget / (r.Sources * (part + 1) * max(len(cards), 1))
-	points = min(max(points, leastPoints), mostPoints)
+	points := pointsFor(r.Sources * (part + 1) * len(cards))
 	var last int64
 	for position, c := range cards {
 		if c == nil {
@@ -103,75 +119,117 @@ func (f *clockFaults) warn(r *logs.Reader) {
 	}
 }
 
+func (c *card) isTimed() bool { return 2*c.clock.samples > c.samples }
+
+// interval is the usual time between samples, or 1 if time is counted in samples.
+func (c *card) interval() float64 {
+	if !c.isTimed() {
+		return 1
+	}
+	return c.clock.interval()
+}
+
 // finish reduces the card to its figures. The card is used up.
 func (c *card) finish(g *GPU, points int) {
 	c.endStretch()
 	c.takeDelayedAtEnd()
-	timed := 2*c.clock.samples > c.samples
-	interval := 1.0
-	if timed {
-		interval = c.clock.interval()
-	}
-	c.hold(0, interval) // the last sample has no time after it, but counts in the means
-	if c.splitter != nil {
-		c.splitter.Flush()
-	}
-	c.timeline.flush()
+	c.hold(0, c.interval()) // the last sample has no time after it, but counts in the means
 
 	g.Samples = c.samples
 	g.Duration = figureIf(c.clock.started, seconds(c.clock.elapsed))
-	c.phases.finish(g, &c.clock)
-	c.finishReadings(g)
-	g.facts = facts{
-		timed:    timed,
-		start:    time.Unix(0, c.clock.first).UTC(),
-		length:   c.at,
-		interval: interval,
-		gaps:     c.clock.gaps,
-		health:   c.health,
-		stall:    c.activity.Final(),
-	}
-	if timed && c.clock.samples == c.samples {
-		g.facts.length = g.Duration.Value // the same, without the rounding of many additions
-	}
-	if interval <= sparseInterval {
-		c.finishWork(g)
-	}
-	g.Timeline = pointsOf(c.timeline.spans, points)
-}
-
-func (c *card) finishReadings(g *GPU) {
 	g.Total = inBytes(c.total.highest())
 	g.JobPeak = inBytes(c.job.highest())
 	g.AvgPower = c.power.mean()
 	g.Energy = figureIf(c.power.n > 1 && c.clock.started, c.joules)
-	g.MaxTemperature = c.health.temperature
-	if c.health.reasons > 0 {
-		share := float64(c.health.throttled) / float64(c.health.reasons)
-		g.ThrottledPct = smi.Some(100 * share)
-		g.Throttled = figureIf(c.clock.started, share*seconds(c.clock.elapsed-c.clock.gaps.total))
-	}
-}
+	c.phases.finish(g, &c.clock)
+	c.finishHealth(g)
 
-func (c *card) finishWork(g *GPU) {
-	spans := c.timeline.spans
-	for i := range spans {
-		g.facts.observed += spans[i].observed()
-	}
-	g.facts.filledAt = lastFilled(spans)
-	if c.samples == 1 {
-		return
-	}
-	finder := workFinder{holder: somebody, production: -1, oneJob: g.Rank.Known || g.usedByJob()}
+	finder := workFinder{holder: somebody, production: c.phases.firstProductionSample(), oneJob: g.Rank.Known || g.usedByJob()}
 	if g.usedByJob() {
 		finder.holder = theJob
 	}
-	if g.Production != nil {
-		finder.production = g.Init.Samples
+	g.facts = c.measure(finder, c.activity.Final())
+	if c.isTimed() && c.clock.samples == c.samples {
+		g.facts.length = g.Duration.Value // the same, without the rounding of many additions
 	}
-	g.facts.work = finder.find(spans)
-	if stall := g.facts.stall; stall.Spun > 0 || stall.State == hang.Pinned {
+	g.Timeline = pointsOf(c.timeline.spans, points)
+	if len(c.stays) > 0 {
+		g.takeStays(append(c.stays, stay{g.facts, g.Timeline}))
+	}
+}
+
+// takeStays leaves the card itself with only what holds for all its jobs.
+func (g *GPU) takeStays(stays []stay) {
+	g.stays = stays
+	g.facts = facts{timed: true, ofMachine: true, start: g.facts.start, length: g.facts.length, interval: g.facts.interval}
+	g.Timeline = nil
+	var previous *held
+	for _, s := range stays {
+		g.Timeline = append(g.Timeline, s.timeline...)
+		h := s.facts.held
+		if h != nil && previous != nil {
+			previous.freeUntil = h.from
+			h.freeFrom = previous.to
+		}
+		previous = h
+	}
+}
+
+func (c *card) finishHealth(g *GPU) {
+	var temperature stat
+	var reasons, throttled int
+	add := func(h *health) {
+		temperature.addKnown(h.temperature)
+		reasons += h.reasons
+		throttled += h.throttled
+	}
+	for i := range c.stays {
+		add(&c.stays[i].facts.health)
+	}
+	add(&c.health)
+	g.MaxTemperature = temperature.highest()
+	if reasons > 0 {
+		share := float64(throttled) / float64(reasons)
+		g.ThrottledPct = smi.Some(100 * share)
+		g.Throttled = figureIf(c.clock.started, share*seconds(c.clock.elapsed-c.clock.gapTime))
+	}
+}
+
+// measure closes the timeline, and returns the facts of what it holds.
+func (c *card) measure(finder workFinder, stall hang.Status) facts {
+	if c.splitter != nil {
+		c.splitter.Flush()
+	}
+	c.timeline.flush()
+	spans := c.timeline.spans
+	f := facts{
+		timed:     c.isTimed(),
+		ofMachine: c.ofMachine && c.isTimed(),
+		start:     time.Unix(0, c.clock.first).UTC(),
+		length:    c.at,
+		interval:  c.interval(),
+		gaps:      c.gaps,
+		health:    c.health,
+		stall:     stall,
+	}
+	if f.interval <= sparseInterval {
+		for i := range spans {
+			f.observed += spans[i].observed()
+		}
+		f.filledAt = lastFilled(spans)
+	}
+	if f.interval <= sparseInterval && c.samples > 1 {
+		f.work = finder.find(spans)
+	}
+	if f.work != nil && (stall.Spun > 0 || stall.State == hang.Pinned) {
 		cut := slices.IndexFunc(spans, func(s span) bool { return s.at+s.seconds/2 >= stall.Since })
-		g.facts.beforeHang = finder.find(spans[:max(cut, 0)])
+		f.beforeHang = finder.find(spans[:max(cut, 0)])
 	}
+	if f.ofMachine {
+		f.held = findHeld(spans, f.work)
+	}
+	if f.held != nil {
+		f.held.stall = c.occupancy.stallAsLeft
+	}
+	return f
 }

@@ -113,7 +113,7 @@ func (r *Run) newFinding(id string, position int, c *claim) Finding {
 		ID:       id,
 		Severity: c.severity,
 		Run:      position,
-		At:       figureIf(r.Duration.Known, rounded(c.at)),
+		At:       figureIf(r.Duration.Known, rounded(max(c.at, 0))),
 		File:     r.Files[0],
 		Message:  sentences(c.detail+".", c.advice),
 		claim:    c,
@@ -143,7 +143,7 @@ func (r *Run) when(at float64) string {
 	if !r.Duration.Known {
 		return fmt.Sprintf("at sample %.0f", at+1)
 	}
-	return "at " + r.timeText(at)
+	return "at " + r.timeText(max(at, 0)) // a card's fault can begin before its job came
 }
 
 // from says from which point on something held: "from 10m00s on".

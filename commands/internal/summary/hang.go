@@ -2,6 +2,7 @@ package summary
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 )
@@ -38,6 +39,7 @@ func (r *Run) findHang(peers []*GPU) *hangReport {
 	if !found || !h.Spinning && !looksLikeOneJob(peers) {
 		return nil
 	}
+	h.Over = h.Over || !slices.ContainsFunc(peers, func(g *GPU) bool { return !g.hasLeft() })
 	if r.wasLastCheckpoint(h) {
 		for _, g := range peers {
 			g.dropLastSpin()

@@ -57,6 +57,17 @@ func spinning(seconds float64) stage { return stage{seconds, 40000, 100, 0, 85} 
 func resting(seconds float64) stage  { return stage{seconds, 40000, 0, 0, 70} }
 func empty(seconds float64) stage    { return stage{seconds, 0, 0, 0, 60} }
 
+func stageAt(stages []stage, second int) (stage, bool) {
+	left := float64(second)
+	for _, s := range stages {
+		left -= s.seconds
+		if left < 0 {
+			return s, true
+		}
+	}
+	return stage{}, false
+}
+
 // job is a made-up log of gpu record, with a row a second for each card.
 type job struct {
 	id, host, program string
@@ -98,21 +109,17 @@ func (j job) log(t *testing.T) string {
 
 func (j job) samplesAt(second int, cards []smi.Identity) (samples []smi.Sample) {
 	for index, stages := range j.cards {
-		left := float64(second)
-		at := slices.IndexFunc(stages, func(s stage) bool {
-			left -= s.seconds
-			return left < 0
-		})
-		if at < 0 {
+		now, ok := stageAt(stages, second)
+		if !ok {
 			continue
 		}
 		s := smi.Sample{Identity: cards[index], Time: time.Unix(1.7e9+int64(second), 0).Add(j.start)}
-		s.Set(smi.MemoryUsed, stages[at].used)
-		s.Set(smi.MemoryFree, capacity-stages[at].used)
-		s.Set(smi.JobMemory, stages[at].used)
-		s.Set(smi.Utilization, stages[at].util)
-		s.Set(smi.MemoryUtilization, stages[at].memory)
-		s.Set(smi.Power, stages[at].power)
+		s.Set(smi.MemoryUsed, now.used)
+		s.Set(smi.MemoryFree, capacity-now.used)
+		s.Set(smi.JobMemory, now.used)
+		s.Set(smi.Utilization, now.util)
+		s.Set(smi.MemoryUtilization, now.memory)
+		s.Set(smi.Power, now.power)
 		s.Set(smi.PowerLimit, 400)
 		if j.edit != nil {
 			j.edit(second, &s)

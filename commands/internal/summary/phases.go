@@ -52,6 +52,14 @@ func (p *phases) add(r *row, elapsed time.Duration) {
 	}
 }
 
+// firstProductionSample returns -1 if production has not begun.
+func (p *phases) firstProductionSample() int {
+	if !p.producing {
+		return -1
+	}
+	return p.init.samples
+}
+
 func (p *phases) finish(g *GPU, c *clock) {
 	duration := func(d time.Duration) Figure { return figureIf(c.started, seconds(d)) }
 	g.Init = p.init.stats(duration(p.productionAt))

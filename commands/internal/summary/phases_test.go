@@ -64,7 +64,7 @@ func TestFiguresMatchThePlainArithmetic(t *testing.T) {
 		var peak int
 		var sum float64
 		g := ofText(t, plainLog(1+random.IntN(3000), func(int) reading {
-			r := reading{used: random.IntN(capacity), util: random.IntN(101)}
+			r := reading{used: noticeableMemory + random.IntN(capacity-noticeableMemory), util: random.IntN(101)}
 			utils = append(utils, float64(r.util))
 			sum += float64(r.util)
 			peak = max(peak, r.used)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -21,6 +22,7 @@ type recording struct {
 	start, end time.Time // of the job if the log tells, or else of the samples
 	sampledTo  time.Time // when the sampling was meant to end
 	interval   float64
+	offset     Figure // from the start of the log, if this is one job's part of it
 }
 
 func (l *recording) newGPU(id logs.Card) *GPU {
@@ -33,6 +35,7 @@ func (l *recording) newGPU(id logs.Card) *GPU {
 		Name:     id.Name,
 		Instance: id.Instance,
 		busID:    id.BusID,
+		Verdicts: []verdict.Share{},
 		log:      l,
 	}
 	// The parts of a log can have the same card under another rank.

@@ -5,6 +5,7 @@
 package summary
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
@@ -44,6 +45,8 @@ type Run struct {
 	Program  smi.Optional[string] `json:"program"`
 	Hosts    []string             `json:"hosts"`
 	GPUCount int                  `json:"gpu_count"`
+	// LogOffset is where the run begins in a log that shows one job after another.
+	LogOffset Figure `json:"log_offset_s,omitzero"`
 
 	Outcome    Outcome           `json:"outcome"`
 	ExitStatus smi.Optional[int] `json:"exit_status"`
@@ -96,6 +99,14 @@ type Work struct {
 	AvgUtilization float64 `json:"avg_utilization_pct"` // weighted by time
 }
 
+// Job is a card's part in one of the runs of a log that shows one job after another.
+type Job struct {
+	Run      int                 `json:"run"`
+	Work     *Work               `json:"work"` // its start is from that of the run
+	MaxUsed  smi.Optional[int64] `json:"max_memory_used_bytes"`
+	AvgPower Figure              `json:"avg_power_w"`
+}
+
 // GPU is one card of one log, or of one part of a log that was appended to.
 type GPU struct {
 	File     string            `json:"file"`
@@ -110,6 +121,7 @@ type GPU struct {
 
 	Run  smi.Optional[int] `json:"run"` // unknown for a card that the job did not use
 	Work *Work             `json:"work"`
+	Jobs []Job             `json:"jobs,omitempty"` // if there are any, Run and Work are of the longest
 
 	// These three follow the first-sample rule.
 	Init       Stats  `json:"init"`
@@ -138,7 +150,12 @@ type GPU struct {
 	busID string
 	log   *recording
 	facts facts
+	stays []stay // none if the card had one job at most
+	whole *GPU   // the card, if this is only one job's stay on it
 }
+
+// Whole returns the card with the figures of its whole log. A run's card may have only one job's.
+func (g *GPU) Whole() *GPU { return cmp.Or(g.whole, g) }
 
 // Identity returns what the card can be named by.
 func (g *GPU) Identity() smi.Identity {
@@ -159,13 +176,16 @@ func (g *GPU) WorkAt() float64 {
 // Capacity is the memory that a job could have had, or 0 if the log does not tell. Used plus free
 // comes first, since the total takes in what the driver reserves.
 func (g *GPU) Capacity() int64 {
-	if o := g.Overall; o.MaxUsed.Known && o.MinFree.Known {
+	if o := g.Whole().Overall; o.MaxUsed.Known && o.MinFree.Known {
 		return o.MaxUsed.Value + o.MinFree.Value
 	}
 	return g.Total.Value
 }
 
 func (g *GPU) usedByJob() bool { return g.JobPeak.Value > 0 }
+
+// begin is when the card's part in the run begins, from the start of the run.
+func (g *GPU) begin() float64 { return g.Offset + g.facts.from }
 
 // end is when the card's log ends, from the start of the run.
 func (g *GPU) end() float64 { return g.Offset + g.facts.length }

@@ -14,7 +14,7 @@ func (r *Run) readingsLost(g *GPU) *claim {
 	c := &claim{severity: Error, brief: "became unreadable"}
 	c.advice = "Nothing is known of that time. Look for a driver error (Xid) in the system log."
 	silence := 0.0 // at the end of a log that went on without this card's rows
-	if g.facts.timed && (g.log.isOfMachine() || g.log.recorded) {
+	if g.facts.timed && !g.hasLeft() && (g.log.isOfMachine() || g.log.recorded) {
 		silence = r.since(g.log.sampledTo) - g.end()
 	}
 	switch {
@@ -122,15 +122,15 @@ func (r *Run) temperature(g *GPU) *claim {
 
 func (r *Run) gaps(g *GPU) *claim {
 	gaps := g.facts.gaps
-	total := seconds(gaps.total)
+	total := gaps.total
 	if gaps.count == 0 || total < min(0.01*r.length, idleTailSeconds) {
 		return nil
 	}
-	c := &claim{severity: Note, at: g.Offset + seconds(gaps.longestAt), weight: total, brief: "had gaps in the log"}
+	c := &claim{severity: Note, at: g.Offset + gaps.longestAt, weight: total, brief: "had gaps in the log"}
 	if total > mostUnobserved*r.length {
 		c.severity = Warning
 	}
-	c.detail = fmt.Sprintf("had a gap of %s in the log %s", words.Duration(seconds(gaps.longest)), r.when(c.at))
+	c.detail = fmt.Sprintf("had a gap of %s in the log %s", words.Duration(gaps.longest), r.when(c.at))
 	if gaps.count > 1 {
 		c.detail += fmt.Sprintf(", the longest of %d that come to %s", gaps.count, words.Duration(total))
 	}

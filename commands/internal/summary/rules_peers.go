@@ -101,7 +101,7 @@ func (p peerRules) logEndedEarly(g *GPU, peers *peerFacts) *claim {
 	if p.hang != nil {
 		goesOn = p.length
 	}
-	if goesOn-end <= p.earlyMargin() {
+	if g.hasLeft() || goesOn-end <= p.earlyMargin() {
 		return nil
 	}
 	c := &claim{

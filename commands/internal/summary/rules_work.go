@@ -40,7 +40,7 @@ func (r *Run) neverWorked(g *GPU) *claim {
 			detail:   "had not begun to work when the log ended " + r.when(r.length) + ", just after taking memory",
 		}
 	}
-	c := &claim{severity: Warning, at: g.Offset, brief: "never worked", advice: "Check that the job uses the card, or ask for fewer."}
+	c := &claim{severity: Warning, at: g.begin(), brief: "never worked", advice: "Check that the job uses the card, or ask for fewer."}
 	c.detail = "never worked in " + r.timeText(g.facts.observed)
 	if peak := g.Overall.MaxUsed.Value; peak >= emptyCard*mebibyte {
 		c.weight = float64(peak)
@@ -105,8 +105,11 @@ func (r *Run) stalls(g *GPU) *claim {
 
 func (r *Run) severalJobs(g *GPU) *claim {
 	w := g.facts.work
-	if w == nil || w.vacant <= r.slack() {
+	if w == nil {
 		return nil
+	}
+	if w.vacant <= r.slack() {
+		return r.cameLater(g)
 	}
 	at := g.Offset + w.vacantAt
 	return &claim{
@@ -116,6 +119,26 @@ func (r *Run) severalJobs(g *GPU) *claim {
 		brief:    "stood nearly empty between stretches of work",
 		detail:   fmt.Sprintf("stood nearly empty between stretches of work, first %s", r.when(at)),
 		advice:   "The log probably covers several jobs, and the figures are of them all. The time between them does not count as waiting.",
+	}
+}
+
+// cameLater speaks of a card in a log of the machine that was taken when others had long been at work.
+func (r *Run) cameLater(g *GPU) *claim {
+	if g.facts.held == nil || len(r.peers) < 2 {
+		return nil
+	}
+	first := r.peers[0][0]
+	at := g.Offset + g.facts.held.from
+	if at-(first.Offset+first.facts.work.start) <= max(launchSeconds, r.slack()) {
+		return nil
+	}
+	const brief = "came into use when other cards were long at work"
+	return &claim{
+		severity: Note,
+		at:       at,
+		brief:    brief,
+		detail:   brief + ", " + r.when(at),
+		advice:   "The log probably covers several jobs, and the figures are of them all. Choose one job's cards with -i.",
 	}
 }
 

@@ -33,6 +33,7 @@ func newRun(position int, recordings []*recording, cards []*GPU) *Run {
 	r.decideOutcome()
 	for _, g := range cards {
 		g.publishWork()
+		g.publishStay()
 	}
 	r.measureWork()
 	r.measureMemory()
@@ -66,6 +67,7 @@ func (r *Run) describe() {
 		r.Start = first.start.In(time.FixedZone("", int(first.UTCOffset.Seconds())))
 		r.length = seconds(end.Sub(first.start))
 		r.Duration = smi.Some(r.length)
+		r.LogOffset = first.offset
 	}
 }
 
@@ -76,9 +78,10 @@ func nonEmpty(text string) smi.Optional[string] {
 // since returns the seconds from the start of the run to a time.
 func (r *Run) since(t time.Time) float64 { return t.Sub(r.Start).Seconds() }
 
-// leadIn is the time from the start of a recorded job to the card's first sample.
+// leadIn is the time from the start of the job to the card's first sample, where the log tells it.
+// It is negative for a later job in a log of the machine.
 func (g *GPU) leadIn() float64 {
-	if _, known := g.log.Event(smilog.EventStarted); !known {
+	if _, known := g.log.Event(smilog.EventStarted); !known && g.whole == nil {
 		return 0
 	}
 	return seconds(g.facts.start.Sub(g.log.start))

@@ -31,10 +31,11 @@ func (r *Run) splitOf(g *GPU) (t TimeSplit) {
 	f := &g.facts
 	// Logs begin and end a moment apart, which is not worth calling unobserved.
 	var before, after float64
+	// A card that one job has left, or the next has not reached, was seen to be empty.
 	if f.observed > 0 && g.Offset <= r.slack() {
-		before = g.Offset
+		before = g.begin()
 	}
-	if f.observed > 0 && f.health.unreadable.samples == 0 && r.length-g.end() <= r.slack() {
+	if g.hasLeft() || f.observed > 0 && f.health.unreadable.samples == 0 && r.length-g.end() <= r.slack() {
 		after = r.length - g.end()
 	}
 	t.Unobserved = max(r.length-before-f.observed-after, 0)
@@ -51,7 +52,7 @@ func (r *Run) splitOf(g *GPU) (t TimeSplit) {
 	t.StartUp = before + w.startUp
 	during := w.observed
 	rest := max(f.observed-w.startUp-w.observed, 0)
-	if w.end >= f.length-1e-6 {
+	if w.end >= f.length-1e-6 && !g.hasLeft() {
 		during += after
 	} else {
 		rest += after

@@ -22,7 +22,7 @@ type stretch struct {
 func (c *card) beginStretch() {
 	state := c.timeline.streak.kind.state
 	plain := c.splitter == nil && c.power.n == 0 && c.job.n == 0 && c.health.reasons == 0 && !c.health.temperature.Known
-	if plain && c.phases.wasBusy && state >= hang.Pinned && c.previous.used.Value >= emptyCard && c.activity.HasWorked() {
+	if plain && c.phases.wasBusy && state >= hang.Pinned && c.previous.used.Value >= noticeableMemory && c.activity.HasWorked() {
 		c.stretch.room = c.timeline.room()
 		c.stretch.pinned = state == hang.Pinned
 	}
@@ -35,7 +35,7 @@ func (c *card) extendStretch(s *smi.Sample, now int64) bool {
 	utilization, _ := s.Get(smi.Utilization)
 	_, hasPower := s.Get(smi.Power)
 	step := time.Duration(now - c.clock.last)
-	goesOn := used >= emptyCard && utilization >= noiseUtilization && (utilization >= hang.PinnedUtilization) == st.pinned
+	goesOn := used >= noticeableMemory && utilization >= noiseUtilization && (utilization >= hang.PinnedUtilization) == st.pinned
 	if !goesOn || hasPower || step < time.Millisecond {
 		return false
 	}

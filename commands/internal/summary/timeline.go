@@ -25,6 +25,8 @@ type timeline struct {
 	// continued means that the streak goes on from the last span.
 	continued bool
 	spanSize  int
+	// firstSample is its first sample's position in the card's log.
+	firstSample int
 }
 
 func (t *timeline) most() int {
@@ -59,8 +61,9 @@ func (t *timeline) endStreak(next kind, sample int, at float64) {
 			t.push(&t.mixed)
 		}
 	}
-	t.spanSize = 1 + 2*sample/t.most()
-	if sample < t.most() {
+	samples := sample - t.firstSample
+	t.spanSize = 1 + 2*samples/t.most()
+	if samples < t.most() {
 		t.spanSize = 1
 	}
 	t.streak.kind = next
@@ -73,6 +76,7 @@ func (t *timeline) flush() {
 	t.push(&t.mixed)
 	t.push(&t.streak)
 	t.continued = false
+	t.spanSize = 0 // so that the next sample opens a span, which takes its time
 }
 
 // push moves a span to the list, and leaves it empty but for its kind.
@@ -111,10 +115,11 @@ func (t *timeline) spanAt(at float64) *span {
 // thin merges pairs of neighbours across the less telling half of the borders.
 func thin(spans []span) []span {
 	last := &spans[len(spans)-1]
-	total := float64(last.first + last.samples)
+	origin := spans[0].first
+	total := float64(last.first + last.samples - origin)
 	losses := make([]float64, len(spans)-1)
 	for i := range losses {
-		losses[i] = mergeLoss(&spans[i], &spans[i+1], total)
+		losses[i] = mergeLoss(&spans[i], &spans[i+1], origin, total)
 	}
 	sorted := slices.Clone(losses)
 	slices.Sort(sorted)
@@ -134,7 +139,7 @@ func thin(spans []span) []span {
 
 // mergeLoss is how much would be lost with the border between two spans: the more they differ, the
 // longer they are and the nearer they lie to the start of the log, the more.
-func mergeLoss(a, b *span, total float64) float64 {
+func mergeLoss(a, b *span, origin int, total float64) float64 {
 	const (
 		anyBorder    = 20 * 20   // keeps a steady log evenly divided
 		changeOfKind = 100 * 100 // as much as going from idle to full
@@ -151,6 +156,6 @@ func mergeLoss(a, b *span, total float64) float64 {
 	if size == 0 { // a gap, which has no samples to measure it by
 		size = math.Sqrt(total)
 	}
-	nearStart := 1 + total/float64(8*(b.first+1))
+	nearStart := 1 + total/float64(8*(b.first-origin+1))
 	return difference * size * nearStart
 }

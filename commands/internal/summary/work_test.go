@@ -190,7 +190,7 @@ func TestJudgingAPartOfALongLogKeepsItsLimits(t *testing.T) {
 func TestTheTimeBetweenTwoJobsIsNotWaiting(t *testing.T) {
 	r := ofText(t, plainLog(600, func(i int) reading {
 		if i/200 == 1 {
-			return reading{}
+			return reading{used: 900} // a desktop's, so the card is never empty
 		}
 		return reading{used: 40000, util: 90}
 	}))

@@ -2,6 +2,8 @@ package view
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -147,11 +149,30 @@ func (r Analysis) Headline() string {
 		}
 		counts[outcome]++
 	}
+	if len(outcomes) == 1 && r.Runs[0].Outcome == summary.Unknown {
+		return words.Count(len(r.Runs), "run") + ": " + utilizationRange(r.Runs)
+	}
 	parts := make([]string, len(outcomes))
 	for i, outcome := range outcomes {
 		parts[i] = strconv.Itoa(counts[outcome]) + " " + outcome
 	}
 	return words.Count(len(r.Runs), "run") + ": " + strings.Join(parts, ", ")
+}
+
+// utilizationRange is what can be said of runs whose logs do not tell how they ended.
+func utilizationRange(runs []*summary.Run) string {
+	var means []float64
+	for _, run := range runs {
+		if !run.AvgUtilization.Known {
+			return "none has an exit status"
+		}
+		means = append(means, math.Round(run.AvgUtilization.Value))
+	}
+	low, high := slices.Min(means), slices.Max(means)
+	if low == high {
+		return fmt.Sprintf("%.0f%% utilised while working", low)
+	}
+	return fmt.Sprintf("from %.0f%% to %.0f%% utilised while working", low, high)
 }
 
 // Progress says how far reading has come. A pipe has no total.

@@ -70,7 +70,7 @@ func timelineLines(s Style, indent string, g *summary.GPU, axis float64) string 
 
 // axisOf is the length that a card's timelines span: its run's, so that a card that stops early shows it.
 func axisOf(g *summary.GPU, run *summary.Run) float64 {
-	return max(run.Duration.Value, g.Length())
+	return max(run.Duration.Value, g.Offset+g.Length())
 }
 
 // cardGrid draws the timelines in whatever room the figures leave.

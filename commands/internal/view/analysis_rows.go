@@ -103,7 +103,11 @@ func outcomeText(run *summary.Run) string {
 
 // runName is the run's job id and program, and its first log.
 func runName(run *summary.Run) string {
-	return strings.Join(strings.Fields(run.Job.Value+" "+run.Program.Value+" "+filepath.Base(run.Files[0])), " ")
+	name := strings.Join(strings.Fields(run.Job.Value+" "+run.Program.Value+" "+filepath.Base(run.Files[0])), " ")
+	if run.LogOffset.Known {
+		return "at " + words.Duration(run.LogOffset.Value) + " in " + name
+	}
+	return name
 }
 
 // cardRows has a row for each card. Columns that no card has a figure for are left out.

@@ -124,7 +124,7 @@ func (r Analysis) cardTables(run *summary.Run, findings []pageFinding) []*pageTa
 		return tables
 	}
 	for _, g := range listed {
-		phases := newPageTable(phaseRows(g))
+		phases := newPageTable(phaseRows(g.Whole()))
 		phases.Caption = g.Label
 		tables = append(tables, phases)
 	}

@@ -35,8 +35,9 @@ type Card struct {
 	restingPower                       mean // while it held the job and did nothing
 	used                               float64
 	lastKnown                          bool
-	glitches                           int    // in the present spin
-	lastPinned                         Status // as it was when the card last left that state
+	glitches                           int     // in the present spin
+	memoryExcess                       float64 // above the limit, in the present spin
+	lastPinned                         Status  // as it was when the card last left that state
 }
 
 // Status is where a card stands after its latest reading. Times are in seconds.
@@ -122,6 +123,7 @@ func (c *Card) change(state State, at float64) {
 	c.Samples = 0
 	c.Spun = 0
 	c.glitches = 0
+	c.memoryExcess = 0
 }
 
 func (s State) stuck() bool { return s == Resting || s == Spinning }

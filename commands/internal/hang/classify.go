@@ -25,7 +25,12 @@ const (
 	// A small card such as the T4 rests at half of its working power. This share stands in for the
 	// resting power where that was never seen, and only if memory activity has fallen too.
 	ofSmallCardsPower = 0.55
-	powerLag          = 2 // seconds that the reading takes to fall
+	// Where the rest was seen, such a card spins below these shares of its resting and its working power.
+	ofSmallCardsRest = 1.6
+	ofSmallCardsWork = 0.65
+	// A card that spins has gone back to work only this far above these limits, since the reading is noisy.
+	powerNoise = 1.15
+	powerLag   = 2 // seconds that the reading takes to fall
 
 	// The earlier work must have looked different, or this is simply how the job computes.
 	workingMemoryActivity = 8    // %
@@ -56,7 +61,7 @@ func (c *Card) classify(s *smi.Sample, utilization float64) State {
 		}
 		return Working
 	}
-	if utilization >= spinningUtilization && memory <= spinningMemoryActivity && c.spins(s, hasMemory) {
+	if utilization >= spinningUtilization && c.isMemoryIdle(memory) && c.spins(s, hasMemory) {
 		return Spinning
 	}
 	// Power that fell, but not as far as rest, tells no more than utilisation alone.
@@ -74,6 +79,16 @@ func (c *Card) classify(s *smi.Sample, utilization float64) State {
 	return Working
 }
 
+// isMemoryIdle lets a spin go on through readings a little above the limit, if others make up for them.
+func (c *Card) isMemoryIdle(activity float64) bool {
+	const mostExcess = 20 // points, summed over samples
+	if c.State != Spinning {
+		return activity <= spinningMemoryActivity
+	}
+	c.memoryExcess = max(c.memoryExcess+activity-spinningMemoryActivity, 0)
+	return activity <= 2*spinningMemoryActivity && c.memoryExcess <= mostExcess
+}
+
 // spins judges a sample that is fully utilised and shows no memory activity.
 func (c *Card) spins(s *smi.Sample, hasMemory bool) bool {
 	if active, _ := s.Get(smi.SMActive); active >= spinningSMActivity {
@@ -89,6 +104,9 @@ func (c *Card) spins(s *smi.Sample, hasMemory bool) bool {
 	if !hasPower {
 		return memoryFell
 	}
+	if c.State == Spinning {
+		power /= powerNoise
+	}
 	limit, _ := s.Get(smi.PowerLimit)
 	powerFell := c.power.reaches(workingPowerContrast * power)
 	return c.isNearRest(power, limit, memoryFell) && (powerFell || memoryFell)
@@ -98,6 +116,8 @@ func (c *Card) isNearRest(power, limit float64, memoryFell bool) bool {
 	switch {
 	case power <= ofPowerLimit*limit, c.power.reaches(power / ofWorkingPower):
 		return true
+	case c.restingPower.weight > 0 && memoryFell && c.power.reaches(power/ofSmallCardsWork):
+		return c.restingPower.reaches(power / ofSmallCardsRest)
 	case c.restingPower.weight > 0:
 		return c.restingPower.reaches(power / ofRestingPower)
 	}
@@ -110,7 +130,7 @@ func (c *Card) isGlitch(s *smi.Sample, utilization, used float64) bool {
 	const spinsPerGlitch = 20 // samples
 	memory, hasMemory := memoryActivity(s)
 	isRest := utilization < restingUtilization
-	isPlainSpin := utilization >= spinningUtilization && memory <= spinningMemoryActivity
+	isPlainSpin := utilization >= spinningUtilization && memory <= 2*spinningMemoryActivity
 	if isRest || isPlainSpin || c.glitches >= c.Samples/spinsPerGlitch {
 		return false
 	}

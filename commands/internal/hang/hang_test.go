@@ -2,6 +2,7 @@ package hang
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -62,6 +63,8 @@ func TestHungAndStuck(t *testing.T) {
 		"low power throughout":       {[][]phase{{{100, 100, 3, 95}, {200, 100, 1, 92}}}, false, false, "[]"},
 		"compute without memory":     {[][]phase{{work(100), {200, 97, 1, 260}}}, false, false, "[]"},
 		"low power with memory":      {[][]phase{{work(100), {200, 100, 12, 95}}}, false, false, "[]"},
+		"a noisy spin":               {[][]phase{append([]phase{work(100)}, slices.Repeat([]phase{spin(2), {1, 99, 3, 88}}, 70)...)}, true, true, "[]"},
+		"light compute with dips":    {[][]phase{append([]phase{work(100)}, slices.Repeat([]phase{spin(1), {5, 100, 4, 95}}, 70)...)}, false, false, "[]"},
 		"a steady 3%":                {[][]phase{{{400, 3, 1, 80}}}, false, false, "[]"},
 		"readings are missing":       {[][]phase{{work(100), rest(5), lost(200), rest(5)}}, false, false, "[]"},
 		"spinning around a silence":  {[][]phase{{work(100), spin(5), lost(200), spin(5)}}, false, false, "[]"},

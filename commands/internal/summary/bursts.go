@@ -91,6 +91,18 @@ func onlyLoads(spans []span, b burst) bool {
 	return memoryCame && slight && rest > 10*b.length()
 }
 
+// isLightWork reports activity below the usual level that goes on for too long, on memory that is
+// too settled, to be loading.
+func isLightWork(spans []span) bool {
+	var busy weighted
+	for i := range spans {
+		busy.merge(spans[i].busy)
+	}
+	start := spans[0].at
+	length := spans[len(spans)-1].end() - start
+	return length >= lightWorkSeconds && busy.mean().Value >= 2*noiseUtilization && lastFilled(spans) < start+length/4
+}
+
 // isOnlyLoading reports that all the bursts together are the slight activity of loading, after which
 // the card kept its memory and rested for far longer.
 func isOnlyLoading(spans []span, bursts []burst) bool {

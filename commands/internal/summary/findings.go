@@ -90,9 +90,10 @@ func (r *Run) findings(position int) []Finding {
 	add("too_short", r.tooShortClaim())
 	add("no_job", r.noJobClaim())
 	apply(judged,
-		rule{"never_worked", r.neverWorked},
+		rule{"never_worked", job.neverWorked},
 		rule{"near_oom", r.nearOOM},
 		rule{"memory_growth", r.memoryGrowth},
+		rule{"spinning", r.spinning},
 		rule{"straggler", job.straggler},
 		rule{"low_utilization", r.lowUtilization},
 		rule{"stalls", r.stalls},

@@ -93,6 +93,11 @@ func TestFindingsOfALoneCard(t *testing.T) {
 	}{
 		{"idle_tail", "sat idle for 10m00s from 49m55s on", Warning, between(599, 720, func(_ int, r *reading) { r.util = 0 })},
 		{"idle_tail", "outlasted the job", Note, between(599, 720, func(_ int, r *reading) { *r = reading{} })},
+		{"idle_tail", "outlasted the job", Note, func(i int, r *reading) {
+			if i < 12 || i >= 599 {
+				*r = reading{used: 900, util: 1 + i%4} // a desktop
+			}
+		}},
 		{"gaps", "gap of 10m05s in the log at 33m15s", Note, between(400, 720, func(_ int, r *reading) { r.late = 10 * time.Minute })},
 		{"throttling", "power limit", Note, atWork(func(_ int, r *reading) { r.reasons = smi.ReasonPowerCap })},
 	} {
@@ -100,6 +105,13 @@ func TestFindingsOfALoneCard(t *testing.T) {
 		if ids(r, Note) != c.want || r.Findings[0].Severity != c.severity || !strings.Contains(prose(r), c.says) {
 			t.Errorf("want %s %q saying %q, got %+v", c.severity, c.want, c.says, r.Findings)
 		}
+	}
+}
+
+func TestWhatTheLastJobLeftIsNoPeakOfStartUp(t *testing.T) {
+	r := ofText(t, healthy(1, between(0, 3, func(i int, r *reading) { r.used = []int{70000, 70000, 0}[i] })))
+	if len(r.Findings) > 0 {
+		t.Error(prose(r))
 	}
 }
 

@@ -66,6 +66,9 @@ func (r *Run) doubt() string {
 	for _, g := range r.Cards {
 		// The time after --duration was not meant to be observed.
 		unobserved := r.splitOf(g).Unobserved - g.log.end.Sub(g.log.sampledTo).Seconds()
+		if g.log.finishedByItself() {
+			unobserved -= r.length - r.since(g.log.end)
+		}
 		if unobserved > mostUnobserved*r.length {
 			return fmt.Sprintf("%s%s has no readings for %s of the run", prefix, NameCards([]*GPU{g}), percent(unobserved/r.length))
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -124,6 +125,22 @@ func narrowToJob(gpus []*GPU) (unseenOn []string) {
 	return unseenOn
 }
 
+// onlyCardsOfRanks returns the cards that are all that some rank logged. Such a card is the run's
+// even if its rank never got as far as taking memory.
+func onlyCardsOfRanks(recordings []*recording) map[*GPU]bool {
+	cardsOf := map[int][]*GPU{}
+	for _, l := range recordings {
+		if rank := l.rank(); rank.Known {
+			cardsOf[rank.Value] = append(cardsOf[rank.Value], l.gpus...)
+		}
+	}
+	only := map[*GPU]bool{}
+	for _, cards := range cardsOf {
+		only[cards[0]] = len(cards) == 1
+	}
+	return only
+}
+
 // isInUse reports whether a card is one of its run's. Where the log does not give its memory, a
 // card is in use if it works, or if no other does.
 func (g *GPU) isInUse(someWork bool) bool {
@@ -142,11 +159,12 @@ func (g *GPU) isInUse(someWork bool) bool {
 // groupPeers sorts the working cards into groups that each look like one job: by their ranks or
 // their recording, or else by when they started and what they hold.
 func groupPeers(gpus []*GPU, interval float64) (groups [][]*GPU) {
+	oneRecorder := hasOneRecorder(gpus)
 	var declared, others []*GPU
 	for _, g := range gpus {
 		switch {
 		case g.facts.work == nil:
-		case g.Rank.Known || g.usedByJob():
+		case g.Rank.Known || g.usedByJob() && (g.log.Job != "" || oneRecorder):
 			declared = append(declared, g)
 		default:
 			others = append(others, g)
@@ -163,6 +181,14 @@ func groupPeers(gpus []*GPU, interval float64) (groups [][]*GPU) {
 		groups = append(groups, cluster(together, peak, holdsMore)...)
 	}
 	return groups
+}
+
+// hasOneRecorder tells one recorder's logs of several cards, which begin at the same moment, from
+// those of separate commands.
+func hasOneRecorder(gpus []*GPU) bool {
+	const sameMoment = 100 * time.Millisecond
+	recorded := slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return !g.usedByJob() })
+	return !slices.ContainsFunc(recorded, func(g *GPU) bool { return g.log.start.Sub(recorded[0].log.start).Abs() > sameMoment })
 }
 
 // cluster sorts cards by a figure, and begins a group wherever it is far from the group's first.

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -32,7 +33,7 @@ func TestOutcomes(t *testing.T) {
 			Hung, "hang", "probably hung after 5m00s",
 		},
 		"slow, but it goes on": {
-			job{exit: exit(143), cards: one(working(300), spinning(400), working(2), spinning(400), working(2), spinning(300))}, Failed, "failed", "",
+			job{exit: exit(143), cards: one(working(300), spinning(400), working(2), spinning(400), working(2), spinning(300))}, Failed, "failed spinning", "",
 		},
 		"one rests": {
 			job{exit: exit(1), cards: [][]stage{{working(300), spinning(900)}, {working(299), resting(901)}}},
@@ -44,10 +45,19 @@ func TestOutcomes(t *testing.T) {
 		},
 		"all rest":          {job{exit: exit(143), cards: one(working(300), resting(900))}, Failed, "failed idle_tail", "may have been stuck"},
 		"a last checkpoint": {job{exit: exit(0), cards: [][]stage{{working(900), spinning(200)}, {working(900), resting(200)}}}, Succeeded, "idle_tail", ""},
-		"compiling":         {job{exit: exit(143), cards: one(empty(2), stage{5, 20000, 30, 20, 200}, spinning(900))}, Failed, "failed", ""},
+		"compiling":         {job{exit: exit(143), cards: one(empty(2), stage{5, 20000, 30, 20, 200}, spinning(900))}, Failed, "failed spinning", "may never have begun"},
 		"low-power compute": {job{exit: exit(143), cards: one(working(300), stage{900, 40000, 100, 15, 110})}, Failed, "failed", ""},
 		"killed in a checkpoint": {
 			job{exit: exit(143), cards: one(working(600), spinning(150), working(600), spinning(140))}, Failed, "failed", "",
+		},
+		"a long spin that ended": {
+			job{exit: exit(0), cards: one(working(600), spinning(900), working(600))}, Succeeded, "spinning", "for 15m00s, first at 10m00s",
+		},
+		"out of memory": {
+			job{exit: exit(1), cards: one(working(300), stage{2, 79500, 93, 40, 365})}, Failed, "failed near_oom", "GPU 0 had just filled up",
+		},
+		"full from the start": {
+			job{exit: exit(1), cards: one(stage{300, 79500, 93, 40, 365})}, Failed, "failed near_oom", "after 4m59s. Its own output",
 		},
 		"nvidia-smi fell silent": {
 			job{exit: exit(0), events: []smilog.Event{event(smilog.EventEnded, time.Hour)}, cards: one(working(300))},
@@ -62,6 +72,54 @@ func TestOutcomes(t *testing.T) {
 		if run := r.Runs[0]; run.Outcome != c.outcome || run.ExitStatus != c.job.exit || ids(r, Note) != c.findings || !strings.Contains(prose(r), c.says) {
 			t.Errorf("%s: %s, exit %v, findings %q:\n%s", name, run.Outcome, run.ExitStatus, ids(r, Note), prose(r))
 		}
+	}
+}
+
+func TestAHangWithLittleFallInPower(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit, rest, work, spin, noise float64
+		want                           Outcome
+	}{
+		"a T4":                      {70, 27, 66, 38, 0, Hung},
+		"noise around the limit":    {400, 70, 150, 96, 7, Hung},
+		"compute at half the power": {400, 70, 365, 170, 7, Failed},
+	} {
+		stages := []stage{{30, 9000, 0, 0, c.rest}, {600, 9000, 90, 40, c.work}, {600, 9000, 100, 0, c.spin}}
+		r := ofJobs(t, job{exit: smi.Some(143), cards: [][]stage{stages}, edit: func(second int, s *smi.Sample) {
+			s.Set(smi.PowerLimit, c.limit)
+			s.Set(smi.Power, s.Reading(smi.Power).Value+c.noise*float64(second%3-1))
+		}})
+		if r.Runs[0].Outcome != c.want || c.want == Hung && r.Findings[0].At.Value != 630 {
+			t.Errorf("%s: %s", name, prose(r))
+		}
+	}
+}
+
+func TestRanksThatDidNotStopEarly(t *testing.T) {
+	log := func(host string, rank smi.Optional[int], start time.Duration, stages ...stage) job {
+		return job{host: host, rank: rank, start: start, exit: smi.Some(0), cards: [][]stage{stages}}
+	}
+	var unranked smi.Optional[int]
+	for name, jobs := range map[string][]job{
+		"one host's clock is ahead": {log("a", smi.Some(0), 0, working(1800)), log("b", smi.Some(1), 170*time.Second, working(1800))},
+		"the trials of a sweep":     {log("a", unranked, 0, stage{600, 20000, 80, 40, 365}), log("b", unranked, 2*time.Second, working(1800))},
+	} {
+		r := ofJobs(t, jobs...)
+		failures := Gates{MinUtilization: smi.Some(75.0)}.Check(&r, nil)
+		if len(r.Runs) != 1 || ids(r, Note) != "" || len(failures) > 0 {
+			t.Errorf("%s: %q\n%s", name, failures, prose(r))
+		}
+	}
+}
+
+func TestARankThatDiesBeforeItHoldsMemoryIsOneOfTheRun(t *testing.T) {
+	rank := func(rank, exit int, stages ...stage) string {
+		log := job{id: "7", host: "a", rank: smi.Some(rank), exit: smi.Some(exit), cards: [][]stage{stages}}.log(t)
+		return strings.ReplaceAll(log, "GPU-0", fmt.Sprint("GPU-", rank))
+	}
+	r := ofRanks(t, rank(0, 143, loading(30), spinning(600)), rank(1, 1, empty(15)))
+	if r.Runs[0].GPUCount != 2 || ids(r, Note) != "failed stopped_early spinning" {
+		t.Errorf("%s\n%s", ids(r, Note), prose(r))
 	}
 }
 

@@ -46,6 +46,10 @@ func (l *recording) newGPU(id logs.Card) *GPU {
 	return g
 }
 
+// finishedByItself reports a command that succeeded and was no rank, such as one trial of a sweep.
+// Nothing is missing from its log, however long the run's other logs go on.
+func (l *recording) finishedByItself() bool { return l.Exit == smi.Some(0) && !l.rank().Known }
+
 // measure finds when the log began and ended, given the time that its last sample shows.
 func (l *recording) measure(lastSample time.Time) {
 	for _, g := range l.gpus {

@@ -82,6 +82,14 @@ type Run struct {
 	length   float64 // seconds, or samples if the logs have no times
 }
 
+// Hang returns when the run hung and until when, in seconds from its start.
+func (r *Run) Hang() (since, until float64, hung bool) {
+	if r.hang == nil {
+		return 0, 0, false
+	}
+	return r.hang.since, r.hang.until, true
+}
+
 // TimeSplit says where a mean card's seconds went. They sum to the run's duration.
 type TimeSplit struct {
 	StartUp    float64 `json:"startup"`

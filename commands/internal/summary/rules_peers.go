@@ -3,13 +3,14 @@ package summary
 import (
 	"fmt"
 	"slices"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // The rules in this file compare a card with the others of its job.
 
 // peerFacts is what a group of cards that look like one job did.
 type peerFacts struct {
-	count       int
 	utilization float64 // the median
 	lastWork    float64 // when the last of them stopped
 	// usualEnd is when the work of most of them had ended.
@@ -19,11 +20,15 @@ type peerFacts struct {
 // peerRules knows the peers of each card that has any.
 type peerRules struct {
 	*Run
-	peersOf map[*GPU]*peerFacts
+	peersOf    map[*GPU]*peerFacts
+	longestLog float64
 }
 
 func (r *Run) comparePeers() peerRules {
 	rules := peerRules{Run: r, peersOf: map[*GPU]*peerFacts{}}
+	for _, g := range r.Cards {
+		rules.longestLog = max(rules.longestLog, g.facts.length)
+	}
 	for _, peers := range r.peers {
 		if len(peers) < 2 || !looksLikeOneJob(peers) {
 			continue
@@ -37,7 +42,7 @@ func (r *Run) comparePeers() peerRules {
 		slices.Sort(ends)
 		// For a card in the lower half, the upper median is the median of the others.
 		middle := len(peers) / 2
-		facts := &peerFacts{count: len(peers), utilization: means[middle], usualEnd: ends[middle], lastWork: ends[len(ends)-1]}
+		facts := &peerFacts{utilization: means[middle], usualEnd: ends[middle], lastWork: ends[len(ends)-1]}
 		for _, g := range peers {
 			rules.peersOf[g] = facts
 		}
@@ -101,7 +106,9 @@ func (p peerRules) logEndedEarly(g *GPU, peers *peerFacts) *claim {
 	if p.hang != nil {
 		goesOn = p.length
 	}
-	if g.hasLeft() || goesOn-end <= p.earlyMargin() {
+	// A log that lasts as long as the others only seems to end early, since the hosts' clocks differ.
+	shorter := p.longestLog - (end - g.Offset)
+	if g.hasLeft() || g.log.finishedByItself() || min(goesOn-end, shorter) <= p.earlyMargin() {
 		return nil
 	}
 	c := &claim{
@@ -114,6 +121,31 @@ func (p peerRules) logEndedEarly(g *GPU, peers *peerFacts) *claim {
 	}
 	if g.log.Exit.Known && g.log.Exit.Value == 0 {
 		c.advice = "Its process exited with status 0, so see whether it had less to do than the others."
+	}
+	return c
+}
+
+func (p peerRules) neverWorked(g *GPU) *claim {
+	if g.facts.work != nil || !g.Overall.MaxUtilization.Known || p.stoppedEarly(g) != nil {
+		return nil
+	}
+	if p.isStillLoading(g) {
+		return &claim{
+			severity: Note,
+			at:       g.end(),
+			brief:    "had not begun to work",
+			detail:   "had not begun to work when the log ended " + p.when(p.length) + ", just after taking memory",
+		}
+	}
+	c := &claim{severity: Warning, at: g.begin(), brief: "never worked", advice: "Check that the job uses the card, or ask for fewer."}
+	c.detail = "never worked in " + p.timeText(g.facts.observed)
+	if peak := g.Overall.MaxUsed.Value; peak >= emptyCard*mebibyte {
+		c.weight = float64(peak)
+		c.brief = "held memory but never worked"
+		c.detail = c.brief + ": " + words.Gibibytes(peak) + " for " + p.timeText(g.facts.observed)
+	}
+	if high := g.Overall.MaxUtilization.Value; high >= noiseUtilization {
+		c.detail += fmt.Sprintf(", with no more than a brief %.0f%% of utilisation", high)
 	}
 	return c
 }
@@ -139,6 +171,13 @@ func (p peerRules) straggler(g *GPU) *claim {
 	}
 }
 
+// gaveMemoryBack also holds on a card that is never empty or quite at rest, such as a desktop's.
+func (g *GPU) gaveMemoryBack() bool {
+	first := float64(g.Timeline[0].UsedLow)
+	last := float64(g.Timeline[len(g.Timeline)-1].UsedLow)
+	return g.facts.stall.Released || last < first+noticeableMemory && last < g.facts.work.peak.Value/2
+}
+
 func (p peerRules) idleTail(g *GPU) *claim {
 	w := g.facts.work
 	if w == nil || p.hang != nil && p.hang.cards[g] || p.stoppedEarly(g) != nil {
@@ -158,7 +197,7 @@ func (p peerRules) idleTail(g *GPU) *claim {
 		advice:   "Release the card when the work ends, or move what follows to a job without one.",
 	}
 	switch {
-	case g.facts.stall.Released && !g.log.FollowsJob && !g.Rank.Known:
+	case g.gaveMemoryBack() && !g.log.FollowsJob && !g.Rank.Known:
 		c.severity = Note
 		c.advice = "The memory had been given back, so the log probably just outlasted the job."
 	case p.Outcome == Failed:

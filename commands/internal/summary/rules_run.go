@@ -52,12 +52,18 @@ func (r *Run) failureClaim() *claim {
 	l := r.firstFailure()
 	status := l.Exit.Value
 	subject := "The job"
-	if l.rank().Known && len(r.logs) > 1 {
+	othersDiffer := slices.ContainsFunc(r.logs, func(other *recording) bool {
+		return other.Exit != l.Exit || other.end.Sub(l.end).Seconds() > r.slack()
+	})
+	if l.rank().Known && othersDiffer {
 		subject = fmt.Sprint("Rank ", l.rank().Value)
 	}
 	c := &claim{severity: Error, at: r.since(l.end), wholeRun: true, brief: "the job failed"}
 	c.detail = fmt.Sprintf("%s failed with exit status %d after %s", subject, status, r.timeText(c.at))
 	c.advice = "Its own output should say why."
+	if g := r.filledUpAt(c.at); g != nil {
+		c.advice = sentences(capital(NameCards([]*GPU{g})), "had just filled up, so it may have run out of memory.", c.advice)
+	}
 	if signal, meaning := signalOf(status); signal != "" {
 		c.detail = fmt.Sprintf("%s was ended by %s (exit status %d) after %s", subject, signal, status, r.timeText(c.at))
 		c.advice = meaning
@@ -66,6 +72,17 @@ func (r *Run) failureClaim() *claim {
 		c.card = r.Cards[own]
 	}
 	return c
+}
+
+// filledUpAt returns a card whose memory reached a peak close to its size shortly before a time.
+func (r *Run) filledUpAt(at float64) *GPU {
+	for _, g := range r.Cards {
+		share, known := g.peakShare()
+		if known && share >= nearFull && at-g.peakAt() <= max(loadingSeconds, r.slack(), r.length/100) {
+			return g
+		}
+	}
+	return nil
 }
 
 func (r *Run) cutOffClaim() *claim {

@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -26,31 +27,6 @@ func (r *Run) isStillLoading(g *GPU) bool {
 		return false
 	}
 	return r.length-(g.Offset+f.filledAt) <= loadingSeconds
-}
-
-func (r *Run) neverWorked(g *GPU) *claim {
-	if g.facts.work != nil || !g.Overall.MaxUtilization.Known {
-		return nil
-	}
-	if r.isStillLoading(g) {
-		return &claim{
-			severity: Note,
-			at:       g.end(),
-			brief:    "had not begun to work",
-			detail:   "had not begun to work when the log ended " + r.when(r.length) + ", just after taking memory",
-		}
-	}
-	c := &claim{severity: Warning, at: g.begin(), brief: "never worked", advice: "Check that the job uses the card, or ask for fewer."}
-	c.detail = "never worked in " + r.timeText(g.facts.observed)
-	if peak := g.Overall.MaxUsed.Value; peak >= emptyCard*mebibyte {
-		c.weight = float64(peak)
-		c.brief = "held memory but never worked"
-		c.detail = c.brief + ": " + words.Gibibytes(peak) + " for " + r.timeText(g.facts.observed)
-	}
-	if high := g.Overall.MaxUtilization.Value; high >= noiseUtilization {
-		c.detail += fmt.Sprintf(", with no more than a brief %.0f%% of utilisation", high)
-	}
-	return c
 }
 
 func (r *Run) lowUtilization(g *GPU) *claim {
@@ -101,6 +77,46 @@ func (r *Run) stalls(g *GPU) *claim {
 		return nil
 	}
 	return c
+}
+
+// spinning speaks of utilisation that was no work, though the job is not known to have hung.
+func (r *Run) spinning(g *GPU) *claim {
+	w := g.sustainedWork()
+	if w == nil || !g.facts.timed || w.observed < hang.Patience {
+		return nil
+	}
+	c := &claim{severity: Warning, brief: "showed about 100% utilisation with no sign of real work"}
+	switch {
+	case g.neverStrained():
+		c.at = g.Offset + w.start
+		c.weight = w.observed
+		c.detail = c.brief + ", " + r.from(c.at)
+		c.advice = "The job may never have begun, as when its processes wait for each other. If it did make progress, its kernels are very small."
+		if r.Outcome != Failed {
+			c.severity = Note
+		}
+	case w.spun >= max(hang.Patience, longPauseShare*w.observed):
+		c.at = g.Offset + w.spunAt
+		c.weight = w.spun
+		c.detail = fmt.Sprintf("%s for %s, first %s", c.brief, r.timeText(w.spun), r.when(c.at))
+		c.advice = "That is how a card waits for another, so look at what the job's other processes did then."
+	default:
+		return nil
+	}
+	return c
+}
+
+// neverStrained reports work that all looks like a hang. With no earlier work to compare it with,
+// it cannot be told from very small kernels.
+func (g *GPU) neverStrained() bool {
+	const idleMemory, throughout = 0.5, 90 // %
+	w := g.facts.work
+	memory := w.memoryActivity.mean()
+	if w.utilization() < hang.PinnedUtilization || !memory.Known || memory.Value >= idleMemory {
+		return false
+	}
+	tally, _ := w.verdicts.Tally()
+	return tally.Percent(verdict.Underfilled) >= throughout
 }
 
 func (r *Run) severalJobs(g *GPU) *claim {

@@ -14,6 +14,7 @@ func newRun(position int, recordings []*recording, cards []*GPU) *Run {
 	r := &Run{logs: recordings}
 	r.describe()
 	someWork := slices.ContainsFunc(cards, func(g *GPU) bool { return g.Counted && g.facts.work != nil })
+	ranksOwn := onlyCardsOfRanks(recordings)
 	for _, g := range cards {
 		if g.facts.timed {
 			g.Offset = g.facts.start.Sub(r.Start).Seconds()
@@ -21,7 +22,7 @@ func newRun(position int, recordings []*recording, cards []*GPU) *Run {
 		if !r.Duration.Known {
 			r.length = max(r.length, g.facts.length)
 		}
-		if g.isInUse(someWork) {
+		if ranksOwn[g] || g.isInUse(someWork) {
 			g.Run = smi.Some(position)
 			r.Cards = append(r.Cards, g)
 		} else {

@@ -21,6 +21,7 @@ const (
 	activeShare      = 0.33 // of the card's usual level; loading weights stays below it
 	vacantShare      = 0.2  // of the memory held while working; below it, the job has left
 	briefSeconds     = 60   // a burst during start-up is no longer than this
+	lightWorkSeconds = 300  // light activity before the work that lasts longer is no warm-up
 	loadingSeconds   = 30   // after taking memory, a card that does nothing may still be about to work
 	loadingStep      = 1.25 // memory that grows by more during slight activity shows that to be loading
 	memoryStep       = 1.05 // memory that grows by more from one burst to the next is still being filled

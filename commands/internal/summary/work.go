@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 )
@@ -16,6 +17,8 @@ type work struct {
 	noise             float64 // the standard error of the mean utilisation
 	stalls            stalls
 	growth            growth
+	spun, spunAt      float64 // the time at about 100% with no sign of real work, and when it first began
+	memoryActivity    weighted
 	mayBeLoading      bool // it was brief, and memory was still being filled in its later half
 
 	startUpPeak, peak Figure // MiB
@@ -55,8 +58,11 @@ func (f workFinder) find(spans []span) *work {
 	first := f.alignWithProduction(spans, bursts[0])
 	last := bursts[len(bursts)-1].last
 	isVacant := f.vacancyTest(spans, bursts, level)
-	// Lighter work at the end is work too, if it lasts.
+	// Lighter work at either end is work too, if it lasts.
 	for _, light := range burstsOf(spans, f.activity, min(noiseUtilization, level/4)) {
+		if light.first < first && isLightWork(spans[light.first:min(light.last+1, first)]) {
+			first = light.first
+		}
 		if light.last > last && light.samples >= 3 && !isVacant(&spans[light.last]) {
 			last = light.last
 		}
@@ -135,6 +141,9 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 	var earlyUsed, used stat
 	for i := range before {
 		w.startUp += before[i].observed()
+		if before[i].isEmpty() {
+			earlyUsed = stat{} // that was another process's memory
+		}
 		earlyUsed.merge(&before[i].used)
 	}
 	var host hostcause.Means
@@ -161,7 +170,14 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 		if s.stalls.longestAt >= w.start { // a pause that the work's first sample ended is start-up
 			w.stalls.merge(&s.stalls)
 		}
+		if s.kind.state == hang.Spinning {
+			if w.spun == 0 {
+				w.spunAt = s.at
+			}
+			w.spun += s.observed()
+		}
 		if s.details != nil {
+			w.memoryActivity.merge(s.details.memoryActivity)
 			w.verdicts.Merge(&s.details.verdicts)
 			host.Merge(&s.details.host)
 		}

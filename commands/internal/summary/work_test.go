@@ -24,6 +24,7 @@ func TestWhereWorkBeginsAndEnds(t *testing.T) {
 		"a burst, then a steady 6%":   {[]stage{empty(5), burst, resting(20), light(100)}, 33, 99, 6},
 		"a burst, then compiling":     {[]stage{empty(5), burst, resting(600), working(100)}, 613, 99, 93},
 		"light loading leads into it": {[]stage{{40, 40000, 10, 2, 90}, working(200)}, 40, 199, 93},
+		"lighter work at first":       {[]stage{resting(20), {400, 40000, 21, 9, 120}, working(800), resting(1)}, 20, 1200, 69},
 		"lighter work at the end":     {[]stage{working(100), {100, 40000, 21, 9, 120}, resting(5)}, 0, 200, 57},
 		"a long pause is within it":   {[]stage{working(100), resting(300), working(600), resting(1)}, 0, 1000, 65.1},
 		"never before the job":        {[]stage{{50, 0, 97, 40, 365}, working(100), resting(1)}, 50, 100, 93},

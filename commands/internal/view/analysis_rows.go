@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -253,8 +254,9 @@ func comparisonRows(c *summary.Comparison) [][]string {
 		before := figureText(change.Figure, change.Baseline)
 		after := figureText(change.Figure, change.Value)
 		difference := number(change.Percent, "%+.1f%%")
-		if before == after && change.Figure == summary.FigureStartUp {
-			difference = "same" // a few milliseconds can be a large share of it
+		// A few milliseconds can be a large share of a start-up.
+		if before == after && (change.Figure == summary.FigureStartUp || math.Abs(change.Percent.Value) < 0.05) {
+			difference = "same"
 		}
 		rows = append(rows, []string{change.Name(), before, after, difference})
 	}

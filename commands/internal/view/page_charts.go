@@ -52,7 +52,7 @@ func newPageCharts(run, baseline *summary.Run, findings []pageFinding) *pageChar
 	c := &pageCharts{Length: p.length, Timed: run.Duration.Known, Clock: -1, Ticks: chart.CountTicks(p.length)}
 	if c.Timed {
 		c.setTimeAxis(run)
-		c.Shades = p.shades(run, findings)
+		c.Shades = p.shades(run)
 		c.Marks = p.marks(findings)
 	}
 	for _, q := range quantities(run) {
@@ -93,14 +93,13 @@ func (c *pageCharts) addFigure(f pageFigure) {
 
 func (p painter) percent(seconds float64) float64 { return 100 * min(max(seconds/p.length, 0), 1) }
 
-func (p painter) shades(run *summary.Run, findings []pageFinding) (shades []shade) {
+func (p painter) shades(run *summary.Run) (shades []shade) {
 	if run.StartUp.Value > 0 {
 		shades = append(shades, shade{"startup", "start-up", 0, p.percent(run.StartUp.Value)})
 	}
-	at := slices.IndexFunc(findings, func(f pageFinding) bool { return f.ID == "hang" && f.At.Known })
-	if at >= 0 {
-		left := p.percent(findings[at].At.Value)
-		shades = append(shades, shade{"hung", "hung", left, p.percent(run.Duration.Value) - left})
+	if since, until, hung := run.Hang(); hung {
+		left := p.percent(since)
+		shades = append(shades, shade{"hung", "hung", left, p.percent(until) - left})
 	}
 	return shades
 }

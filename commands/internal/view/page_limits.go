@@ -1,6 +1,7 @@
 package view
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
@@ -40,7 +41,7 @@ func (p painter) limitStrips() *limitStrips {
 		s.add("", "", p.commonestVerdicts(p.cards))
 	} else {
 		for i, g := range p.cards {
-			s.add(g.Label, colourClass(i), p.commonestVerdicts([]*summary.GPU{g}))
+			s.add(stripName(g, p.cards), colourClass(i), p.commonestVerdicts([]*summary.GPU{g}))
 		}
 	}
 	if len(s.Strips) == 0 {
@@ -48,6 +49,26 @@ func (p painter) limitStrips() *limitStrips {
 	}
 	s.add("baseline", "baseline", p.commonestVerdicts(p.baseline))
 	return s
+}
+
+// stripName is the shortest name that tells a card from the others, since it has only an axis's width.
+func stripName(g *summary.GPU, all []*summary.GPU) string {
+	var sameIndex, sameRank int
+	for _, other := range all {
+		if other.Index == g.Index {
+			sameIndex++
+		}
+		if other.Rank == g.Rank {
+			sameRank++
+		}
+	}
+	switch {
+	case g.Index.Known && sameIndex == 1:
+		return fmt.Sprint("GPU ", g.Index.Value)
+	case g.Rank.Known && sameRank == 1:
+		return fmt.Sprint("rank ", g.Rank.Value)
+	}
+	return g.Label
 }
 
 // commonestVerdicts gives each column the verdict that most cards have in its middle. Only their

@@ -2,6 +2,8 @@ package commands
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -56,6 +58,7 @@ func (o *analyzeOptions) run(_ context.Context, args []string) error {
 	if simulated {
 		sources = demoSources()
 	}
+	defer collectSooner(len(sources))()
 	loaded := loadLogs(o.App, sources, o.reading, summary.Digest)
 	loaded.Demo = loaded.Demo || simulated
 	if len(loaded.Cards) == 0 {
@@ -70,6 +73,17 @@ func (o *analyzeOptions) run(_ context.Context, args []string) error {
 		return err
 	}
 	return unreadLogs(loaded.Notes)
+}
+
+// collectSooner trades some time for memory where the figures of many logs must be kept, since the
+// heap would otherwise grow to twice their size. It returns a function that undoes this.
+func collectSooner(logCount int) (undo func()) {
+	const manyLogs, heapGrowth = 2000, 30 // logs, %
+	if logCount < manyLogs || os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(heapGrowth)
+	return func() { debug.SetGCPercent(before) }
 }
 
 func demoSources() (sources []logs.Source) {

@@ -15,7 +15,7 @@ func Build(gpus []*GPU, keep func(smi.Identity) bool) (Report, []string) {
 	report := Report{Runs: []*Run{}, Findings: []Finding{}, GPUs: []*GPU{}}
 	var unseenOn []string
 	var runs []material
-	for _, together := range groupRuns(recordingsOf(gpus)) {
+	for _, together := range groupRuns(logsOf(gpus)) {
 		cards := countOnce(together)
 		unseenOn = append(unseenOn, narrowToJob(cards)...)
 		cards = slices.DeleteFunc(cards, func(g *GPU) bool { return keep != nil && !keep(g.Identity()) })
@@ -55,14 +55,6 @@ func (r *Report) addRun(m material) {
 	r.Folded = append(r.Folded, folded...)
 }
 
-// recordingsOf relies on the cards of a log standing together.
-func recordingsOf(gpus []*GPU) (recordings []*recording) {
-	for _, g := range gpus {
-		recordings = append(recordings, g.log)
-	}
-	return slices.Compact(recordings)
-}
-
 func asCards(gpus []*GPU) []logs.Card {
 	cards := make([]logs.Card, len(gpus))
 	for i, g := range gpus {
@@ -78,13 +70,7 @@ func sortCards(gpus []*GPU) {
 }
 
 func knownFirst(a, b smi.Optional[int]) int {
-	switch {
-	case a.Known == b.Known:
-		return cmp.Compare(a.Value, b.Value)
-	case a.Known:
-		return -1
-	}
-	return 1
+	return cmp.Or(trueFirst(a.Known, b.Known), cmp.Compare(a.Value, b.Value))
 }
 
 func unseenRemarks(hosts []string) []string {

@@ -17,9 +17,9 @@ type card struct {
 	previous row
 	stretch  stretch
 
-	// ofMachine means that the log follows no job, so the card may have one job after another.
-	ofMachine bool
-	sources   int // how many logs are read with this one
+	// followsNoJob means that the log is of the machine, so the card may have one job after another.
+	followsNoJob bool
+	sources      int // how many logs are read with this one
 
 	clock   clock
 	phases  phases

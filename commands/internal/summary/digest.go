@@ -2,6 +2,7 @@ package summary
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hang"
@@ -20,20 +21,20 @@ const (
 // facts is what judging a run needs of a card, beyond the report's own figures. Times are seconds
 // from the card's first sample, or samples if the log has no times.
 type facts struct {
-	timed      bool
-	ofMachine  bool
-	start      time.Time
-	from       float64 // where the card's part in the run begins, if the log has several jobs
-	length     float64
-	interval   float64
-	observed   float64 // the time with a utilisation reading
-	filledAt   float64 // when its memory last rose by a step
-	gaps       gaps
-	health     health
-	stall      hang.Status
-	work       *work
-	beforeHang *work // the work, should the card's last spin prove to be a hang
-	held       *held // nil unless the log is of the machine, and something was on the card
+	timed        bool
+	followsNoJob bool
+	start        time.Time
+	from         float64 // where the card's part in the run begins, if the log has several jobs
+	length       float64
+	interval     float64
+	observed     float64 // the time with a utilisation reading
+	filledAt     float64 // when its memory last rose by a step
+	gaps         gaps
+	health       health
+	stall        hang.Status
+	work         *work
+	beforeHang   *work // the work, should the card's last spin prove to be a hang
+	held         *held // nil unless the log is of the machine, and something was on the card
 }
 
 // Digest summarises each card of one log. Each part of a log that was appended to has its own.
@@ -59,19 +60,28 @@ func Digest(r *logs.Reader) []*GPU {
 	}
 	gpus = append(gpus, finishPart(r, part, cards, &faults)...)
 	faults.warn(r)
-	if empty := len(r.Parts()) - len(recordingsOf(gpus)); empty > 0 {
+	if empty := len(r.Parts()) - len(logsOf(gpus)); empty > 0 {
 		r.Warn("the report leaves out " + words.Count(empty, "recording") + " in this log that ended before the first sample")
 	}
 	return gpus
 }
 
+// usedCards has cards that are finished. With their spans they would be much of the garbage of many small logs.
+var usedCards sync.Pool
+
 func newCard(r *logs.Reader, position int) *card {
-	c := &card{sources: r.Sources, ofMachine: !r.Identify(position).Rank.Known}
+	c, ok := usedCards.Get().(*card)
+	if !ok {
+		c = new(card)
+	}
+	spans := c.timeline.spans[:0]
+	*c = card{sources: r.Sources, followsNoJob: !r.Identify(position).Rank.Known}
+	c.timeline.spans = spans
 	c.timeline.small = position >= cardsWithMost
 	if parts := r.Parts(); r.Part() < len(parts) {
 		recording := &parts[r.Part()]
 		c.clock.setInterval = true
-		c.ofMachine = c.ofMachine && !recording.FollowsJob && recording.Program == "" && !recording.Rank.Known
+		c.followsNoJob = c.followsNoJob && !recording.FollowsJob && recording.Program == "" && !recording.Rank.Known
 	}
 	return c
 }
@@ -97,6 +107,7 @@ func finishPart(r *logs.Reader, part int, cards []*card, faults *clockFaults) []
 		c.finish(g, points)
 		faults.add(&c.clock)
 		last = max(last, c.clock.last)
+		usedCards.Put(c)
 	}
 	log.measure(time.Unix(0, last))
 	return log.gpus
@@ -161,7 +172,7 @@ func (c *card) finish(g *GPU, points int) {
 // takeStays leaves the card itself with only what holds for all its jobs.
 func (g *GPU) takeStays(stays []stay) {
 	g.stays = stays
-	g.facts = facts{timed: true, ofMachine: true, start: g.facts.start, length: g.facts.length, interval: g.facts.interval}
+	g.facts = facts{timed: true, followsNoJob: true, start: g.facts.start, length: g.facts.length, interval: g.facts.interval}
 	g.Timeline = nil
 	var previous *held
 	for _, s := range stays {
@@ -203,14 +214,14 @@ func (c *card) measure(finder workFinder, stall hang.Status) facts {
 	c.timeline.flush()
 	spans := c.timeline.spans
 	f := facts{
-		timed:     c.isTimed(),
-		ofMachine: c.ofMachine && c.isTimed(),
-		start:     time.Unix(0, c.clock.first).UTC(),
-		length:    c.at,
-		interval:  c.interval(),
-		gaps:      c.gaps,
-		health:    c.health,
-		stall:     stall,
+		timed:        c.isTimed(),
+		followsNoJob: c.followsNoJob && c.isTimed(),
+		start:        time.Unix(0, c.clock.first).UTC(),
+		length:       c.at,
+		interval:     c.interval(),
+		gaps:         c.gaps,
+		health:       c.health,
+		stall:        stall,
 	}
 	if f.interval <= sparseInterval {
 		for i := range spans {
@@ -225,7 +236,7 @@ func (c *card) measure(finder workFinder, stall hang.Status) facts {
 		cut := slices.IndexFunc(spans, func(s span) bool { return s.at+s.seconds/2 >= stall.Since })
 		f.beforeHang = finder.find(spans[:max(cut, 0)])
 	}
-	if f.ofMachine {
+	if f.followsNoJob {
 		f.held = findHeld(spans, f.work)
 	}
 	if f.held != nil {

@@ -22,7 +22,7 @@ func divide(all material) []material {
 	var declared []*GPU
 	var stays []*GPU
 	for _, g := range all.cards {
-		if g.facts.ofMachine {
+		if g.facts.followsNoJob {
 			stays = append(stays, g.staysToReport()...)
 		} else {
 			declared = append(declared, g)
@@ -30,14 +30,30 @@ func divide(all material) []material {
 	}
 	var runs []material
 	if len(declared) > 0 {
-		isOfMachine := func(l *recording) bool { return l.gpus[0].facts.ofMachine }
-		runs = append(runs, material{slices.DeleteFunc(slices.Clone(all.logs), isOfMachine), declared})
+		runs = append(runs, material{logsOf(declared), declared})
 	}
 	for _, job := range groupStays(stays) {
 		sortCards(job)
-		runs = append(runs, material{cutLogs(job), job})
+		cutLogs(job)
+		runs = append(runs, material{logsOf(job), job})
+	}
+	if len(runs) == 0 {
+		return []material{all}
 	}
 	return runs
+}
+
+// logsOf returns the cards' logs, the earliest first.
+func logsOf(cards []*GPU) (logs []*recording) {
+	seen := map[*recording]bool{}
+	for _, g := range cards {
+		if !seen[g.log] {
+			seen[g.log] = true
+			logs = append(logs, g.log)
+		}
+	}
+	slices.SortStableFunc(logs, func(a, b *recording) int { return a.start.Compare(b.start) })
+	return logs
 }
 
 // showsSeveralJobs reports whether some job had left its card before another came.
@@ -132,7 +148,7 @@ func (g *GPU) wasFreeFor(other *GPU) bool {
 }
 
 // cutLogs gives the cards of a job the part of their logs that is the job's.
-func cutLogs(job []*GPU) (parts []*recording) {
+func cutLogs(job []*GPU) {
 	partOf := map[*recording]*recording{}
 	for _, g := range job {
 		log := g.log
@@ -145,7 +161,6 @@ func cutLogs(job []*GPU) (parts []*recording) {
 			part = &recording{file: log.file, gpus: log.gpus, recorded: log.recorded, timed: true, interval: log.interval, start: start}
 			part.UTCOffset = log.UTCOffset
 			partOf[log] = part
-			parts = append(parts, part)
 		}
 		if start.Before(part.start) {
 			part.start = start
@@ -163,8 +178,6 @@ func cutLogs(job []*GPU) (parts []*recording) {
 		}
 		g.log = part
 	}
-	slices.SortStableFunc(parts, func(a, b *recording) int { return a.start.Compare(b.start) })
-	return parts
 }
 
 // hasLeft reports a stay that ends because its job left the card, which was then seen to be empty.

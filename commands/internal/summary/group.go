@@ -2,7 +2,6 @@ package summary
 
 import (
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -40,9 +39,8 @@ type attempt struct {
 	files      map[string]bool
 }
 
-// groupRuns sorts the logs into runs, the earliest first.
+// groupRuns sorts logs, which must be in the order of their starts, into runs.
 func groupRuns(recordings []*recording) [][]*recording {
-	slices.SortStableFunc(recordings, func(a, b *recording) int { return a.start.Compare(b.start) })
 	var attempts []*attempt
 	latest := map[jobKey]*attempt{}
 	for _, l := range recordings {

@@ -46,7 +46,7 @@ func (r *Run) lowUtilization(g *GPU) *claim {
 		advice: "Look at what the host does meanwhile, such as reading input.",
 	}
 	switch {
-	case w.host.Evidence != nil:
+	case w.host != nil:
 		c.advice = sentences(w.host.Evidence.Text, w.host.Advice)
 		if w.host.Evidence == r.Evidence {
 			c.weight += 100 // so that the folded line shows the card whose cause the run names

@@ -111,7 +111,7 @@ func (r *Run) measureWork() {
 		working.add(w.utilization())
 		all.add(w.utilization())
 		starts.addKnown(g.Work.Start)
-		if w.host.Evidence != nil && (mostWaiting == nil || w.utilization() < mostWaiting.utilization()) {
+		if w.host != nil && (mostWaiting == nil || w.utilization() < mostWaiting.utilization()) {
 			mostWaiting = w
 		}
 	}
@@ -122,7 +122,7 @@ func (r *Run) measureWork() {
 	r.MaxSpeedup = verdict.MaxSpeedup(working.mean())
 	r.StartUp = starts.highest()
 	if mostWaiting != nil {
-		r.Finding = mostWaiting.host
+		r.Finding = *mostWaiting.host
 		r.CauseIsFinding = mostWaiting.isLow()
 	}
 	tally, basis := workVerdicts(r.Cards)

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hang"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
@@ -118,9 +119,14 @@ type Point struct {
 	Power                                        float32 // W
 
 	SMActive, Tensor float32
-	MemoryActivity   float32         // DRAM activity, or without counters the memory controller's
-	Verdict          verdict.Verdict // the commonest; empty if there is none
+	MemoryActivity   float32 // DRAM activity, or without counters the memory controller's
+
+	// verdict is a position in [verdict.All] plus one, or 0. A name would make every point a third larger.
+	verdict uint8
 }
+
+// Verdict returns the position in [verdict.All] of the commonest verdict, or -1 if there is none.
+func (p Point) Verdict() int { return int(p.verdict) - 1 }
 
 // pointsOf thins the spans to a number of points, and so uses them up.
 func pointsOf(spans []span, most int) []Point {
@@ -133,8 +139,8 @@ func pointsOf(spans []span, most int) []Point {
 	}
 	for i := 1; i < len(points); i++ {
 		// A verdict is of several samples, and is kept with the first of them.
-		if points[i].Verdict == "" && spans[i].details != nil {
-			points[i].Verdict = points[i-1].Verdict
+		if points[i].verdict == 0 && spans[i].details != nil {
+			points[i].verdict = points[i-1].verdict
 		}
 	}
 	return points
@@ -160,7 +166,7 @@ func (s *span) point() Point {
 	}
 	if d.verdicts != (verdict.Totals{}) {
 		tally, _ := d.verdicts.Tally()
-		p.Verdict = tally.Shares()[0].Verdict
+		p.verdict = uint8(1 + slices.Index(verdict.All(), tally.Shares()[0].Verdict))
 	}
 	return p
 }

@@ -61,7 +61,7 @@ func (c *card) startsAfresh(used float64) bool {
 // probe or a step of start-up, and stays with what follows.
 func (c *card) hadWholeJob() bool {
 	o := &c.occupancy
-	if !c.ofMachine || !c.isTimed() || c.interval() > sparseInterval {
+	if !c.followsNoJob || !c.isTimed() || c.interval() > sparseInterval {
 		return false
 	}
 	lasted := o.left.sample-o.taken.sample >= leastSamples && o.left.at-o.taken.at >= briefSeconds

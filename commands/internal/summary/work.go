@@ -23,7 +23,7 @@ type work struct {
 
 	startUpPeak, peak Figure // MiB
 	verdicts          verdict.Totals
-	host              hostcause.Finding
+	host              *hostcause.Finding // nil without evidence
 }
 
 func (w *work) utilization() float64 { return w.busy.mean().Value }
@@ -188,7 +188,7 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 	w.startUpPeak = earlyUsed.highest()
 	w.peak = used.highest()
 	if cause := hostcause.Judge(&host, w.utilization()); cause.Evidence != nil {
-		w.host = cause
+		w.host = new(cause)
 	}
 	return w
 }

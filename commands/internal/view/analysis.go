@@ -100,9 +100,13 @@ func (r Analysis) findingLines(s Style) string {
 		return s.prose("", r.allClear())
 	}
 	var out strings.Builder
-	for _, f := range r.Folded {
+	shown, more := firstFew(r.Folded, mostFindings)
+	for _, f := range shown {
 		label := s.paint(severityColor(f.Severity), string(f.Severity)+":")
 		out.WriteString(s.prose(pad(label, len("warning: ")), r.findingText(f)))
+	}
+	if more > 0 {
+		out.WriteString(s.prose("", fmt.Sprintf("and %d more, none of them worse. --json has them all.", more)))
 	}
 	return out.String()
 }

@@ -16,10 +16,11 @@ func shownCards(run *summary.Run) []*summary.GPU {
 	return run.Cards
 }
 
-// cardTable gives each run's cards a row each.
+// cardTable gives each run's cards a row each. Of many runs it shows those that the page charts.
 func (r Analysis) cardTable(s Style) string {
-	sections := make([]string, len(r.Runs))
-	for position, run := range r.Runs {
+	var sections []string
+	for _, position := range r.chooseRuns(mostChartedRuns) {
+		run := r.Runs[position]
 		var out strings.Builder
 		if len(r.Runs) > 1 {
 			out.WriteString(s.prose(s.paint(strong, fmt.Sprintf("Run %d: ", position+1)), run.Headline))
@@ -31,7 +32,11 @@ func (r Analysis) cardTable(s Style) string {
 			out.WriteString(cardGrid(s, gpus, run))
 		}
 		out.WriteString(factLines(s, "", runFacts(run)))
-		sections[position] = out.String()
+		sections = append(sections, out.String())
+	}
+	if shown := len(sections); shown < len(r.Runs) {
+		note := fmt.Sprintf("The cards of %d of the %d runs are shown: the worst and the latest. --format csv has them all.", shown, len(r.Runs))
+		sections = append(sections, s.prose("", note))
 	}
 	return strings.Join(sections, "\n")
 }

@@ -21,22 +21,35 @@ import (
 
 const partSeparator = " · "
 
+// timeShare is one part of a run's time, with the class that colours it on the page.
+type timeShare struct {
+	class, name string
+	seconds     float64
+}
+
+func (t timeShare) text() string { return t.name + " " + words.Duration(t.seconds) }
+
+func timeShares(t *summary.TimeSplit) []timeShare {
+	return []timeShare{
+		{"startup", "start-up", t.StartUp},
+		{"working", "working", t.Working},
+		{"waiting", "waiting", t.Waiting},
+		{"hung", "hung", t.Hung},
+		{"tail", "idle", t.Tail},
+		{"unobserved", "unobserved", t.Unobserved},
+	}
+}
+
 // timeParts says where a run's time went, and what it took.
 func timeParts(run *summary.Run) (parts []string) {
 	if t := run.Time; t != nil && run.GPUCount > 0 && run.Duration.Value > 0 {
 		// What would be written as nothing, or is a hair of the run, is left out.
 		least := max(0.05, min(run.Duration.Value/100, 5))
-		add := func(name string, seconds float64) {
-			if seconds >= least {
-				parts = append(parts, name+" "+words.Duration(seconds))
+		for _, share := range timeShares(t) {
+			if share.seconds >= least {
+				parts = append(parts, share.text())
 			}
 		}
-		add("start-up", t.StartUp)
-		add("working", t.Working)
-		add("waiting", t.Waiting)
-		add("hung", t.Hung)
-		add("idle", t.Tail)
-		add("unobserved", t.Unobserved)
 	}
 	switch {
 	case run.Capacity.Known:

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +16,41 @@ func TestMarkdownKeepsOutsideTextAsText(t *testing.T) {
 	want := "\\[a\\](https:\u2060//x.y) &lt;b\\> \\`c\\` \\*d\\* \\| @\u2060e \\# f"
 	if got != want {
 		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+// analysisOf reports on a log with a row a minute, of the memory, utilisation and power that row gives.
+func analysisOf(minutes int, row func(minute int) string) Analysis {
+	var text strings.Builder
+	text.WriteString("timestamp, memory.used [MiB], utilization.gpu [%], power.draw [W]\n")
+	for minute := range minutes {
+		fmt.Fprintf(&text, "2026/01/05 %02d:%02d:00.000, %s\n", minute/60, minute%60, row(minute))
+	}
+	loaded := logs.Load([]logs.Source{logs.FromText("x", text.String())}, smilog.Options{}, summary.Digest)
+	report, _ := summary.Build(slices.Concat(loaded.Results...), nil)
+	return Analysis{Report: report}
+}
+
+func TestManyRunsGetARowEachAndSomeTheirCards(t *testing.T) {
+	table := analysisOf(600, func(minute int) string {
+		if minute%10 >= 8 {
+			return "0, 0, 60"
+		}
+		return "9000, 40, 200"
+	}).Table(Style{Width: 100})
+	for text, count := range map[string]int{"60 runs: 40% utilised": 1, " in x ": 60, "warning:": 50, "and 10 more": 1, "CARD": 12} {
+		if strings.Count(table, text) != count {
+			t.Fatalf("want %q %d times in\n%s", text, count, table)
+		}
+	}
+}
+
+func TestThePageShadesAHangOnlyWhileItLasts(t *testing.T) {
+	run := analysisOf(101, func(minute int) string {
+		return []string{"9000, 90, 350", "9000, 100, 85", "0, 0, 60"}[min(minute/40, 2)]
+	}).Runs[0]
+	if shades := newPageCharts(run, nil, nil).Shades; len(shades) != 1 || shades[0].Left != 40 || shades[0].Width != 40 {
+		t.Errorf("%+v", shades)
 	}
 }
 

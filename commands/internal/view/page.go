@@ -99,8 +99,7 @@ func (r Analysis) page() page {
 		AllClear: r.allClear(),
 	}
 	p.Warnings, p.MoreWarnings = firstFew(r.Warnings, mostRemarks)
-	findings := r.pageFindings()
-	p.Findings, p.MoreFindings = firstFew(findings, mostFindings)
+	p.Findings, p.MoreFindings = r.pageFindings()
 	if r.Comparison != nil {
 		p.Effect = r.Effect
 		p.Sentence = r.Sentence
@@ -129,12 +128,13 @@ func (r Analysis) tone() string {
 	return "good"
 }
 
-func (r Analysis) pageFindings() []pageFinding {
-	findings := make([]pageFinding, len(r.Folded))
-	for i, f := range r.Folded {
+func (r Analysis) pageFindings() (findings []pageFinding, more int) {
+	shown, more := firstFew(r.Folded, mostFindings)
+	findings = make([]pageFinding, len(shown))
+	for i, f := range shown {
 		findings[i] = pageFinding{Folded: f, Number: i + 1, Text: r.findingText(f)}
 	}
-	return findings
+	return findings, more
 }
 
 // chooseRuns returns the positions of at most so many runs, in order. It prefers the one that is

@@ -86,7 +86,7 @@ func (p painter) commonestVerdicts(cards []*summary.GPU) (columns [stripColumns]
 			if len(points) == 0 || points[0].At > at {
 				continue
 			}
-			if kind := slices.Index(all, points[0].Verdict); kind >= 0 && all[kind] != verdict.Unknown {
+			if kind := points[0].Verdict(); kind >= 0 && all[kind] != verdict.Unknown {
 				counts[kind][column]++
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
-	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // pageRun is a run's section of the page.
@@ -93,18 +92,12 @@ func timeSegments(run *summary.Run, longest float64) (segments []timeSegment) {
 	if run.Time == nil || run.GPUCount == 0 {
 		return nil
 	}
-	add := func(class, name string, seconds float64) {
-		if seconds > 0 {
-			part := timePart{class, name + " " + words.Duration(seconds)}
-			segments = append(segments, timeSegment{part, 100 * seconds / longest})
+	for _, share := range timeShares(run.Time) {
+		if share.seconds > 0 {
+			part := timePart{share.class, share.text()}
+			segments = append(segments, timeSegment{part, 100 * share.seconds / longest})
 		}
 	}
-	add("startup", "start-up", run.Time.StartUp)
-	add("working", "working", run.Time.Working)
-	add("waiting", "waiting", run.Time.Waiting)
-	add("hung", "hung", run.Time.Hung)
-	add("tail", "idle", run.Time.Tail)
-	add("unobserved", "unobserved", run.Time.Unobserved)
 	return segments
 }
 

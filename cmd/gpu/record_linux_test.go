@@ -285,8 +285,10 @@ func TestOneReportForAnMPIJob(t *testing.T) {
 func TestAnUnrecordedEndIsReported(t *testing.T) {
 	t.Parallel()
 	rig, log := rigtest.New(t, "550", "gpu util=50"), t.TempDir()+"/x.log"
+	// The scenario is replaced in one step, since the rig would take an empty one for a lost card.
+	hangDriver := fmt.Sprintf("echo gpu delay_ms=600000 >%[1]s.new; mv %[1]s.new %[1]s", rig.Scenario)
 	_, stderr, code := runGPU(t, rig, "record", "-o", log, "--interval", "100ms", "--",
-		"sh", "-c", untilLogged(log, " 50 %")+"; echo gpu delay_ms=600000 >"+rig.Scenario+"; sleep 5")
+		"sh", "-c", untilLogged(log, " 50 %")+"; "+hangDriver+"; sleep 5")
 	wantExit(t, code, 0)
 	wantText(t, stderr, "no sample for the last")
 }

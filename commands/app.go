@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
@@ -58,11 +59,39 @@ func (a *App) Run(args []string) int {
 // rejectedCall gives cobra's complaint about a command line the form of our own errors.
 func rejectedCall(cmd *cobra.Command, err error) error {
 	hint := "see `" + cmd.CommandPath() + " --help`"
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		flag := invalid.GetFlag()
+		return wrongCall("--%s takes %s, not %q", flag.Name, kindOfValue(flag), invalid.GetValue()).try(hint)
+	}
 	message, similar, suggested := strings.Cut(err.Error(), "\n\nDid you mean this?")
 	if suggested {
 		hint = "did you mean " + strings.Join(strings.Fields(similar), " or ") + "?"
 	}
 	return wrongCall("%s", message).try(hint)
+}
+
+func kindOfValue(flag *pflag.Flag) string {
+	switch flag.Value.Type() {
+	case "duration":
+		return "a time such as 30s, 10m or 24h"
+	case "float64":
+		return "a number without a unit"
+	case "int":
+		return "a whole number"
+	case "intSlice":
+		return "whole numbers"
+	case "bool":
+		return "true or false"
+	}
+	return "another value"
+}
+
+// noArguments is for the commands that take cards only through --gpu.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return wrongCall("%s takes no arguments, but got %q", cmd.CommandPath(), args[0]).try("choose cards with -i, as in -i 0,2-3")
 }
 
 // connect chooses between the real machine and the simulated one.

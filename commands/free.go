@@ -71,7 +71,7 @@ With --pick, print the UUIDs of free cards. It reserves nothing.`,
 	flags.IntSliceVar(&o.scope.PIDs, "pid", nil, "end only these `PIDs` and their workers")
 	flags.StringVar(&o.scope.Job, "job", "", "end only the Slurm job with this `id`")
 	flags.StringVar(&o.scope.AfterJob, "after-job", "", "in a Slurm epilog, end what --user left after job `id`")
-	flags.BoolVar(&o.scope.Orphans, "orphans", false, "also end the workers that dead jobs left behind")
+	flags.BoolVar(&o.scope.Orphans, "orphans", false, "end what dead jobs left behind, as well as running jobs")
 	flags.DurationVar(&o.timing.Grace, "grace", 5*time.Second, "time from SIGTERM to SIGKILL; 0 skips SIGTERM")
 	flags.DurationVar(&o.timing.Settle, "settle", 5*time.Second, "how long to wait for the memory to return")
 	flags.DurationVar(&o.timing.Restart, "restart-watch", reclaim.RestartWatch, "how long to watch for a job's restart")

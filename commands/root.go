@@ -45,7 +45,7 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	root.SetErr(a.stderr)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.format, "format", formatTable, "output `form`: table, json, csv, prometheus or markdown")
+	flags.StringVar(&a.format, "format", formatTable, "output `form`: table, json or csv; for some commands, prometheus or markdown")
 	flags.BoolVar(&a.json, "json", false, "the same as --format json")
 	flags.StringArrayVarP(&a.gpus, "gpu", "i", nil, "only these `GPUs`, by index (0,2-3), UUID, bus id or /dev/nvidiaN")
 	flags.BoolVar(&a.demo, "demo", false, "use a simulated machine")

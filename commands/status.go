@@ -31,7 +31,7 @@ is on it, and any fault. Then say which cards are free. Bare gpu does the same.`
   gpu --processes
   gpu --watch
   gpu status --check`,
-		Args:              cobra.NoArgs,
+		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	cmd.RunE = a.action(bindStatusFlags(a, cmd).run)

@@ -30,8 +30,8 @@ func newUsage(a *App) *cobra.Command {
 		Long: `Turn usage logs into GPU-hours, idle hours and energy for each user, and say
 who is idle now. The logs of several hosts make one report.
 
-One line in your crontab keeps the log:
-  * * * * * gpu users --log $HOME/gpu-usage/$(hostname).csv`,
+One line in your crontab keeps the log. Give cron the full path of gpu:
+  * * * * * /usr/bin/gpu users --log $HOME/gpu-usage/$(hostname).csv`,
 		Example: `  gpu usage ~/gpu-usage --since 7d
   gpu usage box1.csv box2.csv --by day
   gpu usage ~/gpu-usage --since 2026-03-01 --until 2026-04-01 --format csv

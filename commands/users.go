@@ -41,7 +41,7 @@ that hold memory and do no work.`,
   gpu users --children --sort host
   gpu users --log ~/gpu-usage.csv
   gpu users --format prometheus`,
-		Args:              cobra.NoArgs,
+		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              a.action(o.run),
 	}

@@ -34,6 +34,8 @@ type Health struct {
 	Faults []Fault
 	// ResetEvidence is what the driver said, if it said that the card needs a reset.
 	ResetEvidence string
+	// ComputeProhibited means that the card's compute mode lets no job start, which is no fault.
+	ComputeProhibited bool
 	// Readings has the utilisation, the temperature, the power and its limit, and the clock reasons.
 	Readings Sample
 }
@@ -54,7 +56,12 @@ func (c *Client) Health(ctx context.Context, cards []Card) (map[int]Health, erro
 		} else if isKind(card.Err(), CardLost) {
 			answer.lost = true // a card that has fallen off the bus often says only "Unknown Error"
 		}
-		health[card.Index] = Health{Faults: answer.faults(), ResetEvidence: answer.resetEvidence, Readings: answer.readings}
+		health[card.Index] = Health{
+			Faults:            answer.faults(),
+			ResetEvidence:     answer.resetEvidence,
+			ComputeProhibited: answer.prohibited,
+			Readings:          answer.readings,
+		}
 	}
 	return health, err
 }
@@ -75,6 +82,7 @@ type healthAnswer struct {
 	resetEvidence string
 	remapFailed   bool
 	eccErrors     bool
+	prohibited    bool
 }
 
 func (a *healthAnswer) faults() []Fault {
@@ -128,6 +136,8 @@ func (a *healthAnswer) note(field, cell string) {
 	switch field {
 	case eccField:
 		a.eccErrors = isSet
+	case computeModeField:
+		a.prohibited = cell == "Prohibited"
 	case remapFailedField:
 		a.remapFailed = isSet
 	case remapPendingField, retirePendingField, resetRequiredField, drainAndResetField:

@@ -11,6 +11,7 @@ import (
 
 const (
 	reasonsField       = "clocks_throttle_reasons.active"
+	computeModeField   = "compute_mode"
 	eccField           = "ecc.errors.uncorrected.volatile.total" // since the driver loaded; the aggregate is history
 	retirePendingField = "retired_pages.pending"
 	resetRequiredField = "reset_status.reset_required"
@@ -24,7 +25,7 @@ const (
 func healthFields(driver string) []string {
 	fields := []string{
 		"utilization.gpu", "temperature.gpu", "power.draw", "enforced.power.limit",
-		reasonsField, eccField, retirePendingField,
+		reasonsField, computeModeField, eccField, retirePendingField,
 	}
 	major, _, _ := strings.Cut(driver, ".")
 	version, err := strconv.Atoi(major)

@@ -67,6 +67,20 @@ func TestStatusOfEachKindOfCard(t *testing.T) {
 	})
 }
 
+func TestCommandsAgreeOnAnEmptyCardThatCannotBeUsed(t *testing.T) {
+	t.Parallel()
+	rigtest.Each(t, func(t *testing.T, version string) {
+		rig := rigtest.New(t, version, "gpu ecc_uncorrected=2\ngpu compute_mode=2\ngpu uuid=GPU-usable")
+		status, _, _ := runGPU(t, rig)
+		wantText(t, status, "Free: GPU 1,2 (but GPU 1 prohibits compute)\n")
+		free, _, _ := runGPU(t, rig, "free")
+		wantText(t, free, "free, but has a fault: ECC errors\n", "free, but prohibits compute\n")
+		picked, _, code := runGPU(t, rig, "free", "--pick", "1")
+		wantExit(t, code, 0)
+		wantText(t, picked, "GPU-usable\n")
+	})
+}
+
 func TestStatusNamesTheFaultWhenNoChosenCardWorks(t *testing.T) {
 	rig := parallelRig(t)
 	for _, c := range []struct{ scenario, flags, fault string }{

@@ -19,13 +19,15 @@ func binaryFile() error {
 		"unpack an archive first, since only gzip is read directly; from a workbook, save the sheet as CSV")
 }
 
-// processList recognises the headers of pmon and --query-compute-apps, whose rows are not cards.
+// processList recognises the headers of pmon, --query-compute-apps and the usage log, whose rows are not cards.
 func processList(h header) error {
 	names := "," + strings.ToLower(strings.Join(h.cells, ",")) + ","
 	hasPID := strings.Contains(names, ",pid,")
 	switch {
 	case hasPID && isDmonHeader(h.cells):
 		return otherKind("this is a log of nvidia-smi pmon, whose rows are processes, not GPUs", recordHint)
+	case hasPID && strings.Contains(names, ",card_utilization_pct,"):
+		return otherKind("this is a usage log, whose rows are processes", "read it with `gpu usage`")
 	case strings.Contains(names, "used_gpu_memory") || hasPID && containsAny(names, "process_name", "used_memory"):
 		return otherKind("this is a list of processes (--query-compute-apps), not a log of GPUs", recordHint)
 	}

@@ -172,6 +172,7 @@ func TestRefusals(t *testing.T) {
 		{"prose", "Dear colleague,\nthe GPU is yours.\n", "not nvidia-smi's query CSV"},
 		{"a script's header only", "time,gpu_util\n", "a header but no samples"},
 		{"header only", bestKnownHeader, "a header but no samples"},
+		{"a usage log", "time,host,gpu,uuid,card_utilization_pct,card_power_w,pid,user\n2026-03-02T10:00:00Z,box1,0,GPU-a,97,361.5,7,bob\n", "usage log"},
 		{"pmon", "# gpu pid type sm mem enc dec command\n# Idx # C/G % % % % name\n0 42 C 5 1 - - python\n", "pmon"},
 		{"processes", "timestamp, pid, used_gpu_memory [MiB]\n" + stamp(0) + ", 42, 500 MiB\n", "list of processes"},
 		{"XML", "<?xml version=\"1.0\" ?>\n<nvidia_smi_log>\n", "nvidia-smi -q"},

@@ -103,7 +103,7 @@ func (c *reviewedCard) addColumns(totals *verdictTotals, s *smi.Sample, basis ve
 // status has the readings of the time under the card's own verdict, and the waiting of all its work.
 func (c *reviewedCard) status(id smi.Identity) Status {
 	run := c.timeline.divide(c.locator.Locate())
-	tally, basis := run.whole.Tally()
+	_, basis := run.whole.Tally()
 	main := run.mainVerdict(&c.thresholds)
 	totals := c.byVerdict[verdictKey{basis, main}]
 	if totals == nil { // all its idle time had counters, which the coarse answer has taken over
@@ -117,7 +117,7 @@ func (c *reviewedCard) status(id smi.Identity) Status {
 
 	s := newStatus(id, "", &d)
 	s.Flags = append([]verdict.Flag{}, c.flags...)
-	s.Shares = tally.Shares()
+	s.Shares = run.shares()
 	for i, column := range c.columns {
 		s.Metrics = append(s.Metrics, Metric{column, totals.columns[i].rounded()})
 	}

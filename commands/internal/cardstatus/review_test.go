@@ -127,3 +127,11 @@ func TestLogsThatAreMostlyIdle(t *testing.T) {
 		}
 	}
 }
+
+func TestTimeWithoutReadingsIsNotIdle(t *testing.T) {
+	s := review(t, logs.FromText("a.log", dmonHeader+rows(30, "0 99 90 - - - -")+rows(70, "0 - - - - - -")))[0]
+	// The sample at a stop counts with the work beside it.
+	if got, want := fmt.Sprint(s.Verdict, " ", s.Shares), "memory [{unknown 69} {memory 31}]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -48,6 +48,12 @@ func (st *stretch) absorb(next *stretch) {
 	st.host.Merge(&next.host)
 }
 
+// isUnread reports a stretch in which the card gave no sign of work or rest.
+func (st *stretch) isUnread() bool {
+	mean := st.readings.Mean()
+	return st.verdict == verdict.Unknown && !mean.Get(verdict.Utilization).Known && !mean.Get(verdict.Engine).Known
+}
+
 // liesIn reports whether the stretch and the work share at least half of the shorter of the two.
 func (st *stretch) liesIn(work summary.SampleRange) bool {
 	shared := min(st.samples.End, work.End) - max(st.samples.First, work.First)
@@ -97,6 +103,7 @@ type dividedRun struct {
 	work        stretch
 	located     *summary.LocatedWork // nil if none was
 	whole       verdict.Totals       // with all that is outside the work as idle
+	unread      verdict.Totals       // the time outside the work that has no readings, which whole leaves out
 	busyStartUp bool                 // the card was active before its work
 }
 
@@ -114,8 +121,12 @@ func (t *timeline) divide(work *summary.LocatedWork) dividedRun {
 	for i := range t.stretches {
 		st := &t.stretches[i]
 		active := st.verdict != verdict.Idle
+		outside := i < first || i > last
 		switch {
-		case i < first || i > last:
+		case outside && st.isUnread():
+			run.unread.Merge(&st.totals)
+			continue
+		case outside:
 			run.busyStartUp = run.busyStartUp || active && i < first
 			st.totals.CountAsIdle()
 		case active || located:
@@ -124,6 +135,16 @@ func (t *timeline) divide(work *summary.LocatedWork) dividedRun {
 		run.whole.Merge(&st.totals)
 	}
 	return run
+}
+
+// shares divides all the time, in which what was not read stays unknown.
+func (run *dividedRun) shares() []verdict.Share {
+	tally, _ := run.whole.Tally()
+	unread, _ := run.unread.Tally()
+	for v, samples := range unread {
+		tally[v] += samples
+	}
+	return tally.Shares()
 }
 
 // overall is the mean of the work with its pauses, at the utilisation that `gpu analyze` gives it.

@@ -109,6 +109,8 @@ func (c call) cell(field string, gpu int, l load) (header, value string) {
 		return plain(strconv.Itoa(len(c.cards)))
 	case "mig.mode.current":
 		return plain("Disabled")
+	case "compute_mode":
+		return plain("Default")
 	case "pstate":
 		return plain("P0")
 	case "ecc.errors.uncorrected.volatile.total":

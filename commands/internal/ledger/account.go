@@ -36,8 +36,21 @@ type GPU struct {
 	// Unreadable means that we cannot tell what is on the card.
 	Unreadable bool `json:"unreadable"`
 	NeedsReset bool `json:"needs_reset"`
-	// HasFault means that the health check has found something, which need not keep the card from being free.
-	HasFault bool `json:"-"`
+	// Health is what the health check has found, which need not keep the card from being free.
+	Health smi.Health `json:"-"`
+}
+
+// Obstacle completes "GPU 0" with why a free card is no place to start a job. It is empty for most.
+func (g GPU) Obstacle() string {
+	switch {
+	case g.MIG:
+		return "is in MIG mode" // CUDA then runs only in an instance
+	case len(g.Health.Faults) > 0:
+		return "has a fault that `gpu status` shows"
+	case g.Health.ComputeProhibited:
+		return "prohibits compute"
+	}
+	return ""
 }
 
 // Unexplained reports whether more memory is unattributed than the driver would take for itself.

@@ -30,8 +30,8 @@ func (l *Ledger) ApplyHealth(health map[int]smi.Health, err error) {
 	}
 	for i := range l.GPUs {
 		g := &l.GPUs[i]
-		faults := health[g.Index].Faults
-		g.HasFault = len(faults) > 0
+		g.Health = health[g.Index]
+		faults := g.Health.Faults
 		switch {
 		case g.Unreadable:
 			continue // its reason already quotes the driver
@@ -39,7 +39,7 @@ func (l *Ledger) ApplyHealth(health map[int]smi.Health, err error) {
 			g.Free = false
 			g.Reason = "it is lost"
 		case slices.Contains(faults, smi.FaultNeedsReset):
-			g.markNeedsReset(health[g.Index].ResetEvidence)
+			g.markNeedsReset(g.Health.ResetEvidence)
 		}
 	}
 }

@@ -23,13 +23,13 @@ type Caller struct {
 	OS      string // as runtime.GOOS names it
 }
 
-// Suggest gives the commands that would free the cards: for other users' processes, and then for
-// the caller's. Orphans get a command of their own, which ends no running job.
+// Suggest gives the commands that would free the cards: for the caller's processes, and then for
+// other users'. Orphans get a command of their own, which ends no running job.
 func Suggest(survey Survey, caller Caller) (suggestions []Suggestion) {
-	for _, mine := range []bool{false, true} {
+	for _, mine := range []bool{true, false} {
 		a := adviser{Survey: survey, caller: caller, mine: mine}
-		suggestions = append(suggestions, a.forJobs()...)
 		suggestions = append(suggestions, a.forOrphans()...)
+		suggestions = append(suggestions, a.forJobs()...)
 	}
 	return suggestions
 }

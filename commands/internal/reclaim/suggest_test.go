@@ -14,9 +14,9 @@ func TestSuggestions(t *testing.T) {
 	theirs.UID = other
 	m.allocate(theirs, 2)
 	want := []Suggestion{
-		{"To end 1 running process of other users", "sudo gpu free --kill --user other 2"},
-		{"To end your running process", "gpu free --kill 0"},
 		{"To end your 2 orphans", "gpu free --kill --orphans 1"},
+		{"To end your running process", "gpu free --kill 0"},
+		{"To end 1 running process of other users", "sudo gpu free --kill --user other 2"},
 	}
 	check := func(os string) {
 		t.Helper()
@@ -26,10 +26,10 @@ func TestSuggestions(t *testing.T) {
 	}
 	check("linux")
 
-	want[0] = Suggestion{"To end 1 running process of other users, as an administrator", "gpu free --kill --user other 2"}
+	want[2] = Suggestion{"To end 1 running process of other users, as an administrator", "gpu free --kill --user other 2"}
 	check("windows")
 
 	m.allocate(m.start(40, 1, "train"), 1) // beside the orphans
-	want[2].Command = "gpu free --kill --pid 21,22"
+	want[0].Command = "gpu free --kill --pid 21,22"
 	check("windows")
 }

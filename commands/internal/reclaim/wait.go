@@ -33,15 +33,10 @@ func usableCards(l *ledger.Ledger) (uuids []string) {
 
 // whyNotPicked says why a free card is no place to start a job, if it is not.
 func whyNotPicked(g ledger.GPU) string {
-	switch {
-	case g.MIG:
-		return "is in MIG mode" // CUDA then runs only in an instance
-	case g.HasFault:
-		return "has a fault that `gpu status` shows"
-	case g.UUID == "":
+	if g.UUID == "" {
 		return "has no UUID"
 	}
-	return ""
+	return g.Obstacle()
 }
 
 // Unmet says why the goal is not met, or nothing if it is.

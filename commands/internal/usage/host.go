@@ -27,6 +27,7 @@ type hostTally struct {
 	cards    map[int]*cardTally
 	spells   spells
 	last     time.Time     // of its latest sample up to the end of the period
+	next     time.Time     // of its first sample after that
 	step     time.Duration // the latest that was no gap
 	afterGap bool
 
@@ -120,4 +121,14 @@ func (h *hostTally) kept() (cards []*cardTally) {
 		}
 	}
 	return cards
+}
+
+// spanGap keeps a host in the report if the whole period lies in a gap of its log.
+func (h *hostTally) spanGap() {
+	if h.last.IsZero() || h.next.IsZero() || len(h.kept()) > 0 {
+		return
+	}
+	for _, card := range h.cards {
+		card.inPeriod = card.chosen
+	}
 }

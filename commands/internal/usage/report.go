@@ -100,8 +100,9 @@ func (t *tally) report(notes *logs.Notes) Report {
 	for _, name := range slices.Sorted(maps.Keys(t.hosts)) {
 		host := t.hosts[name]
 		if !host.last.IsZero() && !host.isLogging(until) {
-			notes.Warnings = append(notes.Warnings, fmt.Sprintf("%s has no sample after %s", name, t.clock(host.last)))
+			notes.Warnings = append(notes.Warnings, t.silenceOf(host))
 		}
+		host.spanGap()
 		r.LoggedCards = append(r.LoggedCards, host.identities()...)
 		if cards := host.kept(); len(cards) > 0 {
 			sum := r.addHost(host, cards)
@@ -114,6 +115,13 @@ func (t *tally) report(notes *logs.Notes) Report {
 	r.Days = t.dayTotals(Period{since, until}, r.GPUCount)
 	sortLongestFirst(r.Idle)
 	return r
+}
+
+func (t *tally) silenceOf(host *hostTally) string {
+	if host.next.IsZero() {
+		return fmt.Sprintf("%s has no sample after %s", host.name, t.clock(host.last))
+	}
+	return fmt.Sprintf("%s has no sample between %s and %s", host.name, t.clock(host.last), t.clock(host.next))
 }
 
 // addHost lists a host and its cards, and returns their sum.

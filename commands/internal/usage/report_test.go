@@ -252,3 +252,13 @@ func TestIdleHolderThatWorksOnAnotherCard(t *testing.T) {
 		t.Errorf("%+v", r.Idle)
 	}
 }
+
+func TestAHostThatWasDownForTheWholePeriodIsUnobserved(t *testing.T) {
+	down := samplesAt("down", 90, append(span(0, 10, 1), span(50, 59, 1)...)...)
+	r, warnings := mustSummarize(t, Options{Period: Period{minute(20), minute(40)}}, samplesAt("up", 90, span(0, 59, 1)...), down)
+	wantNear(t, "held", r.Hours, 1.0/3)
+	wantNear(t, "unobserved", r.UnobservedHours, 1.0/3)
+	if want := []string{"down has no sample between 2026-03-02 10:10 and 2026-03-02 10:50"}; !reflect.DeepEqual(warnings, want) {
+		t.Errorf("warnings %q, want %q", warnings, want)
+	}
+}

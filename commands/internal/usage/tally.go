@@ -50,6 +50,7 @@ func (t *tally) add(rows []Row) {
 func (t *tally) countSample(host *hostTally, s *sample, length time.Duration) {
 	t.logged.widen(s.time)
 	if until := t.options.Until; !until.IsZero() && s.time.After(until) {
+		host.next = cmp.Or(host.next, s.time)
 		return
 	}
 	host.spells.begin(host.afterGap)

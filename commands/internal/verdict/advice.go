@@ -132,7 +132,7 @@ func (v Verdict) wording() wording {
 		return wording{"moving data",
 			"The card spends much of its time moving data. Overlap that with compute, cut host copies, check the topology, and look for a slow rank."}
 	case Underfilled:
-		return wording{"running nearly empty",
+		return wording{"running kernels that do little",
 			"A kernel is running but few SMs work: tiny grids, or a collective waiting on a peer, perhaps for ever. Check the other ranks, then enlarge the batch."}
 	case FP32:
 		return wording{"limited by FP32 arithmetic",

@@ -17,6 +17,8 @@ type FreeGPU struct {
 	// UsedBefore is set after a kill, when the card's other figures are those measured afterwards.
 	UsedBefore *int64 `json:"memory_used_before_bytes,omitempty"`
 	HolderHint string `json:"holder_hint,omitempty"`
+	// Caveat says why a free card is no place to start a job.
+	Caveat string `json:"caveat,omitempty"`
 }
 
 // Free is the report of `gpu free`.
@@ -44,9 +46,19 @@ func NewFree(document Document, survey reclaim.Survey) Free {
 		Picked:      []string{},
 	}
 	for _, g := range survey.GPUs {
-		r.GPUs = append(r.GPUs, FreeGPU{GPU: g, HolderHint: survey.HolderHints[g.Index]})
+		r.GPUs = append(r.GPUs, FreeGPU{GPU: g, HolderHint: survey.HolderHints[g.Index], Caveat: caveatOf(g)})
 	}
 	return r
+}
+
+func caveatOf(g ledger.GPU) string {
+	switch {
+	case !g.Free:
+		return ""
+	case len(g.Health.Faults) > 0:
+		return "has a fault: " + faultsText(g.Health.Faults)
+	}
+	return g.Obstacle()
 }
 
 func (r Free) withActions(actions []reclaim.Action) Free {
@@ -107,6 +119,8 @@ func (r Free) Table(s Style) string {
 func (g FreeGPU) heading(s Style) string {
 	state := s.paint(caution, "in use")
 	switch {
+	case g.Caveat != "":
+		state = s.paint(caution, "free, but "+g.Caveat)
 	case g.Free:
 		state = s.paint(good, "free")
 	case g.NeedsReset:

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -75,11 +77,25 @@ func (r Status) freeLine(s Style) string {
 	free := r.Having(occupancy.Free)
 	switch {
 	case len(free) > 0:
-		return s.paint(good, s.fit("Free: GPU "+words.Ranges(free), s.Width))
+		return s.paint(good, s.fit("Free: GPU "+words.Ranges(free)+r.obstacles(), s.Width))
 	case len(r.Having(occupancy.Unknown)) > 0:
 		return "No GPU is known to be free."
 	}
 	return "No GPU is free."
+}
+
+// obstacles says which of the free cards cannot simply be used.
+func (r Status) obstacles() string {
+	var clauses []string
+	for _, card := range r.GPUs {
+		if card.State == occupancy.Free && card.Obstacle() != "" {
+			clauses = append(clauses, fmt.Sprintf("GPU %d %s", card.Index, card.Obstacle()))
+		}
+	}
+	if len(clauses) == 0 {
+		return ""
+	}
+	return " (but " + strings.Join(clauses, ", ") + ")"
 }
 
 // hint names the command that answers the question which the table is most likely to raise.
@@ -89,16 +105,17 @@ func (r Status) hint() string {
 		if len(card.Holders) > 0 && card.Utilization == smi.Some(0.0) {
 			quiet = append(quiet, card.Index)
 		}
-		if card.Unexplained() {
+		hasExited := func(p activity.Process) bool { return p.GPU == card.Index && p.Standing == ledger.Exited }
+		if card.Unexplained() || slices.ContainsFunc(r.Processes, hasExited) {
 			unowned = append(unowned, card.Index)
 		}
 	}
 	isWatched := slices.ContainsFunc(r.GPUs, func(card occupancy.Card) bool { return len(card.History) > 0 })
 	switch {
-	case len(quiet) > 0 && !isWatched:
-		return "Held but at 0% just now: GPU " + words.Ranges(quiet) + ". `gpu users --idle` finds who is idle."
 	case len(unowned) > 0:
 		return "Some memory on GPU " + words.Ranges(unowned) + " has no known owner. `gpu free` looks for it."
+	case len(quiet) > 0 && !isWatched:
+		return "Held but at 0% just now: GPU " + words.Ranges(quiet) + ". `gpu users --idle` finds who is idle."
 	}
 	return ""
 }
@@ -139,7 +156,7 @@ func (r Status) Complaint() string {
 	var parts []string
 	for _, card := range r.GPUs {
 		if len(card.Faults) > 0 {
-			parts = append(parts, fmt.Sprintf("GPU %d: %s", card.Index, faultsText(card)))
+			parts = append(parts, fmt.Sprintf("GPU %d: %s", card.Index, faultsText(card.Faults)))
 		}
 	}
 	return strings.Join(parts, "; ")

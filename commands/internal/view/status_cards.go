@@ -125,7 +125,7 @@ func (t cardTable) line(position int, ending func(room int) string) string {
 		cells = append(cells, c.align(c.cells[position]))
 	}
 	if len(card.Faults) > 0 {
-		faults := faultsText(card)
+		faults := faultsText(card.Faults)
 		for len(cells) > 1 && width(strings.Join(cells, ""))+faultsRoom(card) > s.Width {
 			cells = cells[:len(cells)-1]
 		}
@@ -145,14 +145,14 @@ const leastEnding = 9
 // faultsRoom is the width of a card's faults and, after them, of its first holder.
 func faultsRoom(card occupancy.Card) int {
 	if len(card.Holders) == 0 {
-		return len(faultsText(card))
+		return len(faultsText(card.Faults))
 	}
-	return len(faultsText(card)+gutter) + leastEnding
+	return len(faultsText(card.Faults)+gutter) + leastEnding
 }
 
-func faultsText(card occupancy.Card) string {
+func faultsText(faults []smi.Fault) string {
 	var names []string
-	for _, fault := range card.Faults {
+	for _, fault := range faults {
 		names = append(names, faultName(fault))
 	}
 	return strings.Join(names, ", ")

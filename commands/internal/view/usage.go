@@ -180,7 +180,10 @@ func energyCell(h usage.Held) string {
 }
 
 func gpuHours(hours float64) string {
-	if hours > 0 && hours < 1 {
+	switch {
+	case hours > 0 && hours < leastHours:
+		return "<0.01"
+	case hours > 0 && hours < 1:
 		return fmt.Sprintf("%.2f", hours)
 	}
 	return fmt.Sprintf("%.1f", hours)
@@ -200,8 +203,8 @@ const leastHours = 0.005
 func (r Usage) notes() []string {
 	notes := []string{fmt.Sprintf("Cards stood free for %s GPU-hours (%s).", gpuHours(r.FreeHours), percentOf(r.FreeHours, r.AllHours()))}
 	if r.UnobservedHours >= leastHours {
-		notes = append(notes, fmt.Sprintf("The logs have no readings for %s GPU-hours (%s).",
-			gpuHours(r.UnobservedHours), percentOf(r.UnobservedHours, r.AllHours())))
+		notes = append(notes, fmt.Sprintf("The logs have no readings for %s GPU-hours (%s)%s.",
+			gpuHours(r.UnobservedHours), percentOf(r.UnobservedHours, r.AllHours()), r.leastObserved()))
 	}
 	if r.UnjudgedHours >= leastHours {
 		notes = append(notes, fmt.Sprintf("For %s of the held hours the driver did not say who worked, so they may have been idle too.", gpuHours(r.UnjudgedHours)))
@@ -210,6 +213,20 @@ func (r Usage) notes() []string {
 		notes = append(notes, fmt.Sprintf("Energy leaves out %s GPU-hours without a power reading.", gpuHours(r.UnmeteredHours)))
 	}
 	return notes
+}
+
+// leastObserved names the host that has most of the unobserved hours, if one of several does.
+func (r Usage) leastObserved() string {
+	for _, host := range r.Hosts {
+		switch {
+		case len(r.Hosts) == 1:
+		case host.UnobservedHours > r.UnobservedHours-leastHours:
+			return ", all on " + Clean(host.Name)
+		case 2*host.UnobservedHours > r.UnobservedHours:
+			return ", most on " + Clean(host.Name)
+		}
+	}
+	return ""
 }
 
 func (r Usage) idleSection(s Style) string {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
@@ -125,6 +126,9 @@ func (r Users) doubts() (sentences []string) {
 	}
 	if u := r.Unattributed; u != nil {
 		sentences = append(sentences, fmt.Sprintf("%s on GPU %s has no listed process: `gpu free` looks for its holders.", size(u.Memory), words.Ranges(u.GPUs)))
+	}
+	if slices.ContainsFunc(r.Processes, func(p activity.Process) bool { return p.Standing == ledger.Exited }) {
+		sentences = append(sentences, "A process that has exited still has memory: `gpu free` looks for what it left behind.")
 	}
 	if r.hasUnreadableCard() {
 		sentences = append(sentences, "Not every GPU could be read.")

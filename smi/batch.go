@@ -7,7 +7,7 @@ import (
 )
 
 // Batch holds the samples of a piece of text in a twentieth of their size, so that one core can
-// decode what another will use. The zero Batch is empty.
+// decode what another will use. It is exported for package smilog. The zero Batch is empty.
 type Batch struct {
 	fields     []Field
 	rows       []batchRow

@@ -60,13 +60,13 @@ func wandbForm(h header) (*layout, error) {
 			"export the chart of GPU utilisation, of memory allocated in bytes, or of power usage in watts",
 		}
 	}
-	for _, title := range wandbTimes {
-		if at := slices.IndexFunc(h.cells, func(cell string) bool { return strings.EqualFold(cell, title) }); at >= 0 {
-			columns[at].name = "timestamp"
-			break
-		}
-	}
 	var remarks []string
+	if at := wandbTimeColumn(h.cells); at >= 0 {
+		columns[at].name = "timestamp"
+	} else {
+		remarks = append(remarks, "the Weights & Biases export has no time column that is known, so there are no durations; "+
+			"export it with Relative Time on the x axis")
+	}
 	if len(runs) > 1 {
 		remarks = append(remarks, fmt.Sprintf("the export holds %d Weights & Biases runs, which are read as %[1]d hosts; "+
 			"unless they are the nodes of one job, export one run at a time", len(runs)))
@@ -82,6 +82,16 @@ func wandbForm(h header) (*layout, error) {
 	l.setReshape(h.reshape)
 	l.remarks = remarks
 	return l, nil
+}
+
+// wandbTimeColumn returns -1 if there is none.
+func wandbTimeColumn(cells []string) int {
+	for _, title := range wandbTimes {
+		if at := slices.IndexFunc(cells, func(cell string) bool { return strings.EqualFold(cell, title) }); at >= 0 {
+			return at
+		}
+	}
+	return -1
 }
 
 // wandbColumns also returns the runs that have a reading, and a card's column that is not read.

@@ -114,6 +114,7 @@ func TestOtherToolsAsTheyArrive(t *testing.T) {
 			"#0 +0 used=2048 util=50\n#0 +10 used=1024 util=60", ""},
 		{"W&B's counters", "_timestamp,system.gpu.0.smActive\n1741942800.5,55.5\n", "#0 +0 smutil=55.5", ""},
 		{"two W&B runs", "Relative Time (Wall),a - system/gpu.0.gpu,b - system/gpu.0.gpu\n1,50,\n2,,60\n", "#0 +0 util=50\n#1 +1 util=60", "2 Weights & Biases runs"},
+		{"W&B by step", "Step,a - system/gpu.0.gpu\n1,50\n", "#0 util=50", "no time column"},
 		{"wide, with spaces", "Time,GPU 0 Util (%),GPU 1 Util (%)\n09:00:00,5,6\n", "#0 +0 util=5\n#1 +0 util=6", "own column names"},
 		{"wide, number last", "ts,util_gpu0,util_gpu1,load1\n1741942800,5,6,0.5\n", "#0 +0 util=5\n#1 +0 util=6", "own column names"},
 		{"wide, run together", "gpu_util_0,gpu_util_1,gpu1MemUsedMB\n5,6,700\n", "#0 util=5\n#1 used=700 util=6", "own column names"},

@@ -83,14 +83,10 @@ func (c *card) take(s *smi.Sample, t tick) {
 	if power, known := s.Get(smi.Power); known {
 		c.addPower(power, step, !t.untimed)
 	}
-	used := s.Reading(smi.MemoryUsed)
-	if t.gap && used.Known && c.startsAfresh(used.Value) {
-		c.changeOccupancy(0) // the job left unseen, and its logger was started again with the next
+	if used, known := s.Get(smi.MemoryUsed); known && (t.gap || (used < noticeableMemory) != c.occupancy.empty) {
+		c.followOccupancy(used, t.gap)
 	}
-	if used.Known && (used.Value < noticeableMemory) != c.occupancy.empty {
-		c.changeOccupancy(used.Value)
-	}
-	r.used = used
+	r.used = s.Reading(smi.MemoryUsed)
 	r.free = s.Reading(smi.MemoryFree)
 	r.utilization = s.Reading(smi.Utilization)
 	r.power = s.Reading(smi.Power)

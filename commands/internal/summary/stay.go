@@ -31,6 +31,16 @@ type moment struct {
 	at     float64
 }
 
+// followOccupancy is called before a sample that may show that a job has come or gone.
+func (c *card) followOccupancy(used float64, afterGap bool) {
+	if afterGap && c.startsAfresh(used) {
+		c.changeOccupancy(0) // the job left unseen, and its logger was started again with the next
+	}
+	if (used < noticeableMemory) != c.occupancy.empty {
+		c.changeOccupancy(used)
+	}
+}
+
 // changeOccupancy is called before the sample in which the card became empty, or ceased to be.
 func (c *card) changeOccupancy(used float64) {
 	o := &c.occupancy

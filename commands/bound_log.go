@@ -35,7 +35,7 @@ func (o *boundOptions) runLogs(ctx context.Context, args []string) error {
 func (o *boundOptions) isChosen(card smi.Identity) bool { return named(o.gpus, card) }
 
 func (o *boundOptions) review(sources []logs.Source) error {
-	loaded := loadLogs(o.App, sources, o.reading, func(log *logs.Reader) []cardstatus.Status {
+	loaded := loadLogs(o.App, sources, o.reading, func(log *logs.Reader) cardstatus.Reviewed {
 		return cardstatus.Review(log, o.judging)
 	})
 	if len(loaded.Cards) == 0 {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
-	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // completionTimeout keeps a sick driver from freezing the shell.
@@ -30,7 +30,7 @@ func (a *App) completeGPUs(cmd *cobra.Command, _ []string, typed string) (choice
 	cards, _ := a.client.Cards(cmd.Context())
 	listSoFar := typed[:strings.LastIndexByte(typed, ',')+1]
 	for _, card := range cards {
-		choices = append(choices, fmt.Sprintf("%s%d\t%s", listSoFar, card.Index, view.Clean(card.Name)))
+		choices = append(choices, fmt.Sprintf("%s%d\t%s", listSoFar, card.Index, words.Clean(card.Name)))
 	}
 	return choices, cobra.ShellCompDirectiveNoFileComp
 }
@@ -42,7 +42,7 @@ func (a *App) completeUsers(cmd *cobra.Command, _ []string, _ string) (choices [
 	if l, err := ledger.Read(cmd.Context(), a.client, a.host, chooser(nil)); err == nil {
 		for _, u := range l.Users(false) {
 			if u.UID.Known {
-				choices = append(choices, view.Clean(u.Name))
+				choices = append(choices, words.Clean(u.Name))
 			}
 		}
 	}

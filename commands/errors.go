@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -48,7 +48,7 @@ func (a *App) complain(err error) int {
 		a.remarkf("%v", err)
 	}
 	if h, ok := errors.AsType[hinter](err); ok && h.Hint() != "" {
-		fmt.Fprintln(a.stderr, "hint: "+view.Clean(h.Hint()))
+		fmt.Fprintln(a.stderr, "hint: "+words.Clean(h.Hint()))
 	}
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f.status

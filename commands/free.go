@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // The values that a bare --kill and a bare --wait stand for. They are not boolean flags, which
@@ -150,7 +151,7 @@ func (o *freeOptions) printPicked(uuids []string) error {
 	if len(uuids) == 0 {
 		return nil
 	}
-	_, err := fmt.Fprintln(o.stdout, view.Clean(strings.Join(uuids, ",")))
+	_, err := fmt.Fprintln(o.stdout, words.Clean(strings.Join(uuids, ",")))
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // conclude delivers the report on a recording, and applies the gates.
@@ -30,7 +31,7 @@ func (o *recordOptions) conclude(result recorder.Result) error {
 	}
 	err := o.report.deliver(r, o.quiet)
 	if forPeople && len(result.Files) > 0 {
-		fmt.Fprintf(o.stderr, "\nLog: %s\n", view.Clean(strings.Join(result.Files, " ")))
+		fmt.Fprintf(o.stderr, "\nLog: %s\n", words.Clean(strings.Join(result.Files, " ")))
 	}
 	return err
 }

@@ -118,7 +118,7 @@ func TestSlowTrainingWalkThrough(t *testing.T) {
 		}
 		t.Fatalf("the cause went from %q to %q, want workers and then none", before.Cause, after.Cause)
 	}
-	wantText(t, outputs[0], "Its 1 worker uses", "at most")
+	wantText(t, outputs[0], "Its 1 worker uses", "At most")
 	wantText(t, outputs[len(outputs)-1], "host cause", "workers")
 }
 

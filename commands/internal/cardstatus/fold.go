@@ -47,7 +47,7 @@ func (s *Status) answerKey() string {
 		workers = s.Finding.Evidence.Workers
 	}
 	return fmt.Sprintln(s.Name, s.Verdict, s.Basis, flags, s.Missing, s.Cause, hostSeen, workers,
-		s.Sentence != "", s.Differs != "", s.Stale, s.Stuck, s.Unsteady, s.NotUsedByJob)
+		s.Sentence != "", s.Differs != "", s.Stale, s.Stuck, s.Unsteady, s.NotUsedByJob, s.Trouble)
 }
 
 func (s *Status) hasFiguresLike(other *Status) bool {
@@ -88,7 +88,7 @@ func (s *Status) urgency() int {
 	switch {
 	case s.NotUsedByJob:
 		return unused
-	case s.Stale, slices.Contains(s.Flags, verdict.HardwareSlowdown), slices.Contains(s.Flags, verdict.Thermal):
+	case s.Stale, s.Trouble != "", slices.Contains(s.Flags, verdict.HardwareSlowdown), slices.Contains(s.Flags, verdict.Thermal):
 		return faulty
 	case s.Verdict == verdict.Idle:
 		return idle
@@ -103,6 +103,8 @@ func (s *Status) Phrase() string {
 	switch {
 	case s.Stale:
 		return "giving no readings"
+	case s.Trouble != "":
+		return s.Trouble
 	case s.NotUsedByJob:
 		return "not used by the job"
 	case slices.Contains(s.Flags, verdict.HardwareSlowdown):

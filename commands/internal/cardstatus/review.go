@@ -5,19 +5,25 @@ import (
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/commands/internal/summary"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Review gives each card of a saved log its share of time under each verdict. The statuses are in
-// the order of the log's cards, and still need [Choose].
-func Review(log *logs.Reader, o Options) []Status {
+// Reviewed is what one log showed. It still needs [Choose].
+type Reviewed struct {
+	statuses []Status // in the order of the log's cards
+	digests  []*summary.GPU
+}
+
+// Review gives each card of a saved log its share of time under each verdict.
+func Review(log *logs.Reader, o Options) Reviewed {
 	var cards []*reviewedCard
-	for log.Next() {
+	digests := summary.DigestBeside(log, func() {
 		for log.Card() >= len(cards) {
 			cards = append(cards, newReviewedCard(o))
 		}
 		cards[log.Card()].add(log.Sample())
-	}
+	})
 	jobSeen := slices.ContainsFunc(cards, func(c *reviewedCard) bool { return c.usedByJob })
 	statuses := make([]Status, len(cards))
 	for i, c := range cards {
@@ -27,16 +33,24 @@ func Review(log *logs.Reader, o Options) []Status {
 		statuses[i].NotUsedByJob = jobSeen && !c.usedByJob
 	}
 	markOutliers(statuses, &o.Thresholds)
-	return statuses
+	return Reviewed{statuses, digests}
 }
 
 // Choose labels the reviewed cards so that they can be told apart, and returns the chosen ones.
-func Choose(loaded logs.Loaded[[]Status], chosen func(smi.Identity) bool) []Status {
+func Choose(loaded logs.Loaded[Reviewed], chosen func(smi.Identity) bool) []Status {
+	var all []Status
+	var digests []*summary.GPU
+	for _, log := range loaded.Results {
+		all = append(all, log.statuses...)
+		digests = append(digests, log.digests...)
+	}
+	troubles := findTroubles(digests)
 	statuses := []Status{}
 	labels := labelsOf(loaded.Cards)
-	for i, s := range slices.Concat(loaded.Results...) {
-		if chosen(numbered(loaded.Cards[i]).Identity) {
+	for i, s := range all {
+		if card := loaded.Cards[i]; chosen(numbered(card).Identity) {
 			s.Label = labels[i]
+			s.noteTrouble(troubles[keyOf(card)])
 			statuses = append(statuses, s)
 		}
 	}

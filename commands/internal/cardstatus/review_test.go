@@ -20,7 +20,7 @@ func everyCard(smi.Identity) bool { return true }
 
 func review(t *testing.T, sources ...logs.Source) []Status {
 	t.Helper()
-	loaded := logs.Load(sources, smilog.Options{}, func(log *logs.Reader) []Status { return Review(log, defaultOptions()) })
+	loaded := logs.Load(sources, smilog.Options{}, func(log *logs.Reader) Reviewed { return Review(log, defaultOptions()) })
 	if len(loaded.Errors) > 0 {
 		t.Fatal(loaded.Errors)
 	}
@@ -133,5 +133,17 @@ func TestTimeWithoutReadingsIsNotIdle(t *testing.T) {
 	// The sample at a stop counts with the work beside it.
 	if got, want := fmt.Sprint(s.Verdict, " ", s.Shares), "memory [{unknown 69} {memory 31}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestNoCardOfAJobThatHungIsCalledHealthy(t *testing.T) {
+	statuses := review(t, logs.Find([]string{"../../../testdata/cases/hang.log"}, nil)...)
+	if len(statuses) != 3 {
+		t.Fatalf("%d cards", len(statuses))
+	}
+	for _, s := range statuses {
+		if s.Phrase() != "in a job that probably hung" || !strings.Contains(s.Advice, "GPU 2 stopped first") {
+			t.Errorf("%s is %s: %s", s.Label, s.Phrase(), s.Advice)
+		}
 	}
 }

@@ -36,6 +36,7 @@ type Status struct {
 	Unsteady bool   `json:"unsteady,omitempty"` // the load started or stopped during the sample
 
 	// The rest is set for a saved log, whose verdict is the commonest one while the card worked.
+	Trouble      string          `json:"trouble,omitempty"` // a hang or a lost card, which the advice then describes
 	NotUsedByJob bool            `json:"not_used_by_job,omitempty"`
 	File         string          `json:"file,omitempty"`
 	Shares       []verdict.Share `json:"verdicts,omitempty"`
@@ -96,7 +97,7 @@ func (s *Status) explainTime(host *hostcause.Means, sight HostSight) {
 		s.Finding = finding
 	case sight == HostAsLogged:
 		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
-		s.Finding.Advice = "This log does not show why it waits. gpu record logs the job's processes too, and can name the cause."
+		s.Finding.Advice = "This log has no readings of the job's processes, so it does not show why it waits. gpu record can take them."
 	default:
 		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
 	}

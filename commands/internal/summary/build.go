@@ -24,7 +24,7 @@ func Build(gpus []*GPU, keep func(smi.Identity) bool) (Report, []string) {
 		}
 		sortCards(cards)
 		for i, label := range logs.Labels(asCards(cards)) {
-			cards[i].Label = label
+			cards[i].Label = cards[i].withAllRanks(label)
 		}
 		report.GPUs = append(report.GPUs, cards...)
 		runs = append(runs, divide(material{together, cards})...)

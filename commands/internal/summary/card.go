@@ -25,8 +25,8 @@ type card struct {
 	phases  phases
 	sampler sampler
 
-	total, job, power stat
-	joules, lastPower float64
+	total, job stat
+	meter      meter
 
 	occupancy occupancy
 	stays     []stay // of the jobs that have left. The rest is of the present job.
@@ -80,9 +80,7 @@ func (c *card) takeDelayedAtEnd() {
 func (c *card) take(s *smi.Sample, t tick) {
 	step := c.passTime(t)
 	r := &c.previous
-	if power, known := s.Get(smi.Power); known {
-		c.addPower(power, step, !t.untimed)
-	}
+	c.meter.add(s.Reading(smi.Power), step, !t.untimed)
 	if used, known := s.Get(smi.MemoryUsed); known && (t.gap || (used < noticeableMemory) != c.occupancy.empty) {
 		c.followOccupancy(used, t.gap)
 	}
@@ -154,14 +152,6 @@ func (c *card) hold(seconds, weight float64) {
 	if c.previous.power.Known {
 		s.power.add(c.previous.power.Value, weight)
 	}
-}
-
-func (c *card) addPower(watts, step float64, timed bool) {
-	if timed && c.power.n > 0 {
-		c.joules += (watts + c.lastPower) / 2 * step
-	}
-	c.power.add(watts)
-	c.lastPower = watts
 }
 
 func (c *card) holderOf(s *smi.Sample, r *row) holder {

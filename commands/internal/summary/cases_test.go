@@ -33,7 +33,7 @@ func TestConclusions(t *testing.T) {
 		"two-jobs":                      {Succeeded, 1, "low_utilization", "97% utilised", false},
 		"each-rank-logs-all":            {Unknown, 2, "straggler low_utilization", "GPU 1 (rank 1) lagged", true},
 		"seven-cards-held-and-idle.csv": {Unknown, 8, "never_worked", "GPUs 1-7 each held memory but never worked: 39.1 GiB", false},
-		"steady-quarter.csv":            {Unknown, 1, "low_utilization", "waited 75% of the working time", false},
+		"steady-quarter.csv":            {Unknown, 1, "low_utilization", "waited 75% of the time during the work", false},
 		"staged-start-up.csv":           {Unknown, 1, "", "95% utilised", true},
 		"readings-stop.csv":             {Unknown, 1, "readings_lost", "unreadable at 10m00s", false},
 		"one-reading-then-none.log":     {Unknown, 1, "readings_lost too_short", "no readings for the remaining 19 samples", false},

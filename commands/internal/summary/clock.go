@@ -65,7 +65,9 @@ func (c *clock) isOrdinary(now int64) bool {
 // advance takes an ordinary step, and puts the clock at now.
 func (c *clock) advance(step time.Duration, now int64) tick {
 	c.step = step
-	c.usual = max(step, c.usual-c.usual/16)
+	if step > 0 {
+		c.usual = max(step, c.usual-c.usual/16)
+	}
 	c.elapsed += step
 	c.last = now
 	c.samples++
@@ -86,6 +88,8 @@ func (c *clock) jump(now, next int64) tick {
 		return c.advance(following, now)
 	case step < 0:
 		return c.stepBack(now)
+	case c.elapsed == 0 && c.samples > 1 && following == 0:
+		return c.advance(step, now) // the stamps are coarser than the sampling
 	case !c.hasPace() && alike(step, following), c.samples == 1 && following > step, c.keepsRhythm(step):
 		return c.advance(step, now)
 	}

@@ -51,12 +51,16 @@ func combine(gpus []*GPU) Combined {
 }
 
 // totalEnergy is unknown unless every card has one, since a sum over some would pass for the whole.
+// A MIG instance needs none, as its card's covers it.
 func totalEnergy(gpus []*GPU) Figure {
 	var energy stat
 	for _, g := range gpus {
+		if !g.Energy.Known && g.Instance == "" {
+			return Figure{}
+		}
 		energy.addKnown(g.Energy)
 	}
-	return figureIf(energy.n > 0 && energy.n == len(gpus), energy.sum)
+	return figureIf(energy.n > 0, energy.sum)
 }
 
 // workVerdicts tallies what limited the cards during their work.

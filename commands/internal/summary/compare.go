@@ -107,8 +107,8 @@ func (c Change) Name() string {
 	return "energy"
 }
 
-// isCost reports a figure that is better lower, and that --max-regression guards.
-func (c Change) isCost() bool {
+// IsCost reports a figure that is better lower, and that --max-regression guards.
+func (c Change) IsCost() bool {
 	return c.Figure == FigureDuration || c.Figure == FigurePeak || c.Figure == FigureEnergy
 }
 
@@ -221,9 +221,12 @@ func (c *Comparison) regressions(limit float64) (failures []string) {
 	if c.Baseline.endedBadly() {
 		return nil // its figures are those of a part of the job, or of a hang
 	}
+	if c.Baseline.cutOff() != nil {
+		return []string{"the baseline " + c.Baseline.flaw() + ", so there is nothing whole to compare with"}
+	}
 	compared := false
 	for _, change := range c.Changes {
-		if !change.isCost() || !change.Percent.Known {
+		if !change.IsCost() || !change.Percent.Known {
 			continue
 		}
 		compared = true

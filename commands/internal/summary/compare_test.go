@@ -57,7 +57,7 @@ func TestGatesJudgeEachRunWithAllItsCards(t *testing.T) {
 	}{
 		{&twoJobs, Gates{MinUtilization: smi.Some(50.0)}, "run 1: average utilisation 20.0% is below --min-util 50"},
 		{&twoJobs, Gates{MinUtilization: smi.Some(20.0), MaxImbalance: smi.Some(0.0), FailOn: Error}, ""},
-		{&twoJobs, Gates{FailOn: Warning}, "run 1: GPU 0 spent much of the working time waiting (--fail-on warning)"},
+		{&twoJobs, Gates{FailOn: Warning}, "run 1: GPU 0 spent much of the work waiting (--fail-on warning)"},
 		{&sevenIdle, Gates{MaxImbalance: smi.Some(50.0)}, "imbalance of 93.0 points is above --max-imbalance 50"},
 		{&failed, Gates{FailOn: Warning}, "the job failed (--fail-on warning)"},
 		{&failed, Gates{}, ""},

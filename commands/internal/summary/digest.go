@@ -38,7 +38,10 @@ type facts struct {
 }
 
 // Digest summarises each card of one log. Each part of a log that was appended to has its own.
-func Digest(r *logs.Reader) []*GPU {
+func Digest(r *logs.Reader) []*GPU { return DigestBeside(r, nil) }
+
+// DigestBeside also calls other at each sample, for a caller that needs the same pass over the log.
+func DigestBeside(r *logs.Reader, other func()) []*GPU {
 	var gpus []*GPU
 	var cards []*card // by position in the log; nil for one that this part has not had
 	var faults clockFaults
@@ -57,6 +60,9 @@ func Digest(r *logs.Reader) []*GPU {
 			cards[position] = newCard(r, position)
 		}
 		cards[position].add(r.Sample())
+		if other != nil {
+			other()
+		}
 	}
 	gpus = append(gpus, finishPart(r, part, cards, &faults)...)
 	faults.warn(r)
@@ -150,8 +156,8 @@ func (c *card) finish(g *GPU, points int) {
 	g.Duration = figureIf(c.clock.started, seconds(c.clock.elapsed))
 	g.Total = inBytes(c.total.highest())
 	g.JobPeak = inBytes(c.job.highest())
-	g.AvgPower = c.power.mean()
-	g.Energy = figureIf(c.power.n > 1 && c.clock.started, c.joules)
+	g.AvgPower = c.meter.power.mean()
+	g.Energy = figureIf(c.meter.power.n > 1 && c.clock.started, c.meter.joules)
 	c.phases.finish(g, &c.clock)
 	c.finishHealth(g)
 

@@ -91,6 +91,7 @@ func (r *Run) findings(position int) []Finding {
 	add("no_job", r.noJobClaim())
 	apply(judged,
 		rule{"never_worked", job.neverWorked},
+		rule{"shared_card", r.sharedCard},
 		rule{"near_oom", r.nearOOM},
 		rule{"memory_growth", r.memoryGrowth},
 		rule{"spinning", r.spinning},
@@ -145,6 +146,14 @@ func (r *Run) when(at float64) string {
 		return fmt.Sprintf("at sample %.0f", at+1)
 	}
 	return "at " + r.timeText(max(at, 0)) // a card's fault can begin before its job came
+}
+
+// whenByTheClock adds the time to look for in the job's output or the system's log.
+func (r *Run) whenByTheClock(at float64) string {
+	if clock := r.clockAt(max(at, 0)); clock != "" {
+		return r.when(at) + " (" + clock + ")"
+	}
+	return r.when(at)
 }
 
 // from says from which point on something held: "from 10m00s on".

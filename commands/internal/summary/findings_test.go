@@ -51,7 +51,7 @@ func TestFindingsOfOneCard(t *testing.T) {
 		{"startup_peak", "68.4 GiB", between(5, 9, func(_ int, r *reading) { r.used = 70000 })},
 		{"memory_growth", "0.12 GiB a minute; at that rate it would run out in another 1h46m", atWork(func(i int, r *reading) { r.used = 60000 + 10*i })},
 		{"memory_growth", "0.12 GiB a minute", atWork(func(i int, r *reading) { r.used = 60000 + 10*max(0, i-300) })},
-		{"straggler low_utilization", "at most 1.7×", atWork(func(_ int, r *reading) { r.util = 60 })},
+		{"straggler low_utilization", "At most 1.7×", atWork(func(_ int, r *reading) { r.util = 60 })},
 		{"straggler stalls", "70 times", atWork(func(i int, r *reading) { r.util = 95 * min(1, (i+2)%10/2) })},
 		{"straggler low_utilization stalls", "the longest stall was 16m40s at 16m40s", between(200, 400, idle)},
 		{"stopped_early", "stopped working at 49m55s", between(599, 720, idle)},

@@ -22,7 +22,7 @@ func (g Gates) Check(r *Report, comparison *Comparison) (failures []string) {
 			failures = append(failures, r.inRun(position, failure))
 		}
 	}
-	failures = append(failures, g.checkFindings(r)...)
+	failures = append(failures, g.checkFindings(r, failures)...)
 	if g.MaxRegression.Known && comparison != nil {
 		failures = append(failures, comparison.regressions(g.MaxRegression.Value)...)
 	}
@@ -38,6 +38,9 @@ func (g Gates) checkRun(r *Run) (failures []string) {
 	}
 	if doubt := r.doubt(); doubt != "" {
 		return []string{doubt}
+	}
+	if at := slices.IndexFunc(r.Cards, (*GPU).hadBusyNeighbour); at >= 0 {
+		return []string{NameCards(r.Cards[at:at+1]) + " was shared with other work, so the job's own utilisation is not known"}
 	}
 	if !r.AvgUtilization.Known {
 		return []string{"no card was seen to work, so there is no utilisation to judge"}
@@ -76,10 +79,11 @@ func (r *Run) doubt() string {
 	return ""
 }
 
-func (g Gates) checkFindings(r *Report) (failures []string) {
+func (g Gates) checkFindings(r *Report, said []string) (failures []string) {
 	for _, f := range r.Folded {
-		if g.FailOn != "" && f.Severity.rank() <= g.FailOn.rank() {
-			failures = append(failures, r.inRun(f.Run, fmt.Sprintf("%s (--fail-on %s)", f.brief, g.FailOn)))
+		failure := r.inRun(f.Run, f.brief)
+		if g.FailOn != "" && f.Severity.rank() <= g.FailOn.rank() && !slices.Contains(said, failure) {
+			failures = append(failures, fmt.Sprintf("%s (--fail-on %s)", failure, g.FailOn))
 		}
 	}
 	return failures

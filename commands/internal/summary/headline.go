@@ -80,7 +80,7 @@ func (r *Run) hangEnding() string {
 		text = "probably hung"
 	}
 	if len(r.hang.first) > 0 {
-		text += " (" + NameCards(r.hang.first) + " stopped first)"
+		text += " (" + r.firstToStop() + ")"
 	}
 	if r.wasTimedOut() {
 		text += ", ended by --hang-timeout"
@@ -115,6 +115,8 @@ func (r *Run) activity() string {
 		return "the log ends during start-up"
 	case working == 0:
 		return "no sustained work"
+	case r.onlySpun() && (working < measured || r.Outcome != Succeeded):
+		return "about 100% utilised, but with no sign of real work"
 	case working < measured:
 		return fmt.Sprintf("only %d of the %d cards worked", working, len(r.Cards))
 	}

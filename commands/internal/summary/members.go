@@ -2,10 +2,13 @@ package summary
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -74,7 +77,7 @@ func countOnce(recordings []*recording) []*GPU {
 			original = g.unnamedOriginal(original, claimed)
 		}
 		if ok && original != nil && original.log != g.log {
-			original.AlsoIn = append(original.AlsoIn, g.File)
+			original.alsoRecordedAs(g)
 			continue
 		}
 		kept = append(kept, g)
@@ -83,6 +86,23 @@ func countOnce(recordings []*recording) []*GPU {
 		}
 	}
 	return kept
+}
+
+func (g *GPU) alsoRecordedAs(other *GPU) {
+	g.AlsoIn = append(g.AlsoIn, other.File)
+	if other.usedByJob() && other.Rank.Known && g.Rank.Known && other.Rank != g.Rank {
+		g.OtherRanks = append(g.OtherRanks, other.Rank.Value)
+	}
+}
+
+// withAllRanks makes a card's label name every rank that used it.
+func (g *GPU) withAllRanks(label string) string {
+	if len(g.OtherRanks) == 0 {
+		return label
+	}
+	slices.Sort(g.OtherRanks)
+	ranks := slices.Sorted(slices.Values(append([]int{g.Rank.Value}, g.OtherRanks...)))
+	return strings.Replace(label, fmt.Sprintf("(rank %d)", g.Rank.Value), "(ranks "+words.Ranges(ranks)+")", 1)
 }
 
 // unnamedOriginal finds the card that g repeats, where ranks logged the whole machine and named
@@ -183,12 +203,16 @@ func groupPeers(gpus []*GPU, interval float64) (groups [][]*GPU) {
 	return groups
 }
 
-// hasOneRecorder tells one recorder's logs of several cards, which begin at the same moment, from
+// hasOneRecorder tells one recorder's logs of several cards, which begin and end together, from
 // those of separate commands.
 func hasOneRecorder(gpus []*GPU) bool {
 	const sameMoment = 100 * time.Millisecond
 	recorded := slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return !g.usedByJob() })
-	return !slices.ContainsFunc(recorded, func(g *GPU) bool { return g.log.start.Sub(recorded[0].log.start).Abs() > sameMoment })
+	return !slices.ContainsFunc(recorded, func(g *GPU) bool {
+		first := recorded[0].log
+		endsApart := first.Exit.Known && g.log.Exit.Known && g.log.end.Sub(first.end).Abs() > time.Second
+		return g.log.start.Sub(first.start).Abs() > sameMoment || endsApart
+	})
 }
 
 // cluster sorts cards by a figure, and begins a group wherever it is far from the group's first.

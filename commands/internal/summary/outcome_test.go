@@ -26,7 +26,7 @@ func TestOutcomes(t *testing.T) {
 		"cut off":   {job{cutOff: true, cards: one(working(99))}, Unknown, "cut_off", "cut off, with no exit status"},
 		"--pid":     {job{cards: one(working(99))}, Unknown, "", "93% utilised"},
 		"all spin":  {job{exit: exit(143), cards: one(working(300), spinning(900))}, Hung, "hang", "probably hung after 5m00s, exit 143"},
-		"still on":  {job{cutOff: true, cards: one(working(300), spinning(900))}, Hung, "hang", "probably hung after 5m00s"},
+		"still on":  {job{cutOff: true, cards: one(working(300), spinning(900))}, Hung, "hang cut_off", "probably hung after 5m00s"},
 		"torn down": {job{exit: exit(1), cards: one(working(300), spinning(600), empty(3))}, Hung, "hang", "probably hung after 5m00s"},
 		"a dip, and a blip as it is torn down": {
 			job{exit: exit(143), cards: one(working(300), spinning(400), stage{1, 40000, 71, 3, 88}, spinning(200), stage{1, 9, 14, 12, 90}, empty(2))},
@@ -45,7 +45,7 @@ func TestOutcomes(t *testing.T) {
 		},
 		"all rest":          {job{exit: exit(143), cards: one(working(300), resting(900))}, Failed, "failed idle_tail", "may have been stuck"},
 		"a last checkpoint": {job{exit: exit(0), cards: [][]stage{{working(900), spinning(200)}, {working(900), resting(200)}}}, Succeeded, "idle_tail", ""},
-		"compiling":         {job{exit: exit(143), cards: one(empty(2), stage{5, 20000, 30, 20, 200}, spinning(900))}, Failed, "failed spinning", "may never have begun"},
+		"compiling":         {job{exit: exit(143), cards: one(empty(2), stage{5, 20000, 30, 20, 200}, spinning(900))}, Failed, "failed spinning", "or as it started"},
 		"low-power compute": {job{exit: exit(143), cards: one(working(300), stage{900, 40000, 100, 15, 110})}, Failed, "failed", ""},
 		"killed in a checkpoint": {
 			job{exit: exit(143), cards: one(working(600), spinning(150), working(600), spinning(140))}, Failed, "failed", "",

@@ -6,6 +6,7 @@ package summary
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
@@ -45,6 +46,8 @@ type Run struct {
 	Program  smi.Optional[string] `json:"program"`
 	Hosts    []string             `json:"hosts"`
 	GPUCount int                  `json:"gpu_count"`
+	// Started is the date and time as the log shows them, if it does.
+	Started string `json:"started,omitempty"`
 	// LogOffset is where the run begins in a log that shows one job after another.
 	LogOffset Figure `json:"log_offset_s,omitzero"`
 
@@ -88,6 +91,11 @@ func (r *Run) Hang() (since, until float64, hung bool) {
 		return 0, 0, false
 	}
 	return r.hang.since, r.hang.until, true
+}
+
+// HungCards returns the cards that stood still in the run's hang.
+func (r *Run) HungCards() []*GPU {
+	return slices.DeleteFunc(slices.Clone(r.Cards), func(g *GPU) bool { return r.hang == nil || !r.hang.cards[g] })
 }
 
 // TimeSplit says where a mean card's seconds went. They sum to the run's duration.
@@ -149,6 +157,8 @@ type GPU struct {
 	// Counted is false for a card that the recorded job did not use.
 	Counted bool     `json:"counted"`
 	AlsoIn  []string `json:"also_recorded_in,omitempty"`
+	// OtherRanks held memory on the card too.
+	OtherRanks []int `json:"other_ranks,omitempty"`
 
 	Timeline  []Point `json:"-"`
 	Offset    float64 `json:"-"` // seconds from the start of the run to the card's first sample

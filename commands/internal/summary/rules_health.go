@@ -33,7 +33,7 @@ func (r *Run) readingsLost(g *GPU) *claim {
 	default:
 		return nil
 	}
-	c.detail = fmt.Sprintf("became unreadable %s, and gave no readings for the remaining %s", r.when(c.at), r.timeText(c.weight))
+	c.detail = fmt.Sprintf("became unreadable %s, and gave no readings for the remaining %s", r.whenByTheClock(c.at), r.timeText(c.weight))
 	return c
 }
 

@@ -22,10 +22,11 @@ type peerRules struct {
 	*Run
 	peersOf    map[*GPU]*peerFacts
 	longestLog float64
+	allSpun    bool
 }
 
 func (r *Run) comparePeers() peerRules {
-	rules := peerRules{Run: r, peersOf: map[*GPU]*peerFacts{}}
+	rules := peerRules{Run: r, peersOf: map[*GPU]*peerFacts{}, allSpun: r.onlySpun()}
 	for _, g := range r.Cards {
 		rules.longestLog = max(rules.longestLog, g.facts.length)
 	}
@@ -143,6 +144,9 @@ func (p peerRules) neverWorked(g *GPU) *claim {
 		c.weight = float64(peak)
 		c.brief = "held memory but never worked"
 		c.detail = c.brief + ": " + words.Gibibytes(peak) + " for " + p.timeText(g.facts.observed)
+	}
+	if p.allSpun {
+		c.advice = "The other cards may be waiting for it, so look at the output of what runs there."
 	}
 	if high := g.Overall.MaxUtilization.Value; high >= noiseUtilization {
 		c.detail += fmt.Sprintf(", with no more than a brief %.0f%% of utilisation", high)

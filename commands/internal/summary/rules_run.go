@@ -36,13 +36,40 @@ func (r *Run) hangClaim() *claim {
 	if h.until < r.length {
 		which = "next"
 	}
-	c.detail = fmt.Sprintf("The job probably hung %s: for the %s %s, %s", r.when(h.since), which, r.timeText(h.until-h.since), evidence)
+	c.detail = fmt.Sprintf("The job probably hung %s: for the %s %s, %s", r.whenByTheClock(h.since), which, r.timeText(h.until-h.since), evidence)
 	c.advice = "Look at the job's own output from that time, or take a stack trace of its processes."
 	if len(h.first) > 0 {
 		c.card = h.first[0]
-		c.advice = capital(NameCards(h.first)) + " stopped first, and the rest of the job probably waited. Look at the output of what ran there."
+		c.advice = capital(r.firstToStop()) + ", and the rest of the job probably waited. " + r.adviceOnFirstToStop()
 	}
 	return c
+}
+
+func (r *Run) firstToStop() string {
+	if r.lostCard(r.hang.first) != nil {
+		return NameCards(r.hang.first) + " became unreadable first"
+	}
+	return NameCards(r.hang.first) + " stopped first"
+}
+
+func (r *Run) adviceOnFirstToStop() string {
+	switch {
+	case r.lostCard(r.hang.first) != nil:
+		return "The cause is probably the card or its driver, not the job."
+	case r.hang.first[0].facts.stall.Released:
+		return "The memory there was given back, so that process has probably died. Look at its output."
+	}
+	return "Look at the output of what ran there."
+}
+
+// lostCard returns one of the cards that stayed unreadable to the end, if there is one.
+func (r *Run) lostCard(gpus []*GPU) *GPU {
+	for _, g := range gpus {
+		if c := r.readingsLost(g); c != nil && c.severity == Error {
+			return g
+		}
+	}
+	return nil
 }
 
 func (r *Run) failureClaim() *claim {
@@ -68,6 +95,9 @@ func (r *Run) failureClaim() *claim {
 		c.detail = fmt.Sprintf("%s was ended by %s (exit status %d) after %s", subject, signal, status, r.timeText(c.at))
 		c.advice = meaning
 	}
+	if g := r.lostCard(r.Cards); g != nil {
+		c.advice = sentences(capital(NameCards([]*GPU{g})), "had become unreadable, which may be the cause.", c.advice)
+	}
 	if own := slices.IndexFunc(r.Cards, func(g *GPU) bool { return g.log == l }); own >= 0 && len(r.logs) > 1 {
 		c.card = r.Cards[own]
 	}
@@ -87,7 +117,7 @@ func (r *Run) filledUpAt(at float64) *GPU {
 
 func (r *Run) cutOffClaim() *claim {
 	l := r.cutOff()
-	if l == nil || r.Outcome != Unknown {
+	if l == nil || r.ExitStatus.Known {
 		return nil
 	}
 	at := r.since(l.end)
@@ -118,7 +148,7 @@ func (r *Run) tooShortClaim() *claim {
 	case r.interval > sparseInterval:
 		c.detail = fmt.Sprintf("The samples are %s apart, and nothing is known of the time between them", words.Duration(r.interval))
 	default:
-		c.detail = fmt.Sprintf("The log has only %s with readings, and it takes %d to judge a run", words.Count(samples, "sample"), leastSamples)
+		c.detail = fmt.Sprintf("No card has more than %s with readings, and it takes %d to judge a run", words.Count(samples, "sample"), leastSamples)
 	}
 	return c
 }

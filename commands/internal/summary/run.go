@@ -66,6 +66,7 @@ func (r *Run) describe() {
 	r.Hosts = distinct(hosts)
 	if first.timed {
 		r.Start = first.start.In(time.FixedZone("", int(first.UTCOffset.Seconds())))
+		r.Started = r.clockAt(0)
 		r.length = seconds(end.Sub(first.start))
 		r.Duration = smi.Some(r.length)
 		r.LogOffset = first.offset
@@ -78,6 +79,14 @@ func nonEmpty(text string) smi.Optional[string] {
 
 // since returns the seconds from the start of the run to a time.
 func (r *Run) since(t time.Time) float64 { return t.Sub(r.Start).Seconds() }
+
+// clockAt returns the date and time at some seconds into the run, or "" if the log has no dates.
+func (r *Run) clockAt(at float64) string {
+	if r.Start.Year() <= 1970 {
+		return ""
+	}
+	return r.Start.Add(duration(at)).Format(time.DateTime)
+}
 
 // leadIn is the time from the start of the job to the card's first sample, where the log tells it.
 // It is negative for a later job in a log of the machine.

@@ -21,7 +21,7 @@ type stretch struct {
 // beginStretch follows a row that was taken in full.
 func (c *card) beginStretch() {
 	state := c.timeline.streak.kind.state
-	plain := c.splitter == nil && c.power.n == 0 && c.job.n == 0 && c.health.reasons == 0 && !c.health.temperature.Known
+	plain := c.splitter == nil && c.meter.power.n == 0 && c.job.n == 0 && c.health.reasons == 0 && !c.health.temperature.Known
 	if plain && c.phases.wasBusy && state >= hang.Pinned && c.previous.used.Value >= noticeableMemory && c.activity.HasWorked() {
 		c.stretch.room = c.timeline.room()
 		c.stretch.pinned = state == hang.Pinned

@@ -41,6 +41,8 @@ const (
 	leakShare     = 0.01 // of the card's memory
 	leakSeconds   = 30   // of steady growth; less is a warm-up
 
+	neighbourMemory = 2048 // MiB; a desktop holds less
+
 	lowUtilization = 75 // %: the card waits a quarter of its working time
 	stragglerGap   = 10 // points below the median of the job's other cards
 	stragglerNoise = 3  // times the standard error of its mean: a few uneven samples differ by chance

@@ -21,6 +21,9 @@ type work struct {
 	memoryActivity    weighted
 	mayBeLoading      bool // it was brief, and memory was still being filled in its later half
 
+	// earlier is what the card showed of other processes before the recorded job took memory.
+	earlier struct{ used, utilization stat }
+
 	startUpPeak, peak Figure // MiB
 	verdicts          verdict.Totals
 	host              *hostcause.Finding // nil without evidence
@@ -145,6 +148,10 @@ func measureWork(before, during []span, isVacant func(*span) bool) *work {
 			earlyUsed = stat{} // that was another process's memory
 		}
 		earlyUsed.merge(&before[i].used)
+		if before[i].kind.holder == somebody {
+			w.earlier.used.merge(&before[i].used)
+			w.earlier.utilization.merge(&before[i].utilization)
+		}
 	}
 	var host hostcause.Means
 	var levels []float64

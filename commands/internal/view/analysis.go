@@ -86,7 +86,7 @@ func (s Style) partsLines(parts []string) string {
 		if last >= 0 && width(lines[last])+width(s.symbols(partSeparator+part)) <= s.Width {
 			lines[last] += s.symbols(partSeparator + part)
 		} else {
-			lines = append(lines, part)
+			lines = append(lines, s.symbols(part))
 		}
 	}
 	if len(lines) == 0 {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // CSV has a row for each card. Released columns keep their places, so new ones go at the end.
@@ -25,8 +26,8 @@ func (r Analysis) CSV() string {
 
 func cardCells(g *summary.GPU) []string {
 	return []string{
-		csvCell(g.File),
-		csvCell(g.Host),
+		words.Cell(g.File),
+		words.Cell(g.Host),
 		csvNumber(g.Index),
 		csvNumber(g.Rank),
 		strconv.FormatBool(g.Counted),

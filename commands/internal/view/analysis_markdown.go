@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // A summary for a pull request or a chat has at most this many findings, and rows in a table.
@@ -83,7 +84,7 @@ func markdownTable(rows [][]string) string {
 func markdownText(str string) string {
 	const wordJoiner = "\u2060" // invisible, and GitHub finds mentions and addresses even behind a backslash
 	var out strings.Builder
-	for _, r := range Clean(str) {
+	for _, r := range words.Clean(str) {
 		switch {
 		case r == '<':
 			out.WriteString("&lt;")

@@ -51,14 +51,18 @@ func timeParts(run *summary.Run) (parts []string) {
 			}
 		}
 	}
+	var taken []string // one part, so that a line never holds the energy alone
 	switch {
 	case run.Capacity.Known:
-		parts = append(parts, "peak "+words.GibibytesOf(run.Peak.Value, run.Capacity.Value))
+		taken = append(taken, "peak "+words.GibibytesOf(run.Peak.Value, run.Capacity.Value))
 	case run.Peak.Known:
-		parts = append(parts, "peak "+peakText(run.Peak))
+		taken = append(taken, "peak "+peakText(run.Peak))
 	}
 	if run.Energy.Known {
-		parts = append(parts, energy(run.Energy.Value))
+		taken = append(taken, energy(run.Energy.Value))
+	}
+	if len(taken) > 0 {
+		parts = append(parts, strings.Join(taken, partSeparator))
 	}
 	return parts
 }
@@ -91,7 +95,7 @@ func runRows(runs []*summary.Run) [][]string {
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(position + 1),
-			Clean(runName(run)),
+			words.Clean(runName(run)),
 			strconv.Itoa(run.GPUCount),
 			outcome,
 			duration(run.Duration),
@@ -134,7 +138,7 @@ func cardRows(gpus []*summary.GPU) [][]string {
 		if g.Work == nil {
 			busy = number(g.Overall.AvgUtilization, "%.0f%%")
 		}
-		rows = append(rows, []string{Clean(g.Label), duration(w.Start), length, busy, peakText(g.Overall.MaxUsed), number(g.AvgPower, "%.0f W")})
+		rows = append(rows, []string{words.Clean(g.Label), duration(w.Start), length, busy, peakText(g.Overall.MaxUsed), number(g.AvgPower, "%.0f W")})
 	}
 	return withoutUnknownColumns(rows)
 }
@@ -169,9 +173,13 @@ func runFacts(run *summary.Run) (f facts) {
 	if run.Imbalance.Value >= summary.SignificantImbalance {
 		spread = fmt.Sprintf("but the cards differ by up to %.0f points", run.Imbalance.Value)
 	}
-	average := number(run.AvgUtilization, "%.0f%% on average, ")
-	f.add("utilisation", run.AvgUtilization.Known && run.GPUCount > 1, average+spread)
-	f.add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts))
+	when := ""
+	if run.Outcome == summary.Hung {
+		when = " before the hang"
+	}
+	average := number(run.AvgUtilization, "%.0f%% on average") + when
+	f.add("utilisation", run.AvgUtilization.Known && run.GPUCount > 1, average+", "+spread)
+	f.add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts)+when)
 	f.add("host", run.Evidence != nil && !run.CauseIsFinding, run.Sentence)
 	if len(run.Cards) > 0 && len(run.Others) > 0 {
 		f.add("not used", true, othersText(run))
@@ -267,8 +275,11 @@ func comparisonRows(c *summary.Comparison) [][]string {
 		before := figureText(change.Figure, change.Baseline)
 		after := figureText(change.Figure, change.Value)
 		difference := number(change.Percent, "%+.1f%%")
+		if change.Figure == summary.FigureUtilization && change.Percent.Known {
+			difference = fmt.Sprintf("%+.0f points", change.Value.Value-change.Baseline.Value)
+		}
 		// A few milliseconds can be a large share of a start-up.
-		if before == after && (change.Figure == summary.FigureStartUp || math.Abs(change.Percent.Value) < 0.05) {
+		if before == after && (!change.IsCost() || math.Abs(change.Percent.Value) < 0.05) {
 			difference = "same"
 		}
 		rows = append(rows, []string{change.Name(), before, after, difference})

@@ -86,7 +86,7 @@ func (s Style) boundAnswer(status *cardstatus.Status) []string {
 	if status.Sentence != "" {
 		sentences = append(sentences, strings.ReplaceAll(status.Sentence, "×", s.glyph("×", "x")))
 	}
-	if status.Verdict != verdict.Idle || status.Cause != "" {
+	if status.Verdict != verdict.Idle || status.Cause != "" || status.Trouble != "" {
 		sentences = append(sentences, status.Advice)
 	}
 	if hostAdvice := status.Finding.Advice; hostAdvice != "" && hostAdvice != status.Advice {

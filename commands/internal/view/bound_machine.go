@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -45,7 +46,7 @@ func (r Bound) sharesCSV() string {
 	for i := range r.GPUs {
 		g := &r.GPUs[i]
 		for _, share := range g.Shares {
-			row := []string{csvCell(g.File), strconv.Itoa(g.Index), string(g.Basis), string(share.Verdict), csvNumber(smi.Some(share.Percent))}
+			row := []string{words.Cell(g.File), strconv.Itoa(g.Index), string(g.Basis), string(share.Verdict), csvNumber(smi.Some(share.Percent))}
 			rows = append(rows, append(row, boundClosingCells(g)...))
 		}
 	}
@@ -61,7 +62,7 @@ func boundClosingCells(g *cardstatus.Status) []string {
 	if g.Finding.Evidence != nil {
 		evidence = g.Finding.Evidence.Text
 	}
-	return []string{csvNumber(g.MaxSpeedup), string(g.Cause), evidence, csvCell(g.Host), csvCell(g.Label)}
+	return []string{csvNumber(g.MaxSpeedup), string(g.Cause), evidence, words.Cell(g.Host), words.Cell(g.Label)}
 }
 
 func flagsCell(flags []verdict.Flag) string {

@@ -159,7 +159,7 @@ func (r Bound) briefTable(s Style) string {
 			out.WriteString(r.Time.Format(time.TimeOnly) + "  ")
 		}
 		facts := append([]string{g.Evidence}, boundMarks(g)...)
-		fmt.Fprintf(&out, "%s  %s  %s\n", Clean(g.Label), pad(s.verdict(g), widestVerdict), strings.Join(facts, "; "))
+		fmt.Fprintf(&out, "%s  %s  %s\n", words.Clean(g.Label), pad(s.verdict(g), widestVerdict), strings.Join(facts, "; "))
 	}
 	return out.String()
 }

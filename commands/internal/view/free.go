@@ -111,7 +111,7 @@ func (r Free) Table(s Style) string {
 		out.WriteString("\n")
 	}
 	for _, suggestion := range r.Suggestions {
-		fmt.Fprintf(&out, "%s:  %s\n", suggestion.Purpose, Clean(suggestion.Command))
+		fmt.Fprintf(&out, "%s:  %s\n", suggestion.Purpose, words.Clean(suggestion.Command))
 	}
 	return out.String()
 }
@@ -145,7 +145,7 @@ func (r Free) holders(s Style, g FreeGPU) string {
 
 	lines := listedLines(s, entries)
 	for _, note := range g.notes(entries) {
-		lines = append(lines, wrap(Clean(note), s.Width)...)
+		lines = append(lines, wrap(words.Clean(note), s.Width)...)
 	}
 	lines = append(lines, suspectLines(s, suspects)...)
 	if len(lines) == 0 {
@@ -218,7 +218,7 @@ func withReasons(s Style, g *grid, reasons []string) (lines []string) {
 		if i == 0 || reasons[i-1] == "" {
 			continue
 		}
-		for _, part := range wrap(Clean(reasons[i-1]), s.Width-len(indent)) {
+		for _, part := range wrap(words.Clean(reasons[i-1]), s.Width-len(indent)) {
 			lines = append(lines, indent+part)
 		}
 	}

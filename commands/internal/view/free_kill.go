@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 func (r Free) killTable(s Style) string {
@@ -56,7 +57,7 @@ func outcomeColor(outcome reclaim.Outcome) text.Color {
 func actionCSV(actions []reclaim.Action) string {
 	rows := [][]string{{"pid", "user", "outcome", "reason", "command"}}
 	for _, a := range actions {
-		rows = append(rows, []string{strconv.Itoa(a.PID), csvCell(a.Name()), string(a.Outcome), csvCell(a.Reason), csvCell(a.Command)})
+		rows = append(rows, []string{strconv.Itoa(a.PID), words.Cell(a.Name()), string(a.Outcome), words.Cell(a.Reason), words.Cell(a.Command)})
 	}
 	return csvText(rows)
 }

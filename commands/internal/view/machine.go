@@ -43,9 +43,13 @@ func JSON[T any](report T, oneLine bool) (string, error) {
 		return "", err
 	}
 	// JSON lets the 8-bit control characters stand, but terminals obey them.
+	isControl := func(r rune) bool { return r >= 0x7f && r <= 0x9f }
+	if !strings.ContainsFunc(out.String(), isControl) {
+		return out.String(), nil
+	}
 	var safe strings.Builder
 	for _, r := range out.String() {
-		if r >= 0x7f && r <= 0x9f {
+		if isControl(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)
@@ -59,9 +63,6 @@ func csvText(rows [][]string) string {
 	_ = csv.NewWriter(&out).WriteAll(rows) // a Builder takes everything
 	return out.String()
 }
-
-// csvCell is [words.Cell].
-func csvCell(str string) string { return words.Cell(str) }
 
 func csvNumber[T int | int64 | uint32 | float64](v smi.Optional[T]) string {
 	if !v.Known {
@@ -94,7 +95,7 @@ func (m *metrics) gauge(name, help string, v smi.Optional[float64], labels ...st
 	var pairs []string
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	for i := 0; i < len(labels); i += 2 {
-		pairs = append(pairs, labels[i]+`="`+escape.Replace(Clean(labels[i+1]))+`"`)
+		pairs = append(pairs, labels[i]+`="`+escape.Replace(words.Clean(labels[i+1]))+`"`)
 	}
 	fmt.Fprintf(family, "%s{%s} %s\n", name, strings.Join(pairs, ","), csvNumber(v))
 }

@@ -81,7 +81,7 @@ type pageCell struct {
 
 // HTML writes the report as one page that needs no network.
 func (r Analysis) HTML(w io.Writer) error {
-	t, err := template.New("page").Funcs(template.FuncMap{"clean": Clean}).Parse(pageTemplate)
+	t, err := template.New("page").Funcs(template.FuncMap{"clean": words.Clean}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}

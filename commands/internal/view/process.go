@@ -46,8 +46,8 @@ func entryHeader() []string {
 
 func entryRow(e ledger.Entry) []string {
 	return []string{
-		strconv.Itoa(e.GPU), strconv.Itoa(e.PID), csvCell(e.Name()), csvNumber(e.UID), csvCell(e.Type),
-		csvNumber(e.Memory), csvNumber(e.HostMemory), csvNumber(e.Age), e.Job, csvCell(e.Command),
+		strconv.Itoa(e.GPU), strconv.Itoa(e.PID), words.Cell(e.Name()), csvNumber(e.UID), words.Cell(e.Type),
+		csvNumber(e.Memory), csvNumber(e.HostMemory), csvNumber(e.Age), e.Job, words.Cell(e.Command),
 	}
 }
 

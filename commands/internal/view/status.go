@@ -48,7 +48,7 @@ func (r Status) headline(s Style) string {
 	if r.Driver == "" {
 		return spread(s, left, clock)
 	}
-	return spread(s, left, "driver "+Clean(r.Driver)+gutter+clock, clock)
+	return spread(s, left, "driver "+words.Clean(r.Driver)+gutter+clock, clock)
 }
 
 // spread ends a line at the right margin with the first of the endings that fits.
@@ -143,9 +143,9 @@ func (r Status) CSV() string {
 			faults = append(faults, string(fault))
 		}
 		rows = append(rows, []string{
-			r.Time.Format(time.RFC3339), csvCell(r.Host), strconv.Itoa(card.Index), csvCell(card.UUID), csvCell(card.Name),
+			r.Time.Format(time.RFC3339), words.Cell(r.Host), strconv.Itoa(card.Index), words.Cell(card.UUID), words.Cell(card.Name),
 			string(card.State), strings.Join(faults, " "), csvNumber(card.Used), csvNumber(card.Total),
-			csvNumber(card.Utilization), csvNumber(card.Temperature), csvNumber(card.Power), csvCell(strings.Join(card.Users, ";")),
+			csvNumber(card.Utilization), csvNumber(card.Temperature), csvNumber(card.Power), words.Cell(strings.Join(card.Users, ";")),
 		})
 	}
 	return csvText(rows)

@@ -48,9 +48,6 @@ func (s Style) glyph(fancy, ascii string) string {
 	return ascii
 }
 
-// Clean is [words.Clean].
-func Clean(str string) string { return words.Clean(str) }
-
 // cells measures as terminals draw. The default condition widens the chart glyphs in CJK locales.
 func cells() *runewidth.Condition { return &runewidth.Condition{StrictEmojiNeutral: true} }
 
@@ -75,12 +72,12 @@ func pad(str string, to int) string { return str + strings.Repeat(" ", max(0, to
 
 // fit cleans outside text and shortens it to a width.
 func (s Style) fit(str string, to int) string {
-	return cells().Truncate(Clean(str), max(to, 1), s.glyph("…", "~"))
+	return cells().Truncate(words.Clean(str), max(to, 1), s.glyph("…", "~"))
 }
 
 // fitEnd keeps the end, which is where the names of a run's logs differ.
 func (s Style) fitEnd(str string, to int) string {
-	str = Clean(str)
+	str = words.Clean(str)
 	excess := width(str) - max(to, 1)
 	if excess <= 0 {
 		return str

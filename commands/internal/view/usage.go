@@ -221,9 +221,9 @@ func (r Usage) leastObserved() string {
 		switch {
 		case len(r.Hosts) == 1:
 		case host.UnobservedHours > r.UnobservedHours-leastHours:
-			return ", all on " + Clean(host.Name)
+			return ", all on " + words.Clean(host.Name)
 		case 2*host.UnobservedHours > r.UnobservedHours:
-			return ", most on " + Clean(host.Name)
+			return ", most on " + words.Clean(host.Name)
 		}
 	}
 	return ""

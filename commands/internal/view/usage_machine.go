@@ -1,6 +1,9 @@
 package view
 
-import "github.com/gpu-toolbox/gpu/smi"
+import (
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
+)
 
 // CSV has a row for each user, host, card or day.
 func (r Usage) CSV() string {
@@ -15,7 +18,7 @@ func (r Usage) CSV() string {
 	for _, row := range rows {
 		var cells []string
 		for _, name := range row.names {
-			cells = append(cells, csvCell(name))
+			cells = append(cells, words.Cell(name))
 		}
 		cells = append(cells, figure(row.Hours), figure(row.IdleHours), csvNumber(row.Energy),
 			figure(row.LongestIdle), figure(row.UnjudgedHours), figure(row.UnmeteredHours))

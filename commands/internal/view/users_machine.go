@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -18,7 +19,7 @@ func (r Users) CSV() string {
 	rows := [][]string{{"user", "uid", "gpus", "process_count", "gpu_memory_bytes", "host_memory_bytes"}}
 	for _, u := range r.Users.Users {
 		rows = append(rows, []string{
-			csvCell(u.Name), csvNumber(u.UID), spaced(u.GPUs), strconv.Itoa(u.Count), csvNumber(u.GPUMemory), csvNumber(u.HostMemory),
+			words.Cell(u.Name), csvNumber(u.UID), spaced(u.GPUs), strconv.Itoa(u.Count), csvNumber(u.GPUMemory), csvNumber(u.HostMemory),
 		})
 	}
 	if u := r.Unattributed; u != nil {
@@ -61,7 +62,7 @@ func (r Users) Prometheus() string {
 // the second of two series that are labelled alike.
 func mergeByLabel(users []occupancy.User) (merged []occupancy.User) {
 	for _, u := range users {
-		label := Clean(u.Name)
+		label := words.Clean(u.Name)
 		at := slices.IndexFunc(merged, func(other occupancy.User) bool { return other.Name == label })
 		if at < 0 {
 			at = len(merged)

@@ -20,6 +20,12 @@ func translatesPIDs(card smi.Card) bool {
 	return known && slices.Compare(version, []int{535, 113}) >= 0
 }
 
+// listsNoThreads reports whether the driver always records the process that opened a card.
+func listsNoThreads(card smi.Card) bool {
+	version, known := driverVersion(card)
+	return known && version[0] >= 580
+}
+
 // countsReserveAsUsed reports whether the driver has no separate figure for the memory that it reserves.
 func countsReserveAsUsed(card smi.Card) bool {
 	version, known := driverVersion(card)

@@ -23,8 +23,10 @@ type evidence struct {
 	dead        map[int][]int // by card, the dead PIDs that the driver still lists
 	deadLeaders map[int]bool  // those of them that can still name a process group
 
-	families   map[int]map[uint64]bool // by card, the images of its strays
-	familySize map[uint64]int
+	families    map[int]map[uint64]bool // by card, the images of its strays
+	familySize  map[uint64]int
+	hasSiblings map[int]bool // by card: one of its families has several strays, as a job's workers are
+	claimed     map[int]bool // the dead PIDs that seem to have forked a stray
 }
 
 // listedJob is a living process that the driver lists on any card.
@@ -46,6 +48,8 @@ func (l *Ledger) gatherEvidence(found holders) evidence {
 		deadLeaders: map[int]bool{},
 		families:    map[int]map[uint64]bool{},
 		familySize:  map[uint64]int{},
+		hasSiblings: map[int]bool{},
+		claimed:     map[int]bool{},
 	}
 	for _, entry := range l.Processes {
 		if entry.IsDead() {
@@ -87,6 +91,10 @@ func (e *evidence) noteJob(l *Ledger, job Owner) {
 func (e *evidence) noteStray(s *Suspect) {
 	e.familySize[s.Origin.Image]++
 	for _, gpu := range s.GPUs {
+		for _, dead := range e.dead[gpu] {
+			e.claimed[dead] = e.claimed[dead] || s.seemsForkedBy(dead)
+		}
+		e.hasSiblings[gpu] = e.hasSiblings[gpu] || e.families[gpu][s.Origin.Image]
 		if e.families[gpu] == nil {
 			e.families[gpu] = map[uint64]bool{}
 		}

@@ -40,10 +40,14 @@ func (q inquiry) decide(s *Suspect) {
 }
 
 func (q inquiry) partOfListedJob(s *Suspect) string {
+	child := s.PID
 	for _, ancestor := range q.Table().Above(s.Process) {
-		if q.Listed(ancestor.PID) {
+		// A container's PID 1 may be a job, and still adopts what other jobs leave behind.
+		onlyAdopted := ancestor.PID == 1 && q.suspects[child] != nil && q.isStray(q.suspects[child])
+		if q.Listed(ancestor.PID) && !onlyAdopted {
 			return fmt.Sprintf("belongs to listed process %d", ancestor.PID)
 		}
+		child = ancestor.PID
 	}
 	if job, ok := q.launched[s.PID]; ok {
 		return fmt.Sprintf("launched listed process %d", job)
@@ -100,6 +104,11 @@ func (q inquiry) wasLeftInDeadGroup(s *Suspect) bool {
 	if !q.deadLeaders[s.Origin.Group] {
 		return false
 	}
+	// A program of its own may be another job that the dead one started. If a fork can account for
+	// the memory, nothing speaks against that.
+	if !s.Origin.Forked && !slices.ContainsFunc(s.GPUs, func(gpu int) bool { return len(q.families[gpu]) == 0 }) {
+		return false
+	}
 	parent, alive := q.Table().Living(s.Process.Parent)
 	return !alive || q.host.Origin(parent).Group != s.Origin.Group
 }
@@ -113,6 +122,8 @@ func (q inquiry) doubtOfStray(s *Suspect) string {
 		return ""
 	case s.Origin.Session == s.PID:
 		return "it has made itself a daemon, so it may be meant to outlive its parent"
+	case !slices.ContainsFunc(s.GPUs, func(gpu int) bool { return q.hasUnclaimedLeftovers(gpu) || q.listsPossibleParent(gpu, s) }):
+		return "the workers of a dead listed process account for the memory, and it is not one of them"
 	case q.familySize[s.Origin.Image] > 1:
 		return "" // a program that goes into the background leaves one process, not several
 	}
@@ -121,10 +132,23 @@ func (q inquiry) doubtOfStray(s *Suspect) string {
 			return doubt
 		}
 	}
-	if s.hasSessionOfItsOwn() && !q.mayBeHeir(s) {
-		return "it may have made itself a daemon, and the memory seems to be another process's"
+	switch {
+	case !s.hasSessionOfItsOwn():
+		return ""
+	case len(q.Table().children[s.PID]) > 0:
+		return "it may have made itself a daemon, and it has workers of its own"
+	case !q.mayBeHeir(s):
+		return "it may have made itself a daemon, and nothing ties it to the memory"
 	}
 	return ""
+}
+
+// hasUnclaimedLeftovers is false if all of a card's leftover memory is that of dead listed
+// processes, each of which seems to have forked some stray.
+func (q inquiry) hasUnclaimedLeftovers(gpu int) bool {
+	g, _ := q.GPU(gpu)
+	isUnclaimed := func(dead int) bool { return !q.claimed[dead] }
+	return g.Unexplained() || len(q.dead[gpu]) == 0 || slices.ContainsFunc(q.dead[gpu], isUnclaimed)
 }
 
 // helperDoubt says why a lone stray may be a helper that a living job has put in the background.
@@ -155,7 +179,7 @@ func (q inquiry) mayBeHeir(s *Suspect) bool {
 	heirIsInSight := q.seesEveryHolder() && !q.Self.Contained
 	return slices.ContainsFunc(s.GPUs, func(gpu int) bool {
 		g, _ := q.GPU(gpu)
-		return g.Unexplained() || q.needsEveryFamily(gpu) && (heirIsInSight || q.listsPossibleParent(gpu, s))
+		return g.Unexplained() && !q.hasSiblings[gpu] || q.needsEveryFamily(gpu) && (heirIsInSight || q.listsPossibleParent(gpu, s))
 	})
 }
 
@@ -171,11 +195,9 @@ func (q inquiry) seesEveryHolder() bool { return q.Self.UID == 0 && !q.anyClosed
 // needsEveryFamily reports whether a card lists a dead process for each family of strays on it.
 func (q inquiry) needsEveryFamily(gpu int) bool { return len(q.families[gpu]) <= len(q.dead[gpu]) }
 
-// listsPossibleParent looks for a dead PID between that of the stray's group and its own. PIDs are
-// given out in order, so a wrap only loses the proof.
 func (q inquiry) listsPossibleParent(gpu int, s *Suspect) bool {
 	hasLeftItsGroup := s.Origin.Group == s.PID
 	return slices.ContainsFunc(q.dead[gpu], func(dead int) bool {
-		return dead < s.PID && (s.Origin.Group <= dead || hasLeftItsGroup)
+		return s.seemsForkedBy(dead) || hasLeftItsGroup && dead < s.PID
 	})
 }

@@ -15,8 +15,9 @@ type Resolver struct {
 	host Host
 	self procinfo.Self
 	// hostPIDs means that we are in a container, and the driver lists the PIDs of its host.
-	hostPIDs bool
-	minors   func() (map[int]int, error)
+	hostPIDs  bool
+	noThreads bool // the driver lists no thread ids
+	minors    func() (map[int]int, error)
 }
 
 // NewResolver returns a resolver for these cards. It asks which device file is which card once,
@@ -24,10 +25,11 @@ type Resolver struct {
 func NewResolver(ctx context.Context, client *smi.Client, host Host, cards []smi.Card) *Resolver {
 	self := host.Self()
 	return &Resolver{
-		host:     host,
-		self:     self,
-		hostPIDs: self.Contained && !slices.ContainsFunc(cards, translatesPIDs),
-		minors:   sync.OnceValues(func() (map[int]int, error) { return client.Minors(ctx, cards) }),
+		host:      host,
+		self:      self,
+		hostPIDs:  self.Contained && !slices.ContainsFunc(cards, translatesPIDs),
+		noThreads: slices.ContainsFunc(cards, listsNoThreads),
+		minors:    sync.OnceValues(func() (map[int]int, error) { return client.Minors(ctx, cards) }),
 	}
 }
 
@@ -66,6 +68,8 @@ func (r *Resolver) resolve(gpu, id int) resolution {
 	closed := errors.Is(err, procinfo.ErrHidden)
 	stuckExiting := errors.Is(err, procinfo.ErrGone) && p.State == procinfo.Blocked
 	switch {
+	case r.noThreads && p.PID != id && r.hasOlderHolder(gpu, p):
+		return resolution{standing: Exited} // a stranger's thread has been given the id
 	case r.hasCard(held, gpu), stuckExiting && !r.hostPIDs:
 		return resolution{process: p, standing: Local}
 	case closed && r.self.Contained:

@@ -35,6 +35,10 @@ func (s Suspect) hasSessionOfItsOwn() bool {
 	return s.Origin.Session != 0 && s.Origin.Session == s.Origin.Group && !s.Origin.Terminal
 }
 
+// seemsForkedBy reports whether a PID lies between that of the suspect's group and its own. PIDs are
+// given out in order, so a wrap only loses the proof.
+func (s Suspect) seemsForkedBy(pid int) bool { return s.Origin.Group <= pid && pid < s.PID }
+
 // Search is the result of looking for the holders of leftover memory.
 type Search struct {
 	Suspects []Suspect

@@ -48,6 +48,30 @@ func (s scene) jobHasOneCard()  { s.job.minors = []int{1} }
 func (s scene) jobIsInSlurm()   { s.job.job = "42" }
 func (s scene) forkOfTheJob()   { s.stray.origin.Image = s.job.origin.Image }
 
+func (s scene) withChild() { s.fork(stray+1, s.stray) }
+func (s scene) hasExeced() { s.stray.origin.Forked = false }
+
+// besideACrash gives the memory to the two workers of another dead job.
+func (s scene) besideACrash() {
+	s.memory = s.memory[:1]
+	parent := s.start(140, 1, "crashed")
+	s.allocate(parent, 0)
+	s.fork(141, parent)
+	s.fork(142, parent)
+	s.remove(140)
+}
+
+// besideAFork makes the stray a program that the dead job started, and leaves a worker beside it.
+func (s scene) besideAFork() {
+	s.withSibling()
+	s.hasExeced()
+	s.stray.origin.Image++
+}
+
+func (s scene) initIsAJob() {
+	s.allocate(s.processes[1], 1)
+}
+
 func (s scene) calledSetsid() {
 	s.stray.origin.Group = stray
 	s.stray.origin.Session = stray
@@ -81,6 +105,12 @@ func TestOrphanOrHelper(t *testing.T) {
 		"a session's leader that must be heir": {facts{scene.calledSetsid, scene.deadIsListed, scene.asRoot}, ledger.Orphan},
 		"a fork of the job beside a dead PID":  {facts{scene.forkOfTheJob, scene.calledSetsid, scene.deadIsListed, scene.asRoot}, ledger.Doubtful},
 		"a fork of a job whose card is lost":   {facts{scene.forkOfTheJob, scene.jobsCardIsLost}, ledger.Doubtful},
+		"a program in a dead job's group":      {facts{scene.hasExeced, scene.deadIsListed}, ledger.Orphan},
+		"beside a fork that explains it all":   {facts{scene.besideAFork, scene.deadIsListed}, ledger.Doubtful},
+		"helpers beside a listed crash":        {facts{scene.withSibling, scene.besideACrash, scene.deadIsListed}, ledger.Doubtful},
+		"a daemon beside a crash":              {facts{scene.inDeadSession, scene.jobIsOthers, scene.besideACrash}, ledger.Doubtful},
+		"a daemon with workers":                {facts{scene.inDeadSession, scene.jobIsOthers, scene.withChild}, ledger.Doubtful},
+		"a worker that a listed PID 1 adopted": {facts{scene.initIsAJob}, ledger.Orphan},
 		"a daemon that a host PID may stand for": {facts{
 			scene.inDeadSession, scene.jobHasOneCard, scene.deadIsListed, scene.strangerListed, scene.asRoot, scene.inContainer,
 		}, ledger.Doubtful},
@@ -173,4 +203,14 @@ func TestEpilogAndDoubtfulHolders(t *testing.T) {
 			m.kill(t, Scope{AfterJob: "42"}, hasty).want(t, 10, c.want, "")
 		})
 	}
+}
+
+func TestAThreadThatGotADeadHoldersPID(t *testing.T) {
+	s := newScene()
+	s.driver = "580.65.06"
+	s.deadIsListed()
+	s.jobIsYounger()
+	s.threads[deadJob] = livingJob
+	s.kill(t, Scope{}, hasty).wantShortfall(t, "not free")
+	s.wantSignals(t, "")
 }

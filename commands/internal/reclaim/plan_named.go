@@ -94,7 +94,7 @@ func (p *planner) decideNamed(process procinfo.Process) Action {
 	case p.Listed(process.PID):
 		return newAction(owner, Skipped, "it is at work on another card, which you did not name")
 	case len(open.Chosen) > 0, open.Doubt != "" && len(open.Others) == 0:
-		return p.decideUnlisted(owner, "has the card open, and you named it")
+		return p.decideUnlisted(owner, "has the card open, and you named it"+p.jobsBelow(process.PID))
 	case open.Doubt != "":
 		return newAction(owner, Skipped, open.Doubt+"; name no card to end it")
 	}
@@ -116,4 +116,13 @@ func (p *planner) holdersBelow(pid int) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// jobsBelow warns that ending a launcher leaves its ranks at work.
+func (p *planner) jobsBelow(pid int) string {
+	jobs := slices.DeleteFunc(p.holdersBelow(pid), func(below int) bool { return !p.Listed(below) || slices.Contains(p.scope.PIDs, below) })
+	if len(jobs) == 0 {
+		return ""
+	}
+	return "; to end the jobs that it has started too, use --pid " + commaList(jobs)
 }

@@ -70,8 +70,15 @@ func isInteractiveShell(l *ledger.Ledger, shell, child procinfo.Process) bool {
 	if origin.Forked {
 		return false // a subshell, such as a loop that was sent to the background
 	}
+	command := l.Owners([]procinfo.Process{shell})[0].Command
 	controlsJobs := origin.Terminal && origin.Group != l.Host().Origin(child).Group
-	return controlsJobs || hasInteractiveFlag(l.Owners([]procinfo.Process{shell})[0].Command)
+	return controlsJobs && !runsScript(command) || hasInteractiveFlag(command)
+}
+
+// runsScript is for a script that has turned job control on with set -m.
+func runsScript(command string) bool {
+	words := strings.Fields(command)
+	return len(words) > 1 && (words[1] == "-c" || !strings.HasPrefix(words[1], "-"))
 }
 
 func hasInteractiveFlag(command string) bool {

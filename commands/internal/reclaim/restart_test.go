@@ -93,6 +93,14 @@ func TestParentThatRanGPUIsWatchedToo(t *testing.T) {
 	m.kill(t, Scope{}, hasty).wantShortfall(t, "started again as process 21")
 }
 
+func TestAShellThatRunsAScript(t *testing.T) {
+	for command, want := range map[string]bool{"bash run.sh": true, "sh -c train": true, "-bash": false, "bash --init-file rc.sh": false} {
+		if got := runsScript(command); got != want {
+			t.Errorf("%q: got %v", command, got)
+		}
+	}
+}
+
 func TestInteractiveFlag(t *testing.T) {
 	for command, want := range map[string]bool{
 		"bash -i": true, "bash --norc -li": true, "bash": false, "bash --posix": false, "sh -c train -i": false, "sh run.sh -i": false,

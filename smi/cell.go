@@ -42,8 +42,9 @@ func (d *Decoder) readCell(c *column, cell []byte, s *Sample, row *rowState) {
 func (d *Decoder) readLabel(kind columnKind, cell []byte, s *Sample, row *rowState) {
 	switch kind {
 	case timeColumn:
-		if !d.day.read(cell, &s.Time) {
-			row.clock = cell
+		row.clock = cell
+		if d.day.read(cell, &s.Time) {
+			row.clock = nil
 		}
 	case dateColumn:
 		row.date = cell

@@ -37,7 +37,7 @@ func fieldNamed(name string) (Field, bool) {
 // dmonName translates a dmon column into the name that a CSV header gives the same reading.
 func dmonName(name string) string {
 	switch name {
-	case "date":
+	case "date", "timestamp":
 		return name
 	case "time":
 		return "timestamp"

@@ -13,10 +13,11 @@ const (
 
 // header is a line that may name the columns of a log, with the lines that follow it.
 type header struct {
-	text      string
+	headerText
 	cells     []string
 	separator byte
-	following iter.Seq[string]
+	following iter.Seq[string]             // without their stamps
+	stamped   iter.Seq[string]             // the same lines as they stand
 	reshape   func(text string) [][]string // as in layout; cells are then those of the reshaped rows
 }
 
@@ -37,27 +38,31 @@ func detect(h header, forms []form) (*layout, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l != nil {
-			l.header = h.text
-			l.times = detectTimes(l, h.following)
-			return l, nil
+		if l == nil {
+			continue
 		}
+		following := h.following
+		if h.stamp != "" {
+			l = l.behind(h.stamp)
+			following = h.stamped
+		}
+		l.header = h.text
+		l.times = detectTimes(l, following)
+		return l, nil
 	}
 	return nil, nil
 }
 
 // splitHeader reports false for a line that cannot be a header. Most of a job's output ends here.
-func splitHeader(text string, following iter.Seq[string]) (header, bool) {
-	bare := strings.TrimLeft(text, "# ")
-	lower := strings.ToLower(bare)
-	isCommand := strings.Contains(text, " --")
-	onTopic := containsAny(lower, "gpu", "mem", "util", "vram", "power", "watt", "temp", "clock", "gpm.", "entity")
-	if isDigit(text[0]) || isCommand || !onTopic {
+func splitHeader(line headerText, following iter.Seq[string]) (header, bool) {
+	isCommand := strings.Contains(line.text, " --")
+	if isDigit(line.text[0]) || isCommand || !isOnTopic(line.text) {
 		return header{}, false
 	}
-	h := header{text: text, separator: separatorOf(bare), following: following}
+	bare := strings.TrimLeft(line.text, "# ")
+	h := header{headerText: line, separator: separatorOf(bare), following: line.stamp.cutFrom(following), stamped: following}
 	h.cells = filledCells(bare, h.separator)
-	words := strings.Fields(lower)
+	words := strings.Fields(strings.ToLower(bare))
 	if len(h.cells) == 1 && len(words) > 1 && !strings.ContainsAny(bare, "[(") {
 		h.cells = words
 		h.separator = ' '
@@ -69,28 +74,13 @@ func splitHeader(text string, following iter.Seq[string]) (header, bool) {
 	return h, true
 }
 
-// nameStamp names the time that a loop has put before every line of its output, the header too.
-func nameStamp(text string) string {
-	at := strings.IndexAny(text, ",#")
-	if at <= 0 || !strings.ContainsAny(text[:at], "0123456789") || !mentionsOwnColumns(text[at:]) {
-		return text
-	}
-	stamp, rest := strings.TrimSpace(text[:at]), text[at+1:]
-	if _, isTime := new(timeParser).parse(strings.Trim(stamp, "[]")); !isTime {
-		return text
-	}
-	switch {
-	case text[at] == ',':
-		return "timestamp," + rest
-	case strings.Contains(stamp, " "):
-		return "date time " + rest
-	}
-	return "time " + rest
+func isOnTopic(text string) bool {
+	return containsAny(strings.ToLower(text), "gpu", "mem", "util", "vram", "power", "watt", "temp", "clock", "gpm.", "entity")
 }
 
 // mentionsOwnColumns is a quick test of whether a line may be a header of NVIDIA's tools.
 func mentionsOwnColumns(text string) bool {
-	return containsAny(text, "memory.", "utilization.", "power.", "temperature.", " gpu ", "Entity ")
+	return containsAny(text, "memory.", "utilization.", "power.", "temperature.", " gpu ", "#gpu", "Entity ")
 }
 
 // rows returns the cells of the rows of the header's width among the next lines.

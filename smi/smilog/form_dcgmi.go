@@ -35,28 +35,22 @@ var dcgmiColumns = [...]dcgmiColumn{
 
 // dcgmiTable is the columns that follow "Entity" in a header.
 type dcgmiTable struct {
-	scales  []float64
-	middles []int // of their names, counted from the start of "Entity"
+	columns []dcgmiColumn // the zero value for one that holds no reading
+	middles []int         // of their names, counted from the start of "Entity"
 }
 
-// dcgmiForm reads dcgmi dmon. A row starts with an entity such as "GPU 0". It has no time, unless
-// a script has put one before it.
+// dcgmiForm reads dcgmi dmon. A row starts with an entity such as "GPU 0", and has no time.
 func dcgmiForm(h header) (*layout, error) {
-	at := slices.Index(h.cells, "entity")
-	if at < 0 || at > len([]string{"date", "time"}) || h.separator != ' ' {
+	if h.cells[0] != "entity" || h.separator != ' ' {
 		return nil, nil
 	}
-	lower := strings.ToLower(h.text)
-	words, middles := wordsAndMiddles(lower[strings.Index(lower, "entity"):])
+	words, middles := wordsAndMiddles(strings.ToLower(strings.TrimLeft(h.text, "# ")))
 	table := dcgmiTable{middles: middles[1:]}
-	names := []string{"timestamp", "index", "mig.instance"}
+	names := []string{"index", "mig.instance"}
 	for _, word := range words[1:] {
-		name, scale := "", 1.0
-		if i := slices.IndexFunc(dcgmiColumns[:], func(c dcgmiColumn) bool { return c.name == word }); i >= 0 {
-			name, scale = dcgmiColumns[i].field.Column(), dcgmiColumns[i].scale
-		}
+		column, name := dcgmiColumnNamed(word)
+		table.columns = append(table.columns, column)
 		names = append(names, name)
-		table.scales = append(table.scales, scale)
 	}
 	l := newLayout(names, ' ')
 	if !l.hasReading() {
@@ -68,33 +62,65 @@ func dcgmiForm(h header) (*layout, error) {
 	l.setReshape(table.reshape)
 	l.own = true
 	l.warmsUp = true
+	if stamp := stampOfRows(h); stamp != "" {
+		return l.behind(stamp), nil
+	}
 	return l, nil
 }
 
-// reshape passes over entities that are not cards or their MIG instances, such as switches.
+// dcgmiColumnNamed also returns nvidia-smi's name for the column, or "".
+func dcgmiColumnNamed(word string) (dcgmiColumn, string) {
+	for _, column := range dcgmiColumns {
+		if column.name == word {
+			return column, column.field.Column()
+		}
+	}
+	if word == "dvnam" {
+		return dcgmiColumn{}, "name"
+	}
+	return dcgmiColumn{}, ""
+}
+
+// stampOfRows finds a time that a script has put before the rows, but not before their header.
+func stampOfRows(h header) stampShape {
+	const nearby = 8 // lines
+	for text := range firstOf(h.following, nearby) {
+		if stamp, _, found := strings.Cut(text, "GPU"); found {
+			return shapeOf(stamp)
+		}
+	}
+	return ""
+}
+
+// reshape passes over entities that are not cards or their MIG instances, such as switches. Nothing
+// in a row says which card an instance is part of, so it gets no index.
 func (t dcgmiTable) reshape(text string) [][]string {
-	stamp, _, found := strings.Cut(text, "GPU")
-	words, middles := wordsAndMiddles(text[len(stamp):])
-	if !found || len(words) < 3 || leadingDigits(words[1]) != len(words[1]) {
+	words, middles := wordsAndMiddles(text)
+	if len(words) < 3 || leadingDigits(words[1]) != len(words[1]) {
 		return nil
 	}
-	row := []string{strings.Trim(stamp, " \t[],"), "", ""}
+	var index, instance string
 	switch words[0] {
 	case "GPU":
-		row[1] = words[1]
+		index = words[1]
 	case "GPU-I":
-		row[2] = words[1]
+		instance = words[1]
 	case "GPU-CI":
-		row[2] = "c" + words[1]
+		instance = "c" + words[1]
 	default:
 		return nil
 	}
-	values := t.align(words[2:], middles[2:])
+	values := t.align(joinName(text, words[2:], middles[2:]))
 	if 2*count(values, looksLikeValue) < count(values, func(cell string) bool { return cell != "" }) {
 		return nil // the job's own "GPU 0 has 80 GB"
 	}
+	row := []string{index, instance}
 	for i, cell := range values {
-		row = append(row, dcgmiValue(cell, t.scales[i]))
+		column := t.columns[i]
+		if instance != "" && (column.field == smi.Power || column.field == smi.PowerLimit) {
+			cell = "N/A" // it repeats the whole card's
+		}
+		row = append(row, dcgmiValue(cell, column.scale))
 	}
 	return [][]string{row}
 }
@@ -104,14 +130,14 @@ func dcgmiValue(cell string, scale float64) string {
 		return "N/A" // it was too long for its column
 	}
 	value, err := strconv.ParseFloat(cell, 64)
-	if err != nil || scale == 1 {
+	if err != nil || scale == 1 || scale == 0 {
 		return cell
 	}
 	return strconv.FormatFloat(value*scale, 'f', 4, 64)
 }
 
-// align gives each column its cell. A missing value leaves a blank, and a card's name has spaces,
-// so where the words are not as many as the columns, each goes under the nearest name.
+// align gives each column its cell. A missing value leaves a blank, so where the cells are not as
+// many as the columns, each goes under the nearest name.
 func (t dcgmiTable) align(words []string, middles []int) []string {
 	if len(words) == len(t.middles) {
 		return words
@@ -135,6 +161,21 @@ func wordsAndMiddles(text string) (words []string, middles []int) {
 		at += strings.Index(text[at:], word)
 		middles = append(middles, at+len(word)/2)
 		at += len(word)
+	}
+	return words, middles
+}
+
+// joinName makes one cell of a card's name: a word that is no value, and those that follow it after
+// single spaces.
+func joinName(text string, words []string, middles []int) ([]string, []int) {
+	for i := 0; i+1 < len(words); {
+		if !isLetter(words[i][0]) || looksLikeValue(words[i]) || !strings.Contains(text, words[i]+" "+words[i+1]) {
+			i++
+			continue
+		}
+		words[i] += " " + words[i+1]
+		words = slices.Delete(words, i+1, i+2)
+		middles = slices.Delete(middles, i+1, i+2)
 	}
 	return words, middles
 }

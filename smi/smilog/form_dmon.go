@@ -3,8 +3,6 @@ package smilog
 import (
 	"slices"
 	"strings"
-
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // dmonForm reads nvidia-smi dmon, spaced or as CSV.
@@ -12,8 +10,8 @@ func dmonForm(h header) (*layout, error) {
 	if !isDmonHeader(h.cells) {
 		return nil, nil
 	}
-	l := newLayout(h.cells, h.separator)
-	l.setDecoder(smi.NewDmonDecoder(h.cells))
+	l := &layout{separator: h.separator, isDmon: true}
+	l.setNames(h.cells)
 	if !l.hasReading() {
 		return nil, &refusal{"this dmon log has no column for utilisation, memory, power or clocks", recordHint}
 	}

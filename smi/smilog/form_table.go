@@ -62,17 +62,21 @@ func (t *tableState) read(text string) (row string, named bool) {
 	return t.date + "," + card + "," + readings, true
 }
 
-// readTable reports whether the line was a card's readings in a table.
+// readTable reports whether the line was a card's readings in a table, or needs no further look.
 func (p *parser) readTable(s *stream, text string) bool {
 	if !strings.Contains(text, "|") {
 		return false
 	}
+	stamp, text := cutTableStamp(text)
 	if strings.HasPrefix(text, tableTop) {
 		s.boundary = dateLine
+		if stamp != "" {
+			s.table.setDate(stamp)
+		}
 	}
 	row, named := s.table.read(text)
 	if row == "" {
-		return false
+		return stamp != ""
 	}
 	if p.tables == tablesUndecided {
 		p.chooseTables(named)
@@ -86,10 +90,30 @@ func (p *parser) readTable(s *stream, text string) bool {
 		if s.layout != p.tableLayout {
 			p.use(s, p.tableLayout)
 		}
+		if !strings.HasPrefix(text, "|") {
+			p.note(&p.notes.glued)
+		}
 		p.pendingOf = s
 		p.pending = [][]byte{[]byte(row)}
 	}
 	return true
+}
+
+// cutTableStamp returns the time before a line of a table, or else "" and the whole line.
+func cutTableStamp(text string) (time, rest string) {
+	if !strings.HasSuffix(text, "|") {
+		return "", text
+	}
+	stamp := leadingStamp(text)
+	rest = text[len(stamp):]
+	if !strings.HasPrefix(rest, "|") { // the stamp has taken the table's bar for a mark of its own
+		stamp = strings.TrimRight(stamp, "| ")
+		rest = strings.TrimLeft(text[len(stamp):], " ")
+	}
+	if !strings.HasPrefix(rest, "|") {
+		return "", text
+	}
+	return timeOfStamp(stamp), rest
 }
 
 func (p *parser) chooseTables(named bool) {
@@ -120,6 +144,7 @@ func surveyTables(ahead iter.Seq[string]) (isLog, namesCards bool) {
 	tableRows := 0
 	for text := range ahead {
 		_, text = cutLabel(text)
+		_, text = cutTableStamp(text)
 		_, isCard := tableCard(text)
 		_, isReadings := tableReadings(text)
 		switch {
@@ -147,7 +172,7 @@ func countRowsUnderHeaders(lines []string) int {
 			rows++
 			continue
 		}
-		h, ok := splitHeader(nameStamp(text), slices.Values(lines[i+1:]))
+		h, ok := splitHeader(cutHeaderStamp(text), slices.Values(lines[i+1:]))
 		if !ok || tried[h.text] || processList(h) != nil {
 			continue
 		}

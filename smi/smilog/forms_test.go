@@ -57,10 +57,13 @@ func TestLabels(t *testing.T) {
 		"[1,%d]<stdout>:":                     {Rank: smi.Some(1)},
 		"[prterun-node7-4242@1,%d]<stdout>: ": {Rank: smi.Some(1)},
 		"Mon Mar  2 10:00:00 2026[1,%d]<stdout>:": {Rank: smi.Some(1)},
-		"[%d]<stdout>:": {Rank: smi.Some(1)},
-		"[%d] ":         {Rank: smi.Some(1)},
-		"[rank%d]:":     {Rank: smi.Some(1)},
-		"node0%d: ":     {Identity: smi.Identity{Host: "node01"}},
+		"[%d]<stdout>:":                   {Rank: smi.Some(1)},
+		"[%d] ":                           {Rank: smi.Some(1)},
+		"[rank%d]:":                       {Rank: smi.Some(1)},
+		"10.0.0.%d: ":                     {Identity: smi.Identity{Host: "10.0.0.1"}},
+		"(Worker pid=12%d, ip=10.0.0.7) ": {Identity: smi.Identity{Host: "Worker pid=121, ip=10.0.0.7"}},
+		"[pod/train-%d/main] ":            {Identity: smi.Identity{Host: "train-1"}},
+		"node0%d: ":                       {Identity: smi.Identity{Host: "node01"}},
 	} {
 		line := func(n int, text string) string { return fmt.Sprintf(format, n) + text + "\n" }
 		rows := line(0, fmt.Sprintf(row, 90)) + line(1, fmt.Sprintf(row, 10)) + line(0, fmt.Sprintf(row, 80))
@@ -106,6 +109,10 @@ func TestOtherToolsAsTheyArrive(t *testing.T) {
 		{"dcgmi with MIG", mig + mig, "#0\n#1\n#0 gract=40\n#1 gract=80", ""},
 		{"dcgmi with stamps", "2025-03-14 09:00:00 #Entity  GPUTL\n2025-03-14 09:00:00 ID\n2025-03-14 09:00:00 GPU 0  5\n2025-03-14 09:00:02 GPU 0  6\n",
 			"#0 +0 util=5\n#0 +2 util=6", ""},
+		{"dcgmi, where an instance repeats its card's power", "#Entity  FBUSD  POWER\nGPU 0    30     300\nGPU-I 0  20     300\n",
+			"#0 used=30 power=300\n#1 used=20", ""},
+		{"dcgmi with a name", "#Entity  DVNAM                  GPUTL  POWER\nGPU 0    NVIDIA H100 80GB HBM3  90     300\n" +
+			"GPU 0    NVIDIA H100 80GB HBM3         200\n", "#0 util=90 power=300\n#0 power=200", ""},
 		{"dcgmi, cut off", "#Entity  GPUTL  POWER\nGPU 0    5      70.000\nGPU 0    6", "#0 util=5 power=70", "cut off"},
 		{"dcgmi, overlong", "#Entity  GPUTL  FBUSD\nGPU 0    5      12...\n", "#0 util=5", ""},
 		{"dcgmi and a job", "#Entity  GPUTL  POWER\nGPU 0    5      70\nGPU 0 has 80 GB free\n", "#0 util=5 power=70", ""},

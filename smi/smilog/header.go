@@ -10,14 +10,17 @@ const maxHeaders = 256 // different ones in a log
 
 // readHeader reports whether the line is a header, and follows it if it is one to follow.
 func (p *parser) readHeader(s *stream, text string) bool {
-	before, text := gluedHeader(text)
-	if before != "" && isDigit(before[0]) {
-		p.note(&p.notes.cut)
+	line := cutHeaderStamp(text)
+	// What stands before a header is the start of a row, unless it is a stamp of another form.
+	if before, header := gluedHeader(text); before != "" && (header != line.text || hasTimestamp(before)) {
+		line = headerText{text: header}
+		if isDigit(before[0]) {
+			p.note(&p.notes.cut)
+		}
 	}
-	text = nameStamp(text)
-	l, met := p.layouts[text]
+	l, met := p.layouts[line]
 	if !met {
-		h, ok := splitHeader(text, p.ahead(s))
+		h, ok := splitHeader(line, p.ahead(s))
 		if !ok {
 			return false
 		}
@@ -59,7 +62,7 @@ func (p *parser) detectHeader(s *stream, h header) *layout {
 		p.suspend(s, h) // a query for totals or limits alone
 	case l == nil && s.hasOwnLayout():
 	case len(p.layouts) < maxHeaders:
-		p.layouts[h.text] = l
+		p.layouts[h.headerText] = l
 	case l != nil:
 		p.err = fmt.Errorf("the log has more than %d different headers (line %d)", maxHeaders, p.lines.Number())
 	}

@@ -20,15 +20,34 @@ var labelPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:` + strings.Join([]string{
 		`(\d{1,6}):(?:\s|$)`, // srun -l
 		`(?:\w{3} \w{3} [ \d:]{16})?\[(?:[^\]]*,)?(\d{1,6})\](?:\[[^\]]*\])?<std(?:out|err)>:`, // mpirun --tag-output, horovodrun
-		`\[(\d{1,6})\](?:\s|$)`,             // mpiexec -prepend-rank
-		`\[(?:rank|default)(\d{1,6})\]:`,    // torchrun
-		`([a-z][a-z0-9_.-]{0,62}):(?:\s|$)`, // pdsh and clush, which give the host
+		`\[(\d{1,6})\](?:\s|$)`,          // mpiexec -prepend-rank
+		`\[(?:rank|default)(\d{1,6})\]:`, // torchrun
+		`(?:` + strings.Join(hostLabels[:], "|") + `)(?:\s|$)`,
 	}, "|") + `)`)
 })
 
-// cutLabel returns the zero label and the whole line if it has none. Any "word: " passes for a
-// host here; see [label.isSure].
+// hostLabels give a name where the others give a rank.
+var hostLabels = [...]string{
+	`([a-z][a-z0-9_.-]{0,62}|\d{1,3}(?:\.\d{1,3}){3}):`, // pdsh and clush
+	`\(([^()]{0,80}pid=\d+(?:, ip=[\d.]+)?)\)`,          // Ray
+	`\[pod/([^/\]]+)/[^\]]+\]`,                          // kubectl logs --prefix
+}
+
+// cutLabel returns the zero label and the whole line if it has none. A stamp before the label stays
+// on the line. Any "word: " passes for a host here; see [label.isSure].
 func cutLabel(text string) (label, string) {
+	first, rest := cutFirstLabel(text)
+	if first != (label{}) || !mayHaveLaterLabel(text) {
+		return first, rest
+	}
+	stamp := leadingStamp(text)
+	if later, rest := cutFirstLabel(text[len(stamp):]); later.isSure() {
+		return later, strings.TrimSpace(stamp + rest)
+	}
+	return label{}, text
+}
+
+func cutFirstLabel(text string) (label, string) {
 	if !mayHaveLabel(text) {
 		return label{}, text
 	}
@@ -37,7 +56,7 @@ func cutLabel(text string) (label, string) {
 		return label{}, text
 	}
 	rest := strings.TrimLeft(text[len(match[0]):], " ")
-	if host := match[len(match)-1]; host != "" {
+	if host := strings.Join(match[len(match)-len(hostLabels):], ""); host != "" {
 		return label{host: strings.Clone(host)}, rest
 	}
 	rank, _ := strconv.Atoi(strings.Join(match[1:], ""))
@@ -47,7 +66,13 @@ func cutLabel(text string) (label, string) {
 // mayHaveLabel spares most lines the pattern.
 func mayHaveLabel(text string) bool {
 	firstWord, _, _ := strings.Cut(text, " ")
-	return text[0] == '[' || strings.HasSuffix(firstWord, ":") || strings.Contains(text, "<std")
+	return strings.HasPrefix(text, "[") || strings.HasPrefix(text, "(") || strings.HasSuffix(firstWord, ":") || strings.Contains(text, "<std")
+}
+
+// mayHaveLaterLabel spares most lines the search for a stamp.
+func mayHaveLaterLabel(text string) bool {
+	const room = 64 // for a stamp and a label
+	return containsAny(text[:min(len(text), room)], ": ", " [", " (") || strings.HasSuffix(text, ":")
 }
 
 // isSure tells a rank or a numbered host from "warning: ", which is a host only if a header follows.

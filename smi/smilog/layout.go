@@ -21,11 +21,15 @@ type layout struct {
 	reshape func(text string) [][]string
 	times   timeForm
 
+	stamp     stampShape // of a time before each line, which the first columns hold
+	unstamped *layout    // of the rest of such a line
+
 	decoder    *smi.Decoder // never used itself, only copied
 	fields     []smi.Field  // the readings that it gives
 	direct     bool         // it can read a line as it stands
 	identifies bool         // a row says which card it is of
 
+	isDmon  bool     // the names are dmon's, not a query's
 	own     bool     // NVIDIA's tool wrote the header, so no script's header replaces it
 	warmsUp bool     // the counters of a card's first rows are no measurement
 	isTable bool     // rows are gathered from the lines of the default table
@@ -36,17 +40,22 @@ type layout struct {
 // newLayout returns a layout whose lines are rows of the named columns.
 func newLayout(names []string, separator byte) *layout {
 	l := &layout{separator: separator, direct: separator == ','}
-	for _, name := range names {
-		l.names = append(l.names, strings.ToLower(strings.TrimSpace(name)))
-	}
-	l.setDecoder(smi.NewDecoder(l.names))
+	l.setNames(names)
 	return l
 }
 
-func (l *layout) setDecoder(d *smi.Decoder) {
-	l.decoder = d
-	l.fields = fieldsOf(d)
-	l.identifies = d.Identifies()
+func (l *layout) setNames(names []string) {
+	l.names = nil
+	for _, name := range names {
+		l.names = append(l.names, strings.ToLower(strings.TrimSpace(name)))
+	}
+	if l.isDmon {
+		l.decoder = smi.NewDmonDecoder(l.names)
+	} else {
+		l.decoder = smi.NewDecoder(l.names)
+	}
+	l.fields = fieldsOf(l.decoder)
+	l.identifies = l.decoder.Identifies()
 }
 
 func (l *layout) setReshape(reshape func(text string) [][]string) {
@@ -64,6 +73,9 @@ func (l *layout) NewDecoder() *smi.Decoder {
 // rows rewrites a line as nvidia-smi would have printed it: a row for each card, with commas,
 // without quotes.
 func (l *layout) rows(text string) [][]byte {
+	if l.stamp != "" {
+		return l.stampedRows(text)
+	}
 	if l.direct && !strings.ContainsAny(text, "\"\t") {
 		return [][]byte{[]byte(text)}
 	}

@@ -107,6 +107,9 @@ func (p *parser) warnings() []string {
 	add(n.cut, "skipped 1 line that is cut off", "skipped %d lines that are cut off")
 	add(n.damaged, "1 row has an unreadable cell, taken as unknown", "%d rows have an unreadable cell, taken as unknown")
 	add(n.glued, "1 row was read from behind other text", "%d rows were read from behind other text")
+	if n.glued.count > 1 && 2*n.glued.count > p.rows {
+		all = append(all, "if the text before the rows names their nodes, the cards of those nodes are merged; give each node a file of its own")
+	}
 	add(n.tableRows, "1 row of nvidia-smi's table is not counted beside the log's own",
 		"%d rows of nvidia-smi's table are not counted beside the log's own")
 	add(n.holes, "the file has a hole of NUL bytes, so rows may be missing",

@@ -27,8 +27,8 @@ type parser struct {
 	main     stream
 	labelled map[label]*stream
 
-	layouts     map[string]*layout // by header line; nil for a line that only looked like one
-	latest      *layout            // of the last header in any stream
+	layouts     map[headerText]*layout // nil for a line that only looked like one
+	latest      *layout                // of the last header in any stream
 	tables      tableChoice
 	tableLayout *layout
 	parts       parts

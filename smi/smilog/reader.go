@@ -56,7 +56,7 @@ func NewReader(src io.Reader, o Options) *Reader {
 		lines:    lines.NewReader(src),
 		err:      o.Check(),
 		labelled: map[label]*stream{},
-		layouts:  map[string]*layout{},
+		layouts:  map[headerText]*layout{},
 	}}
 	if len(o.Fields) > 0 {
 		r.parser.fields = o.Fields

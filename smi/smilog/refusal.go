@@ -89,7 +89,7 @@ func (p *parser) whyEmpty() error {
 	case p.lines.BytesBefore() > maxPreambleBytes:
 		return otherKind(fmt.Sprintf("no output of nvidia-smi in the first %d MiB", maxPreambleBytes>>20), recordHint)
 	}
-	return otherKind("no samples: this is not nvidia-smi's query CSV, dmon output or table", recordHint)
+	return otherKind("no samples: this is not nvidia-smi's query CSV, dmon output or table, nor the output of dcgmi dmon", recordHint)
 }
 
 // refuseRows explains rows that could not be read.

@@ -10,7 +10,8 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Card is one card of one log. Its index is unknown only if it is alone there and nothing numbers it.
+// Card is one card of one log. Its index is unknown if it is alone there and nothing numbers it, or
+// if it is a MIG instance whose rows do not name its card.
 type Card struct {
 	smi.Identity
 	Rank smi.Optional[int]
@@ -24,6 +25,7 @@ func (r *Reader) Identify(position int) Card {
 	card := Card{Identity: cards[position].Identity, Rank: cards[position].Rank, File: r.Name}
 	switch {
 	case card.Index.Known:
+	case card.Instance != "" && len(cards) > 1: // its place in the log does not say which card it is part of
 	case len(cards) > 1: // told apart by UUID or bus id, and nvidia-smi prints them in index order
 		card.Index = smi.Some(positionOnHost(r, position))
 	default:
@@ -40,7 +42,7 @@ func positionOnHost(r *Reader, position int) int {
 	cards := r.Cards()
 	count := 0
 	for _, earlier := range cards[:position] {
-		if earlier.Host == cards[position].Host && earlier.Rank == cards[position].Rank {
+		if earlier.Host == cards[position].Host && earlier.Rank == cards[position].Rank && earlier.Instance == "" {
 			count++
 		}
 	}
@@ -90,7 +92,7 @@ func Labels(cards []Card) []string {
 	}
 	files := ShortFiles(cards)
 	for i, card := range cards {
-		nameless := !card.Index.Known && !card.Rank.Known
+		nameless := !card.Index.Known && !card.Rank.Known && card.Instance == ""
 		if uses[labels[i]] > 1 || nameless && len(cards) > 1 {
 			labels[i] += " of " + files[i]
 		}

@@ -142,3 +142,11 @@ func TestWhatRecordWarnedOfIsRepeated(t *testing.T) {
 		t.Errorf("%+v", loaded.Notes)
 	}
 }
+
+func TestAnInstanceTakesNoNumberThatIsNotItsCards(t *testing.T) {
+	log := FromText("dcgm.txt", "#Entity  FBUSD\nGPU 0    30\nGPU-I 0  20\nGPU-I 1  10\nGPU 1    5\n")
+	got := Labels(Load([]Source{log}, smilog.Options{}, countRows).Cards)
+	if want := []string{"GPU 0", "GPU instance 0", "GPU instance 1", "GPU 1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -19,7 +19,7 @@ import (
 // a link, counts once. An argument that leads nowhere becomes a source that fails to open, so that
 // it is reported like any unreadable file.
 func Find(args []string, stdin io.Reader) []Source {
-	f := finder{stdin: stdin, positions: map[string]int{}}
+	f := finder{stdin: stdin, positions: map[fileKey]int{}}
 	for _, arg := range args {
 		if err := f.addArgument(arg); err != nil {
 			f.sources = append(f.sources, failing(arg, err))
@@ -31,12 +31,12 @@ func Find(args []string, stdin io.Reader) []Source {
 type finder struct {
 	stdin     io.Reader
 	sources   []Source
-	positions map[string]int // in sources, by resolved path
+	positions map[fileKey]int // in sources
 }
 
 func (f *finder) addArgument(arg string) error {
 	if arg == "-" {
-		f.add(arg, FromReader(arg, f.stdin))
+		f.add(fileKey{path: arg}, FromReader(arg, f.stdin))
 		return nil
 	}
 	matches, err := expandGlob(arg)
@@ -46,14 +46,14 @@ func (f *finder) addArgument(arg string) error {
 	files := 0
 	for _, match := range matches {
 		if !isFolder(match) {
-			f.add(resolve(match), fileSource(match))
+			f.add(keyOf(match), fileSource(match))
 			files++
 			continue
 		}
-		for _, path := range filesUnder(match, map[string]bool{}) {
+		for _, path := range filesUnder(match, map[fileKey]bool{}) {
 			source := fileSource(path)
 			source.InFolder = true
-			f.add(resolve(path), source)
+			f.add(keyOf(path), source)
 			files++
 		}
 	}
@@ -63,7 +63,7 @@ func (f *finder) addArgument(arg string) error {
 	return nil
 }
 
-func (f *finder) add(key string, source Source) {
+func (f *finder) add(key fileKey, source Source) {
 	position, taken := f.positions[key]
 	if !taken {
 		f.positions[key] = len(f.sources)
@@ -100,12 +100,12 @@ func globOptions(system string) []doublestar.GlobOption {
 }
 
 // filesUnder lists a folder's files at any depth, through links too. Visited ends a loop of links.
-func filesUnder(folder string, visited map[string]bool) (paths []string) {
-	resolved := resolve(folder)
-	if visited[resolved] {
+func filesUnder(folder string, visited map[fileKey]bool) (paths []string) {
+	key := keyOf(folder)
+	if visited[key] {
 		return nil
 	}
-	visited[resolved] = true
+	visited[key] = true
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return []string{folder} // opening it will say what is wrong
@@ -130,13 +130,22 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// resolve gives all the names of a file the same spelling.
-func resolve(path string) string {
+// fileKey is the same for all the names of a file. It is the file's number where the system gives
+// one, which hard links share, and else its path.
+type fileKey struct {
+	device, inode uint64
+	path          string
+}
+
+func keyOf(path string) fileKey {
+	if key, ok := numberOf(path); ok {
+		return key
+	}
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
+		path = target
 	}
-	return path
+	return fileKey{path: path}
 }

@@ -53,7 +53,10 @@ func TestAFileCountsOnceHoweverItIsReached(t *testing.T) {
 			t.Skip(err)
 		}
 	}
-	got := namesOf(Find([]string{"job", "latest", "latest/a.log", "*/*.log"}, nil))
+	if err := os.Link("job/a.log", "hard.log"); err != nil {
+		t.Skip(err)
+	}
+	got := namesOf(Find([]string{"job", "latest", "latest/a.log", "*/*.log", "hard.log"}, nil))
 	if want := []string{"job/a.log", "job/more/b.log"}; !slices.Equal(got, want) {
 		t.Errorf("found %q, want %q", got, want)
 	}

@@ -42,6 +42,7 @@ func TestCardsWithoutIdentity(t *testing.T) {
 		return row(stamp(now), 0)
 	})
 	block := "0 MiB\n1000 MiB\n2000 MiB\n"
+	run := func(rows int) string { return untimed + strings.Repeat("5 MiB\n", rows) }
 	models := "name, memory.used [MiB]\n" + strings.Repeat("T4, 0 MiB\nL4, 1000 MiB\n", 30)
 	for _, tt := range []struct {
 		name, text string
@@ -63,6 +64,9 @@ func TestCardsWithoutIdentity(t *testing.T) {
 		{"a short block", untimed + block + untimed + "0 MiB\n" + strings.Repeat(untimed+block, 2), 3, "blocks"},
 		{"a missing header", strings.Repeat(untimed+block, 4) + block + untimed + block, 3, "blocks"},
 		{"many runs of any length", rowsOf(500, func(int) string { return untimed + strings.Repeat("5 MiB\n", 1+rng.IntN(9)) }), 1, ""},
+		{"a long run and two short ones", run(200) + run(8) + run(8), 1, "groups of 8"},
+		{"long runs of one length", run(30) + run(30) + run(30), 1, "groups of 30"},
+		{"many cards that differ", strings.Repeat(untimed+rowsOf(20, func(i int) string { return fmt.Sprint(i*1000, " MiB") }), 3), 20, "blocks"},
 		{"date lines", untimed + strings.Repeat("=== 2025-03-14 09:00:00 ===\n"+block, 3), 3, "blocks"},
 		{"two models", models, 2, "names and sizes"},
 		{"two models, a row missing", without(models, 11), 2, "names and sizes"},
@@ -112,6 +116,9 @@ func TestTheNumberOfCardsMayChangeAtAHeader(t *testing.T) {
 			got := read(run(counts[0]) + run(counts[1]))
 			if len(got.cards) != max(counts[0], counts[1]) || len(got.samples) != 30*(counts[0]+counts[1]) {
 				t.Fatalf("%s, %v: %d samples of %d cards, %v", name, counts, len(got.samples), len(got.cards), got.err)
+			}
+			if strings.Contains(got.warnings, "read as one GPU") {
+				t.Errorf("%s, %v: %s", name, counts, got.warnings)
 			}
 			for i := range got.samples {
 				if used, _ := got.samples[i].Get(smi.MemoryUsed); got.of[i] != int(used)/1000 {

@@ -88,12 +88,16 @@ type translation struct {
 
 	names     []string
 	doubts    []string
+	unitless  []unitlessColumn
 	wrongUnit bool // a column is surely a card's, but its unit cannot be right
 }
 
 // translate returns no layout for a header without readings, and an error if that is worth explaining.
 func translate(h header, own bool) (*layout, error) {
 	h = h.withUnits()
+	if err := refuseSideBySide(h); err != nil {
+		return nil, err
+	}
 	t := &translation{titles: h.cells, own: own, wide: h.reshape != nil, names: make([]string, len(h.cells))}
 	t.rows = sync.OnceValue(func() [][]string { return h.rows(sampleLines) })
 	t.nameOwnColumns()
@@ -113,6 +117,7 @@ func translate(h header, own bool) (*layout, error) {
 	l.setReshape(h.reshape)
 	l.own = own
 	l.titles = t.titles
+	l.unitless = t.unitless
 	l.remarks = append([]string{t.remark()}, t.doubts...)
 	if at := slices.Index(t.names, "timestamp"); at >= 0 && t.words[at].has(inMillis) {
 		l.times.unit = time.Millisecond
@@ -130,8 +135,12 @@ func (t *translation) position(name string) int {
 	})
 }
 
+func notRead(title, reason string) string {
+	return "column " + quote(title) + " is not read: " + reason
+}
+
 func (t *translation) doubt(i int, reason string) {
-	doubt := "column " + quote(t.titles[i]) + " is not read: " + reason
+	doubt := notRead(t.titles[i], reason)
 	if !slices.Contains(t.doubts, doubt) {
 		t.doubts = append(t.doubts, doubt)
 	}
@@ -141,13 +150,19 @@ func (t *translation) nameOwnColumns() {
 	for i, title := range t.titles {
 		t.words = append(t.words, wordsOf(title))
 		name, _, hasUnit := strings.Cut(title, "[")
+		unnumbered, _, _ := cutCardNumber(title)
 		switch lower := strings.ToLower(title); {
+		case namesReading(title) && slices.Contains(t.titles[:i], title):
+			t.doubt(i, "it repeats the name of an earlier column, which is read in its place")
+			t.words[i] = 0
 		case isOwnReading(title):
 			t.names[i] = title
-		case t.own && (lower == "timestamp" || lower == "index" || lower == "name"):
+		case t.own && (lower == "timestamp" || lower == "index" || lower == "name"), t.wide && lower == "index":
 			t.names[i] = lower
 		case hasUnit && t.words[i].reading() == "" && isOwnReading(name):
 			t.doubt(i, "that is not a unit of this reading")
+		case wordsOf(unnumbered).isGPUReading():
+			t.doubt(i, "its number may or may not be a card's; name the columns of cards as in gpu0_util,gpu1_util")
 		}
 	}
 }
@@ -158,13 +173,15 @@ func (t *translation) nameReadings(gpuOnly bool) {
 	firstGPU := slices.IndexFunc(t.words, func(w headerWords) bool { return w.has(saysGPU) })
 	watchesHost := containsAny(strings.ToLower(strings.Join(t.titles, ",")), "cpu", "system", "disk")
 	for i, words := range t.words {
-		name := words.reading()
+		name := t.readingOf(i)
 		mayBeHosts := gpuOnly || watchesHost && (firstGPU < 0 || i < firstGPU)
 		isTaken := t.names[i] != "" || t.has(name) && !t.wide
 		if name == "" || isTaken || !words.has(saysGPU) && mayBeHosts {
 			continue
 		}
-		if reason := t.checkValues(i, name); reason != "" {
+		if better := slices.IndexFunc(t.words, words.isVaguerThan); better >= 0 {
+			t.doubt(i, quote(t.titles[better])+" says more exactly what it holds")
+		} else if reason := t.checkValues(i, name); reason != "" {
 			t.doubt(i, reason)
 		} else {
 			t.names[i] = name + words.unit()

@@ -12,9 +12,10 @@ import (
 )
 
 // wandbColumn matches "my-run - system/gpu.0.gpu" of a chart's export, and "system.gpu.0.gpu" of
-// the API's. The gpu.process twins repeat the same readings for the cards that the run used.
+// the API's. The gpu.process twins repeat the same readings for the cards that the run used. Where
+// several nodes share a run, all but the first add "/l:" and their label.
 var wandbColumn = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(?:(.*) - )?system[/.]gpu\.(?:process\.)?(\d{1,3})\.(\w+)$`)
+	return regexp.MustCompile(`(?i)^(?:(.*) - )?system[/.]gpu\.(?:process\.)?(\d{1,3})\.(\w+)(?:/l:(.+))?$`)
 })
 
 // wandbMetrics leaves out the __MIN and __MAX bands of a chart, and memoryAllocated and
@@ -68,12 +69,12 @@ func wandbForm(h header) (*layout, error) {
 			"export it with Relative Time on the x axis")
 	}
 	if len(runs) > 1 {
-		remarks = append(remarks, fmt.Sprintf("the export holds %d Weights & Biases runs, which are read as %[1]d hosts; "+
+		remarks = append(remarks, fmt.Sprintf("the export holds %d Weights & Biases runs, which are read as different hosts; "+
 			"unless they are the nodes of one job, export one run at a time", len(runs)))
 	} else {
 		for _, c := range columns {
 			if c.card != nil {
-				c.card.host = ""
+				c.card.host = strings.TrimPrefix(strings.TrimPrefix(c.card.host, runs[0]), "/")
 			}
 		}
 	}
@@ -97,18 +98,27 @@ func wandbTimeColumn(cells []string) int {
 // wandbColumns also returns the runs that have a reading, and a card's column that is not read.
 func wandbColumns(cells []string) (columns []wideColumn, runs []string, unread string) {
 	columns = make([]wideColumn, len(cells))
+	uses := map[string]int{}
 	for i, cell := range cells {
 		match := wandbColumn().FindStringSubmatch(cell)
 		if match == nil {
 			continue
 		}
-		run, name := match[1], wandbMetric(match[3])
-		if name == "" {
+		run, name, node := match[1], wandbMetric(match[3]), match[4]
+		if name == "" || strings.Contains(node, "__M") {
 			unread, _, _ = strings.Cut(cell, "__M")
 			continue
 		}
+		uses[cell]++
+		if uses[cell] > 1 { // runs need not have different names
+			run = strings.TrimSpace(fmt.Sprintf("%s (%d)", run, uses[cell]))
+		}
+		host := run
+		if node != "" {
+			host += "/" + node
+		}
 		index, _ := strconv.Atoi(match[2])
-		columns[i] = wideColumn{name: name, card: &wideCard{host: run, index: index}}
+		columns[i] = wideColumn{name: name, card: &wideCard{host: host, index: index}}
 		if !slices.Contains(runs, run) {
 			runs = append(runs, run)
 		}

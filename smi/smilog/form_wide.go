@@ -9,45 +9,107 @@ import (
 // wideForm reads a script's file that has columns for each card: gpu0_util, gpu1_util.
 func wideForm(h header) (*layout, error) {
 	h = h.withUnits()
-	columns := make([]wideColumn, len(h.cells))
-	var cards []int
-	for i, cell := range h.cells {
-		name, index := cutCardNumber(cell)
-		words := wordsOf(name)
-		if words.has(saysGPU) && (words.reading() != "" || words.has(saysName|saysUUID)) {
-			columns[i] = wideColumn{name: name, card: &wideCard{index: index}}
-			cards = append(cards, index)
-		}
-	}
+	columns := numberedColumns(h.cells)
+	cards := cardNumbers(columns)
 	if len(cards) == 0 || !h.hasRows() {
 		return nil, nil
 	}
 	// Any other reading is the host's, or a sum over the cards.
-	oneCard := slices.Min(cards) == slices.Max(cards)
+	var unread []string
 	for i, cell := range h.cells {
 		words := wordsOf(cell)
 		isShared := slices.Contains([]string{"timestamp", "date", "host"}, words.label())
-		if columns[i].card == nil && (isShared || oneCard && words.has(saysGPU) && words.reading() != "") {
+		switch {
+		case columns[i].card != nil:
+		case isShared || len(cards) == 1 && words.isGPUReading():
 			columns[i].name = cell
+		case words.isGPUReading() && !words.has(saysTotal):
+			unread = append(unread, notRead(cell, "it does not say which card it is of"))
 		}
 	}
-	return scriptForm(narrow(h, columns))
+	l, err := scriptForm(narrow(h, columns))
+	if l != nil {
+		l.remarks = append(l.remarks, unread...)
+	}
+	return l, err
+}
+
+// numberedColumns finds the columns whose number is a card's, or returns none.
+//
+// A number may also be a percentile, a window or a sensor. Numbers that start at 0 are cards. Others
+// need two of three signs: they follow the word for the card, they come in order, and no column has
+// the same reading without a number.
+func numberedColumns(cells []string) []wideColumn {
+	columns := make([]wideColumn, len(cells))
+	needsGPU := !isAllAboutCards(cells)
+	var followGPU, hasPlainTwin bool
+	for i, cell := range cells {
+		name, index, followsGPU := cutCardNumber(cell)
+		words := wordsOf(name)
+		isOfCard := words.reading() != "" || words.has(saysName|saysUUID)
+		if !isOfCard || needsGPU && !words.has(saysGPU) || !followsGPU && index >= manyCards {
+			continue
+		}
+		columns[i] = wideColumn{name: name, card: &wideCard{index: index}}
+		followGPU = followGPU || followsGPU
+		hasPlainTwin = hasPlainTwin || slices.ContainsFunc(cells, func(other string) bool {
+			return wordsOf(other).isGPUReading() && wordsOf(other).reading() == words.reading()
+		})
+	}
+	cards := cardNumbers(columns)
+	areInOrder := len(cards) > 1 && cards[len(cards)-1]-cards[0] == len(cards)-1
+	signs := count([]bool{followGPU, areInOrder, !hasPlainTwin}, func(holds bool) bool { return holds })
+	if slices.Contains(cards, 0) || signs >= 2 {
+		return columns
+	}
+	return nil
+}
+
+// isAllAboutCards reports a header such as time,util0,mem0,util1,mem1, which does without the word GPU.
+func isAllAboutCards(cells []string) bool {
+	hasUtilization := false
+	for _, cell := range cells {
+		name, _, _ := cutCardNumber(cell)
+		words := wordsOf(name)
+		if words.has(saysGPU) || words.reading() == "" && wordsOf(cell).label() == "" {
+			return false
+		}
+		hasUtilization = hasUtilization || words.reading() == "utilization.gpu"
+	}
+	return hasUtilization
+}
+
+// cardNumbers returns each number once, in order.
+func cardNumbers(columns []wideColumn) []int {
+	var numbers []int
+	for _, c := range columns {
+		if c.card != nil {
+			numbers = append(numbers, c.card.index)
+		}
+	}
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
 }
 
 // cutCardNumber turns gpu1_util into gpu#_util and 1. The name is "" if there is no such number. One
 // that stands apart must follow the word for the card: "GPU 1 memory", but not "GPU memory 12 GB".
-func cutCardNumber(cell string) (name string, index int) {
+func cutCardNumber(cell string) (name string, index int, followsGPU bool) {
 	start := strings.IndexAny(cell, "0123456789")
 	if start <= 0 {
-		return "", 0
+		return "", 0, false
 	}
 	before, digits := cell[:start], cell[start:start+leadingDigits(cell[start:])]
-	words := strings.Fields(before)
-	if len(digits) > 2 || strings.HasSuffix(before, " ") && wordsOf(words[len(words)-1]) != saysGPU {
-		return "", 0
+	words := splitWords(before)
+	if len(words) == 0 || len(digits) > 2 {
+		return "", 0, false
+	}
+	last := words[len(words)-1]
+	followsGPU = wordsOf(last) == saysGPU || strings.HasSuffix(last, "gpu")
+	if wordsOf(last) == 0 || strings.HasSuffix(before, " ") && !followsGPU { // core0 is no card
+		return "", 0, false
 	}
 	index, _ = strconv.Atoi(digits)
-	return before + "#" + cell[start+len(digits):], index
+	return before + "#" + cell[start+len(digits):], index, followsGPU
 }
 
 // wideCard is a card that has columns of its own.
@@ -74,7 +136,7 @@ func narrow(h header, columns []wideColumn) header {
 			table.names = append(table.names, c.name)
 		}
 	}
-	if table.cards[0].host != "" {
+	if slices.ContainsFunc(table.cards, func(card wideCard) bool { return card.host != "" }) {
 		table.names = append(table.names, "host")
 	}
 	h.cells = table.names

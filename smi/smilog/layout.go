@@ -15,6 +15,7 @@ type layout struct {
 	names     []string // as nvidia-smi has them, in lower case; empty for a column that is not read
 	separator byte
 	remarks   []string
+	unitless  []unitlessColumn
 
 	// reshape turns a line into rows with the columns above. It is nil where a line is such a row.
 	// It gives nil for a foreign line, and an empty list for a line of the log that has no readings.

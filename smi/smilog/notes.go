@@ -24,6 +24,8 @@ type notes struct {
 	skipped, cut, damaged, glued, tableRows, holes, faults tally
 	fault                                                  string // the driver's first complaint
 
+	peaks []columnPeak
+
 	inProcessList bool // the last header was of a list of processes
 
 	// These explain a log that turns out to have no samples.

@@ -127,6 +127,9 @@ func (p *parser) accept(s *stream) {
 	if s.clock.form.needsCorrecting() && !p.sample.Time.IsZero() {
 		p.sample.Time = s.clock.correct(p.sample.Time)
 	}
+	if s.layout.unitless != nil {
+		p.watchUnits(s.layout.unitless)
+	}
 	if p.parts.open && s == &p.main {
 		p.recorded = p.parts.current()
 		p.completeRecorded(p.recorded)
@@ -158,7 +161,7 @@ func (p *parser) examine() {
 	case s.layout != nil && p.readGluedRow(s, text):
 	case s.layout == nil && p.main.layout != nil && p.readGluedRow(&p.main, whole): // behind "epoch1: 40%"
 	default:
-		p.passOver(whole, text)
+		p.passOver(whole, s.withoutStamp(text))
 	}
 	p.keep(s)
 }

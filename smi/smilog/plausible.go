@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // What the values of a script's column must be like for its name to be believed.
@@ -28,15 +30,29 @@ func (t *translation) checkValues(i int, name string) string {
 		return "no card draws " + withCommas(firstAbove(column(t.rows(), i), mostWatts)) + " W, so it may be in milliwatts"
 	case strings.HasPrefix(name, "temperature.") && values.high > mostCelsius:
 		return fmt.Sprintf("no card runs at %.0f °C", values.high)
-	case hasUnit || values.count == 0:
+	case hasUnit:
+		return ""
+	case values.count == 0:
 	case strings.HasPrefix(name, "utilization.") && values.max <= 1 && values.decimals:
 		return "its values may be fractions of 1 or percentages"
 	case strings.HasPrefix(name, "memory."):
 		if peak := max(values.max, t.totalBeside(i)); peak < leastMiB || peak > mostMiB {
-			return "it has no unit, and its values do not show that it is in MiB"
+			return "it has no unit, and its first values do not show that it is in MiB; put the unit in its name, as in memory_used_mb"
 		}
 	}
+	if strings.HasPrefix(name, "memory.") || strings.HasPrefix(name, "utilization.") && values.max <= 1 {
+		t.unitless = append(t.unitless, unitlessColumn{t.titles[i], fieldsOf(smi.NewDecoder([]string{name}))[0]})
+	}
 	return ""
+}
+
+// readingOf returns nvidia-smi's name for column i. Only its values show whether gpu_used is a
+// percentage or memory.
+func (t *translation) readingOf(i int) string {
+	if t.words[i] == saysGPU|saysUsed && profileOf(column(t.rows(), i)).high >= leastMiB {
+		return "memory.used"
+	}
+	return t.words[i].reading()
 }
 
 // totalBeside returns the total memory that goes with column i, which shows the unit of both, or 0.
@@ -98,7 +114,7 @@ func (t *translation) followsUsedMemory(share int) bool {
 func (t *translation) cardColumn(i int) string {
 	cells := column(t.rows(), i)
 	words, values := t.words[i], profileOf(cells)
-	numbersRows := values.count > manyCards || !words.has(saysGPU) && values.count > 1 && values.min > 0
+	numbersRows := values.count > manyCards || !words.has(saysGPU) && values.count > 1 && (values.min > 0 || t.rowsAreApart())
 	switch {
 	case len(cells) == 0:
 		return "index"
@@ -112,6 +128,23 @@ func (t *translation) cardColumn(i int) string {
 		return "" // it may be the utilisation
 	}
 	return "index"
+}
+
+// rowsAreApart reports whether the rows are too far apart in time to be one round of the cards.
+func (t *translation) rowsAreApart() bool {
+	parser := timeParser{unit: time.Second}
+	for i, words := range t.words {
+		cells := column(t.rows(), i)
+		if !words.has(saysTime|saysDate|inSeconds) || len(cells) < 2 {
+			continue
+		}
+		first, isTime := parser.parse(plainTime(cells[0]))
+		last, _ := parser.parse(plainTime(cells[len(cells)-1]))
+		if isTime && last.Sub(first) > max(time.Second, maxCardGap*time.Duration(len(cells))) {
+			return true
+		}
+	}
+	return false
 }
 
 func isCardLabel(cell string) bool {

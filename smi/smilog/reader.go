@@ -29,6 +29,9 @@ func (o Options) Check() error {
 	if len(o.Fields) > 0 && !newLayout(o.Fields, ',').hasReading() {
 		return errors.New("--fields names no reading that gpu uses, such as memory.used, utilization.gpu or power.draw")
 	}
+	if name := repeatedGroup(o.Fields); name != "" {
+		return fmt.Errorf("--fields names %s twice, but a row is read as one card; put skip for the columns of the others", name)
+	}
 	return nil
 }
 

@@ -33,6 +33,9 @@ func (p *parser) finish() {
 	for _, s := range p.labelled {
 		p.remark(s.clock.doubt())
 	}
+	for _, peak := range p.notes.peaks {
+		p.remark(peak.doubt())
+	}
 	var corrupt flate.CorruptInputError
 	switch err := p.lines.Err(); {
 	case p.err != nil:
@@ -108,9 +111,11 @@ func (p *parser) refuseRows() error {
 		return &refusal{message, columnsHint(rows, n.command)}
 	case p.fields != nil:
 		return &refusal{fmt.Sprintf("no row fits the columns that --fields names (%s)", where), columnsHint(rows, n.command)}
-	case isOtherTable(n.title, rows):
+	case isTitleOf(n.title, rows) && !containsAny(strings.ToLower(n.title+strings.Join(rows[0], ",")), "gpu", "vram", "mib"):
 		return otherKind("this is not a GPU log: no column is a GPU's reading ("+quote(n.title)+")",
 			"if it is one, name its columns with --fields")
+	case isTitleOf(n.title, rows):
+		return &refusal{"no name in the header says which reading its column holds (" + quote(n.title) + ")", columnsHint(rows, n.command)}
 	}
 	return refuseUnnamedColumns(rows, n.command, where)
 }
@@ -120,14 +125,9 @@ func isScriptHeader(text string) bool {
 	return len(cells) > 1 && slices.ContainsFunc(cells, namesReading) && isAboutGPUs(cells)
 }
 
-// isOtherTable reports whether the line is the header of these rows, and neither speaks of GPUs.
-func isOtherTable(title string, rows [][]string) bool {
-	if title == "" {
-		return false
-	}
-	cells := filledCells(title, rowSeparator(title))
-	everything := strings.ToLower(title + strings.Join(rows[0], ","))
-	return len(cells) == len(rows[0]) && !containsAny(everything, "gpu", "vram", "mib")
+// isTitleOf reports whether the line may be the header of these rows.
+func isTitleOf(title string, rows [][]string) bool {
+	return title != "" && len(filledCells(title, rowSeparator(title))) == len(rows[0])
 }
 
 // commonRows splits the lines, and keeps those of the most common width.

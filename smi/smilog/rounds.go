@@ -17,12 +17,20 @@ const (
 	loneCardGap = 900 * time.Millisecond
 	// The share of rounds that must have all their rows.
 	regular = 0.6
+	// So many blocks decide the number of cards, which may change later.
+	nearbyBlocks = 5
 )
 
 // chooseSplit works out how many cards take turns in rows that name none, and says how it knows.
 func chooseSplit(rows []rowPreview) (*splitter, string) {
 	blocks := cutRounds(rows, startsBlock)
 	split, evidence := byBlocks(blocks), "the blocks between headers or date lines"
+	// A long block may as well be a loop over one card that was started again, so the values must agree.
+	unproven := 0
+	if split != nil && hasLongBlock(blocks) && !takeTurns(rows, split.cards) {
+		unproven = split.cards
+		split = nil
+	}
 	if isLoop(blocks[0]) {
 		rows = blocks[0] // a later run in the file may have other cards
 	}
@@ -40,12 +48,17 @@ func chooseSplit(rows []rowPreview) (*splitter, string) {
 		return split, fmt.Sprintf("no column names the GPU: told %d GPUs apart by %s, and numbered them in order", split.cards, evidence)
 	}
 	remark := ""
-	suspected = cmp.Or(suspected, memoryPeriod(rows))
+	suspected = cmp.Or(suspected, memoryPeriod(rows), unproven)
 	if suspected > 0 {
 		remark = fmt.Sprintf("no column names the GPU: read as one GPU, though the rows come in groups of %d "+
 			"and may be of as many; log index to be sure", suspected)
 	}
-	return &splitter{cards: 1, settled: rows[0].time.IsZero() && !areRegular(sizesOf(blocks))}, remark
+	settled := rows[0].time.IsZero() && (unproven > 0 || !areRegular(sizesOf(blocks)))
+	return &splitter{cards: 1, settled: settled, doubt: remark}, remark
+}
+
+func hasLongBlock(blocks [][]rowPreview) bool {
+	return slices.Max(sizesOf(blocks[:min(len(blocks), nearbyBlocks)])) > manyCards
 }
 
 // isLoneCard reports whether the first three rows settle the matter, so that a pipe need not wait.
@@ -90,12 +103,11 @@ func sizesOf(rounds [][]rowPreview) []int {
 // byBlocks takes the largest size that recurs among the next few blocks. A smaller block does no
 // harm, since the next starts again at the first card.
 func byBlocks(blocks [][]rowPreview) *splitter {
-	const nearby = 5
 	sizes := sizesOf(blocks)
 	if !areRegular(sizes) {
 		return nil
 	}
-	sizes = sizes[:min(len(sizes), nearby)]
+	sizes = sizes[:min(len(sizes), nearbyBlocks)]
 	cards, slow, rows := 0, 0, 0
 	for i, size := range sizes {
 		if slices.Contains(sizes[i+1:], size) {

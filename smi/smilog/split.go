@@ -36,6 +36,7 @@ type splitter struct {
 	pause    time.Duration // so does a longer gap than this, if it is not 0
 	models   []model       // of each card, if they are not all alike
 
+	doubt    string       // the warning that the rows may be of several cards after all
 	settled  bool         // the blocks are no rounds, and there are no times, so no header can show a change
 	watching bool         // the current block has not been reviewed
 	opening  []rowPreview // its rows so far
@@ -172,6 +173,7 @@ func (r *Reader) reviewSplit(opening []rowPreview) error {
 		split.takeOver(old)
 		if split.numbered {
 			s.cards.numberLoneCard()
+			p.notes.remarks = slices.DeleteFunc(p.notes.remarks, func(text string) bool { return text == old.doubt })
 		}
 		remark = ""
 		if split.cards != old.cards {

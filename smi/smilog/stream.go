@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"strings"
@@ -31,6 +32,15 @@ type stream struct {
 
 	lastRow  []byte
 	hadUnits bool // some row since the header had units in its cells
+}
+
+// withoutStamp leaves a line that is only a stamp as it is.
+func (s *stream) withoutStamp(text string) string {
+	if s.layout == nil {
+		return text
+	}
+	_, rest := s.layout.stamp.cut(text)
+	return cmp.Or(rest, text)
 }
 
 // use makes l the stream's layout. Nil leaves the following rows unread.

@@ -84,6 +84,13 @@ var vocabulary = [...]struct {
 	{inMillis, []string{"ms"}},
 }
 
+// phrases have words that are plain only together: start_time and board_temp are something else.
+var phrases = [...]struct{ words, means string }{
+	{"since start", "elapsed"},
+	{"board power", "power"},
+	{"dcgm fi dev", "gpu"},
+}
+
 // meaning gives nvidia-smi's name to a column whose words include all that it needs, and beyond
 // those and "gpu" only what it allows. The first that fits counts.
 type meaning struct {
@@ -133,6 +140,14 @@ var labelMeanings = [...]meaning{
 // reading returns nvidia-smi's name for the reading, or "" if the words do not name one.
 func (w headerWords) reading() string { return w.nameIn(readingMeanings[:]) }
 
+func (w headerWords) isGPUReading() bool { return w.has(saysGPU) && w.reading() != "" }
+
+// isVaguerThan reports whether the other name has the same reading, and all these words and more.
+func (w headerWords) isVaguerThan(other headerWords) bool {
+	said, otherSaid := w&^anyUnit, other&^anyUnit
+	return said != otherSaid && said&otherSaid == said && w.reading() == other.reading()
+}
+
 // label returns nvidia-smi's name for a column that says when or which card, or "".
 func (w headerWords) label() string { return w.nameIn(labelMeanings[:]) }
 
@@ -171,12 +186,8 @@ func wordsOf(name string) headerWords {
 	if len(name) > longest {
 		return 0
 	}
-	name = strings.ReplaceAll(name, "%", " percent ")
-	name = strings.ReplaceAll(name, "℃", " c")
-	// A degree sign that was saved in another encoding arrives as U+FFFD.
-	isBreak := func(r rune) bool { return strings.ContainsRune(" _-.:#()[]/°\ufffd", r) }
 	var all headerWords
-	for word := range strings.FieldsFuncSeq(strings.ToLower(name), isBreak) {
+	for _, word := range splitWords(name) {
 		means := compoundWord(word)
 		if means == 0 {
 			return 0
@@ -184,6 +195,19 @@ func wordsOf(name string) headerWords {
 		all |= means
 	}
 	return all &^ saysNothing
+}
+
+// splitWords returns the words of a name in lower case, with each of the phrases as one word.
+func splitWords(name string) []string {
+	name = strings.ReplaceAll(name, "%", " percent ")
+	name = strings.ReplaceAll(name, "℃", " c")
+	// A degree sign that was saved in another encoding arrives as U+FFFD.
+	isBreak := func(r rune) bool { return strings.ContainsRune(" _-.:#()[]/°\ufffd", r) }
+	name = strings.Join(strings.FieldsFunc(strings.ToLower(name), isBreak), " ")
+	for _, phrase := range phrases {
+		name = strings.Replace(name, phrase.words, phrase.means, 1)
+	}
+	return strings.Fields(name)
 }
 
 // compoundWord also reads words that are run together, as in gpuMemUsedMB.

@@ -1,0 +1,89 @@
+package smilog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestNumbersInColumnNames(t *testing.T) {
+	for _, tt := range []struct{ text, samples, warning string }{
+		{"gpu_util,gpu2_util\n90,10\n", "#0 util=90", `"gpu2_util" is not read`},
+		{"gpu_util,gpu_util_95,gpu_temp_1\n50,90,60\n", "#0 util=50", `"gpu_util_95" is not read`},
+		{"gpu_util,gpu_mem_mb,gpu_util_5\n90,3000,70\n", "#0 used=3000 util=90", `"gpu_util_5" is not read`},
+		{"gpu_power_w,gpu_util_1,gpu_util_5,gpu_util_15\n70,1,2,3\n", "#0 power=70", `"gpu_util_15" is not read`},
+		{"gpu_util_4,gpu_util_5\n90,10\n", "#0 util=90\n#1 util=10", "own column names"},
+		{"gpu3_util\n90\n", "#0 util=90", "own column names"},
+		{"gpu1_util,gpu2_util,gpu_util\n90,10,50\n", "#0 util=90\n#1 util=10", `"gpu_util" is not read`},
+		{"time,util0,mem0,util1,mem1\n09:00:00,90,3000,10,2000\n", "#0 +0 used=3000 util=90\n#1 +0 used=2000 util=10", "own column names"},
+		{"gpu0_used,gpu1_used\n30000,2000\n", "#0 used=30000\n#1 used=2000", "as memory.used"},
+		{"gpu0_usage,gpu1_usage\n90,10\n", "#0 util=90\n#1 util=10", "as utilization.gpu"},
+	} {
+		t.Run(tt.text, func(t *testing.T) { read(tt.text).expect(t, tt.samples, tt.warning) })
+	}
+}
+
+func TestWhatAColumnHolds(t *testing.T) {
+	for _, tt := range []struct{ text, samples, warning string }{
+		{"gpu_memory_mb,gpu_memory_used_mb\n81920,3000\n", "#0 used=3000", `"gpu_memory_mb" is not read`},
+		{"index,time,gpu_util\n0,09:00:00,90\n1,09:00:05,80\n", "#0 +0 util=90\n#0 +5 util=80", "own column names"},
+		{"index,time,gpu_util\n0,09:00:00,90\n1,09:00:00,10\n", "#0 +0 util=90\n#1 +0 util=10", "own column names"},
+		{"SECONDS_SINCE_START,GPU Load [%],Board Power Draw [W]\n1,9,70\n3,8,80\n", "#0 +0 util=9 power=70\n#0 +2 util=8 power=80", "own column names"},
+		{"DCGM_FI_DEV_GPU_UTIL,DCGM_FI_DEV_FB_USED\n90,3000\n", "#0 used=3000 util=90", "own column names"},
+		{"index, memory.used, index, memory.used\n0, 5, 0, 5\n", "#0 used=5", "repeats the name"},
+		{"gpu_util,gpu_util\n90,10\n", "#0 util=90", "repeats the name"},
+	} {
+		t.Run(tt.text, func(t *testing.T) { read(tt.text).expect(t, tt.samples, tt.warning) })
+	}
+}
+
+func TestHeadersThatAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"index, utilization.gpu [%],index, utilization.gpu [%]\n0, 90 %,1, 10 %\n": "side by side",
+		"time,gpu_util,gpu_mem_mb,gpu_util,gpu_mem_mb\n09:00:00,90,300,10,200\n":   "side by side",
+		"time,gpu0,gpu1\n09:00:00,90,10\n":                                         "no name in the header",
+		"time,core0_util,core1_util\n09:00:00,90,10\n":                             "not a GPU log",
+		"time,load1,load5,load15\n09:00:00,3,2,1\n":                                "not a GPU log",
+	} {
+		if got := read(text).message(); !strings.Contains(got, want) {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+	if got := read("0,90,1,10\n", "index", "utilization.gpu", "index", "utilization.gpu").message(); !strings.Contains(got, "index twice") {
+		t.Errorf("--fields: got %s", got)
+	}
+}
+
+func TestUnitsAreCheckedToTheEnd(t *testing.T) {
+	for _, tt := range []struct{ title, idle, busy, warning string }{
+		{"gpu_util", "0", "0.9", "100 times what is reported"},
+		{"gpu_util", "0", "90.5", ""},
+		{"gpu_util", "0", "1", ""},
+		{"gpu_mem", "4096", "30720000", "reaches 30,720,000"},
+		{"gpu_mem", "500", "30000", ""},
+	} {
+		got := read(tt.title + "\n" + strings.Repeat(tt.idle+"\n", 2*sampleLines) + tt.busy + "\n")
+		_, doubts, _ := strings.Cut(got.warnings, "\n")
+		if got.err != nil || !strings.Contains(doubts, tt.warning) || tt.warning == "" && doubts != "" {
+			t.Errorf("%+v: %v, %q", tt, got.err, got.warnings)
+		}
+	}
+}
+
+func TestNodesAndRunsOfWeightsAndBiases(t *testing.T) {
+	for header, want := range map[string][]string{
+		"system.gpu.0.gpu,system.gpu.0.gpu/l:b,system.gpu.0.gpu/l:b__MIN":          {" 90", "b 10"},
+		"a - system/gpu.0.gpu/l:n0,a - system/gpu.0.gpu/l:n1,b - system/gpu.0.gpu": {"a/n0 90", "a/n1 10", "b 20"},
+		"a - system/gpu.0.gpu,a - system/gpu.0.gpu,a - system/gpu.0.gpu":           {"a 90", "a (2) 10", "a (3) 20"},
+	} {
+		got := read("_runtime," + header + "\n0,90,10,20\n")
+		var cards []string
+		for i, card := range got.of {
+			cards = append(cards, fmt.Sprint(got.cards[card].Host, " ", strings.TrimPrefix(readings(&got.samples[i]), " util=")))
+		}
+		if !slices.Equal(cards, want) {
+			t.Errorf("%s: got %q, want %q", header, cards, want)
+		}
+	}
+}

@@ -23,8 +23,9 @@ const (
 
 // A number above its limit is damage, not a reading.
 const (
-	percentLimit = 100     // for utilisation only, since GPM counters pass 100 under MIG
-	powerLimit   = 5000    // W, several times what any card draws
+	percentLimit = 100  // for utilisation only, since GPM counters pass 100 under MIG
+	powerLimit   = 5000 // W, several times what any card draws
+	indexLimit   = 9999
 	numberLimit  = 1 << 30 // for every other field
 )
 
@@ -44,7 +45,10 @@ func columnFor(cell string) column {
 	name, unit, _ := strings.Cut(strings.ToLower(cell), "[")
 	name = strings.TrimSpace(name)
 	unit = strings.ReplaceAll(strings.Trim(unit, " ]"), " ", "")
-	if kind := labelKind(name); kind != ignoredColumn {
+	switch kind := labelKind(name); {
+	case kind == indexColumn:
+		return column{kind: kind, scale: 1, limit: indexLimit, unit: suffixOf(""), isNumeric: true}
+	case kind != ignoredColumn:
 		return column{kind: kind}
 	}
 	if reason := reasonNamed(name); reason != 0 {

@@ -32,6 +32,7 @@ type Decoder struct {
 	spaced               bool // dmon's layout: white space parts the cells of a row that has no comma
 
 	day   dayCache
+	lead  leadingTime
 	texts map[string]string
 }
 
@@ -49,6 +50,9 @@ func NewDecoder(header []string) *Decoder {
 		d.hasName = d.hasName || c.kind == nameColumn
 		d.hasIdentity = d.hasIdentity || c.holdsIdentity()
 		d.columns = append(d.columns, c)
+	}
+	if d.hasIdentity { // otherwise the log is most likely of one card, whose rows share no time
+		d.lead.columns = leadingTimeColumns(d.columns)
 	}
 	return d
 }
@@ -85,8 +89,16 @@ type rowState struct {
 func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 	s.forget()
 	if len(d.columns) == 0 || d.columns[0].kind != timeColumn || !d.day.read(line, &s.Time) {
+		if d.lead.starts(line) && d.lead.separator == d.separatorOf(line) {
+			s.Time = d.lead.time
+			return d.decodeFrom(d.lead.columns, line, len(d.lead.text), s)
+		}
 		s.Time = time.Time{}
-		return d.decodeFrom(0, line, 0, s)
+		status := d.decodeFrom(0, line, 0, s)
+		if status == RowOK && d.lead.columns > 0 {
+			d.lead.keep(line, d.separatorOf(line), s.Time)
+		}
+		return status
 	}
 	// The commonest row, a timestamp and then numbers, needs no further judging.
 	read, at := readNumbers(d.columns[1:], line, len(timestampLayout)+1, ',', s)
@@ -113,10 +125,7 @@ func (d *Decoder) decodeFrom(first int, line []byte, at int, s *Sample) RowStatu
 
 // decodeCells reads numbers in place. Every other cell is cut out and given to readCell.
 func (d *Decoder) decodeCells(columns []column, line []byte, at, nameCommas int, s *Sample) RowStatus {
-	separator := byte(',')
-	if d.spaced && bytes.IndexByte(line, ',') < 0 {
-		separator = ' '
-	}
+	separator := d.separatorOf(line)
 	row := rowState{nameCommas: nameCommas}
 	for len(columns) > 0 {
 		if columns[0].isNumeric {
@@ -142,25 +151,37 @@ func (d *Decoder) decodeCells(columns []column, line []byte, at, nameCommas int,
 	return d.conclude(&row, s)
 }
 
+func (d *Decoder) separatorOf(line []byte) byte {
+	if d.spaced && bytes.IndexByte(line, ',') < 0 {
+		return ' '
+	}
+	return ','
+}
+
 // readCellAt cuts out a cell and reads it. It returns where the next one starts.
 func (d *Decoder) readCellAt(c *column, line []byte, at int, separator byte, s *Sample, row *rowState) int {
-	start := skipSpace(line, at)
-	end := start
-	if separator == ' ' {
-		for end < len(line) && line[end] > ' ' {
-			end++
-		}
-		row.mismatch = end == start
-	} else {
-		end = nextComma(line, start)
-		for commas := row.nameCommas; commas > 0 && c.kind == nameColumn; commas-- {
-			end = nextComma(line, end+1)
-		}
+	start, end := cellAt(line, at, separator)
+	row.mismatch = end == start && separator == ' '
+	for commas := row.nameCommas; commas > 0 && c.kind == nameColumn; commas-- {
+		end = nextComma(line, end+1)
 	}
 	if c.kind != ignoredColumn {
 		d.readCell(c, trimEnd(line[start:end]), s, row)
 	}
 	return end + 1
+}
+
+// cellAt returns where the text of the next cell starts, and where its separator is.
+func cellAt(line []byte, at int, separator byte) (start, end int) {
+	start = skipSpace(line, at)
+	if separator == ',' {
+		return start, nextComma(line, start)
+	}
+	end = start
+	for end < len(line) && line[end] > ' ' {
+		end++
+	}
+	return start, end
 }
 
 func skipSpace(line []byte, at int) int {

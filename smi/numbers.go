@@ -54,6 +54,11 @@ func readNumbers(columns []column, line []byte, at int, separator byte, s *Sampl
 		}
 		if c.kind == numberColumn {
 			s.Set(c.field, value)
+		} else if c.kind == indexColumn {
+			s.Index = Some(int(value))
+			if float64(s.Index.Value) != value {
+				return i, at
+			}
 		}
 		at = end + 1
 	}

@@ -66,15 +66,17 @@ func (l *layout) timeCells(lines iter.Seq[string]) iter.Seq[string] {
 			return parser.parse(cell)
 		}
 		var s smi.Sample
+		hadCell := false
 		hasTime := slices.Contains(l.names, "timestamp") || slices.Contains(l.names, "time")
 		for text := range firstOf(lines, sampleLines) {
 			cell = ""
 			if !l.decodes(&decoder, text, &s) {
 				continue
 			}
-			if cell == "" && s.Time.IsZero() && hasTime {
-				continue // this row's is unknown
+			if cell == "" && (hadCell || s.Time.IsZero() && hasTime) {
+				continue // this row's is that of the row before, or unknown
 			}
+			hadCell = true
 			if cell == "" || !yield(cell) {
 				return
 			}

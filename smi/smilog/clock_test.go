@@ -89,3 +89,15 @@ func TestAnUnknownFirstTimeSaysNothingOfTheOthers(t *testing.T) {
 		t.Errorf("%d samples, %q, %v", len(got.samples), got.warnings, got.err)
 	}
 }
+
+func TestTimesThatTheCardsOfARoundShare(t *testing.T) {
+	const dmon = "#Date Time gpu sm enc\n#YYYYMMDD HH:MM:SS Idx % %\n"
+	got := read(dmon + "20250314 09:00:58 0 1 0\n20250314 09:00:58 1 2 0\n" + dmon + "20250314 09:00:59 0 3 0\n" +
+		"20250314 09:00:60 0 9 0\n20250314 09:00:59 1.5 9 0\n20250314 09:01:00 1 4 0\n20250315 09:01:00 1 5 0\n")
+	got.expect(t, "#0 +0 util=1\n#1 +0 util=2\n#0 +1 util=3\n#1 +2 util=4\n#1 +86402 util=5", "skipped 2 lines")
+
+	got = read("time,gpu,gpu_util\n01/02/2025 23:59:59,0,1\n01/02/2025 23:59:59,1,2\n02/02/2025 00:00:00,0,3\n")
+	if at := got.samples[0].Time; at.Month() != 2 || at.Day() != 1 {
+		t.Errorf("the day comes first, as the third row shows, but the log starts at %v", at)
+	}
+}

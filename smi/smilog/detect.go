@@ -80,7 +80,8 @@ func isOnTopic(text string) bool {
 
 // mentionsOwnColumns is a quick test of whether a line may be a header of NVIDIA's tools.
 func mentionsOwnColumns(text string) bool {
-	return containsAny(text, "memory.", "utilization.", "power.", "temperature.", " gpu ", "#gpu", "Entity ")
+	mayBeDmon := strings.Contains(text, "#") && strings.Contains(text, "gpu")
+	return mayBeDmon || containsAny(text, "memory.", "utilization.", "power.", "temperature.", "Entity ")
 }
 
 // rows returns the cells of the rows of the header's width among the next lines.

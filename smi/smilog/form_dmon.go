@@ -16,6 +16,11 @@ func dmonForm(h header) (*layout, error) {
 		return nil, &refusal{"this dmon log has no column for utilisation, memory, power or clocks", recordHint}
 	}
 	l.direct = h.separator == ',' || h.separator == ' '
+	for text := range firstOf(h.following, 1) {
+		if isComment(text) && strings.Contains(text, "Idx") {
+			l.units = text
+		}
+	}
 	l.own = true
 	l.warmsUp = true
 	return l, nil

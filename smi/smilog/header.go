@@ -35,10 +35,15 @@ func (p *parser) readHeader(s *stream, text string) bool {
 	if l == nil || p.tables == tablesOnly || s.hasOwnLayout() && !l.own {
 		return false
 	}
+	p.follow(s, l)
+	return true
+}
+
+// follow reads the stream's next rows under the layout of a header.
+func (p *parser) follow(s *stream, l *layout) {
 	p.notes.inProcessList = false
 	p.latest = l
 	p.use(s, l)
-	return true
 }
 
 func (s *stream) hasOwnLayout() bool { return s.layout != nil && s.layout.own }

@@ -69,10 +69,23 @@ func mayHaveLabel(text string) bool {
 	return strings.HasPrefix(text, "[") || strings.HasPrefix(text, "(") || strings.HasSuffix(firstWord, ":") || strings.Contains(text, "<std")
 }
 
-// mayHaveLaterLabel spares most lines the search for a stamp.
+// mayHaveLaterLabel spares most lines the search for a stamp. It looks for what may be a label behind
+// what may be the end of a time, which "step 5: " is not.
 func mayHaveLaterLabel(text string) bool {
 	const room = 64 // for a stamp and a label
-	return containsAny(text[:min(len(text), room)], ": ", " [", " (") || strings.HasSuffix(text, ":")
+	start := text[:min(len(text), room)]
+	if !containsAny(start, ": ", " [", " (") && !strings.HasSuffix(text, ":") {
+		return false
+	}
+	followsTime := false
+	for word := range strings.FieldsSeq(start) {
+		if followsTime && mayHaveLabel(word) {
+			return true
+		}
+		last := word[len(word)-1]
+		followsTime = isDigit(last) || strings.IndexByte("]:,|-ZMCT", last) >= 0
+	}
+	return false
 }
 
 // isSure tells a rank or a numbered host from "warning: ", which is a host only if a header follows.

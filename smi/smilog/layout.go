@@ -11,6 +11,7 @@ import (
 // has returned it, so goroutines and streams share it.
 type layout struct {
 	header    string   // the line that gave the names, if any
+	units     string   // the second line of dmon's header
 	titles    []string // what that line calls the columns, where a script wrote it
 	names     []string // as nvidia-smi has them, in lower case; empty for a column that is not read
 	separator byte

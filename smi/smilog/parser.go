@@ -56,6 +56,7 @@ func (p *parser) next() bool {
 			if !p.nextBlock() {
 				return false
 			}
+		case p.skipRepeatedHeader():
 		case p.decodePlainRow():
 			if p.takePlainRow() {
 				return true
@@ -74,6 +75,23 @@ func (p *parser) nextBlock() bool {
 	}
 	if p.rows == 0 && p.lines.BytesBefore() > maxPreambleBytes {
 		p.err = p.whyEmpty()
+	}
+	return true
+}
+
+// skipRepeatedHeader follows a line of the header that dmon prints again every few rounds, without
+// the cost of examining it.
+func (p *parser) skipRepeatedHeader() bool {
+	s := &p.main
+	if s.layout == nil || !s.layout.isDmon || s.layout.stamp != "" || p.lines.IsUnfinished() {
+		return false
+	}
+	switch string(bytes.Trim(p.lines.Text(), " ")) {
+	case s.layout.header:
+		p.follow(s, s.layout)
+	case s.layout.units:
+	default:
+		return false
 	}
 	return true
 }

@@ -97,8 +97,9 @@ type headerText struct {
 
 // cutHeaderStamp leaves the stamp on a line of the job's own, which can then not pass for a header.
 func cutHeaderStamp(text string) headerText {
-	isPossible := mentionsOwnColumns(text) || strings.ContainsAny(text, ",;") && isOnTopic(text)
-	if !isPossible {
+	lastCell := strings.TrimSpace(text[strings.LastIndexAny(text, ",;")+1:])
+	endsInName := len(lastCell) < len(text) && !slices.ContainsFunc(strings.Fields(lastCell), looksLikeValue)
+	if !mentionsOwnColumns(text) && (!endsInName || !isOnTopic(text)) {
 		return headerText{text: text}
 	}
 	stamp := leadingStamp(text)

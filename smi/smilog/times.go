@@ -50,12 +50,29 @@ func (p *timeParser) parseCells(date, clock []byte) (time.Time, bool) {
 	if p.text != nil && bytes.Equal(p.joined, p.text) {
 		return p.time, true
 	}
-	t, ok := p.parse(string(p.joined))
+	t, ok := p.laterInMinute(p.joined)
+	if !ok {
+		t, ok = p.parse(string(p.joined))
+	}
 	if ok {
 		p.text = append(p.text[:0], p.joined...)
 		p.time = t
 	}
 	return t, ok
+}
+
+// laterInMinute reads a time that differs from the last only in the seconds that it ends with.
+// That saves most calls of time.Parse, which takes longer than all the rest of a row.
+func (p *timeParser) laterInMinute(text []byte) (time.Time, bool) {
+	at := len(text) - len("05")
+	if len(text) != len(p.text) || !strings.HasSuffix(p.layout, ":05") || at < 1 || text[at-1] != ':' {
+		return time.Time{}, false
+	}
+	tens, ones := text[at]-'0', text[at+1]-'0'
+	if tens > 5 || ones > 9 || !bytes.Equal(text[:at], p.text[:at]) {
+		return time.Time{}, false
+	}
+	return p.time.Truncate(time.Minute).Add(time.Duration(10*tens+ones) * time.Second), true
 }
 
 // joinDate appends the clock to dst, after the date if it has none of its own.

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// BlockSize is about how much is read at a time, which is what a pipe holds.
+	// BlockSize is how much is read at a time, unless the caller's buffer is larger. It is what a pipe holds.
 	BlockSize = 64 << 10
 	// MaxLineBytes keeps a file without line ends from filling the memory.
 	MaxLineBytes = 1 << 20
@@ -71,7 +71,7 @@ func (s *source) readLines(buf []byte) ([]byte, error) {
 	s.rest = s.rest[:0]
 	for s.err == nil {
 		buf = s.readMore(buf)
-		if s.err != nil || len(buf) < 2*BlockSize && s.raw.Buffered() > 0 {
+		if s.err != nil || len(buf) < 2*s.raw.Size() && s.raw.Buffered() > 0 {
 			continue
 		}
 		if end := lastLineEnd(buf); end > 0 {

@@ -28,7 +28,8 @@ func (b *Batch) Decode(d *Decoder, text []byte) {
 	b.reset(d)
 	var s Sample
 	identity := 0
-	for start, end := 0, 0; ; start = end + 1 {
+	var end int
+	for start := 0; ; start = end + 1 {
 		length := bytes.IndexByte(text[start:], '\n')
 		if length < 0 {
 			return

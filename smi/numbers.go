@@ -52,9 +52,10 @@ func readNumbers(columns []column, line []byte, at int, separator byte, s *Sampl
 		if value > c.limit {
 			return i, at
 		}
-		if c.kind == numberColumn {
+		switch c.kind {
+		case numberColumn:
 			s.Set(c.field, value)
-		} else if c.kind == indexColumn {
+		case indexColumn:
 			s.Index = Some(int(value))
 			if float64(s.Index.Value) != value {
 				return i, at

@@ -55,7 +55,10 @@ func (r Status) liveBody(s Style, layout liveLayout) []string {
 		if layout.spacious && i > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, table.line(i, func(room int) string { return historyAndVerdict(s, card, points, room) }))
+		lines = append(lines, table.line(i, func(room int) string {
+			takenByFaults := max(table.room()-room, 0)
+			return historyAndVerdict(s, card, points-takenByFaults, room)
+		}))
 		switch {
 		case layout.processes:
 			lines = append(lines, r.processLines(s, card, columns)...)
@@ -98,13 +101,13 @@ func historyHeading(points int) string {
 	return pad(heading, points) + gutter
 }
 
-// historyAndVerdict gives up the oldest history first when faults have taken some of the room.
+// historyAndVerdict gives up the oldest history first when room is short, so that verdicts stay in their column.
 func historyAndVerdict(s Style, card occupancy.Card, points, room int) string {
 	if card.NeedsReset || slices.Contains(card.Faults, smi.FaultLost) {
 		return "" // its readings mean nothing
 	}
 	conclusion := verdictText(s, card)
-	points = min(points, historyPoints(room))
+	points = min(points, room-verdictWidth-len(gutter))
 	switch {
 	case points > 0:
 		return historyLine(s, card.History, points) + gutter + conclusion

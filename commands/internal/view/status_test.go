@@ -116,3 +116,18 @@ func TestRanksThatAreIdleOnOneCardGetOneNote(t *testing.T) {
 		t.Error(table)
 	}
 }
+
+func TestAFaultLeavesTheVerdictInItsColumn(t *testing.T) {
+	for _, columns := range []int{120, 160, 240} {
+		frame := crowdedStatus("a").Frame(Style{Width: columns}, 100, Watching{Scroll: new(int)})
+		starts := map[int]int{}
+		for _, line := range frame {
+			if at := strings.Index(line, "communication"); at >= 0 {
+				starts[at]++
+			}
+		}
+		if len(starts) != 1 {
+			t.Errorf("%d columns: verdicts start at %v:\n%s", columns, starts, strings.Join(frame, "\n"))
+		}
+	}
+}

@@ -147,3 +147,15 @@ func TestNoCardOfAJobThatHungIsCalledHealthy(t *testing.T) {
 		}
 	}
 }
+
+func TestACardThatSpinsForHalfTheRunIsNotCalledHealthy(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("timestamp, memory.used [MiB], utilization.gpu [%], utilization.memory [%], power.draw [W], power.limit [W]\n")
+	for second := range 900 {
+		readings := []string{"100, 48, 395", "100, 0, 85", "100, 48, 395"}[second/300]
+		fmt.Fprintf(&text, "2026/03/02 10:%02d:%02d.000, 40000, %s, 400\n", second/60, second%60, readings)
+	}
+	if s := review(t, logs.FromText("eval.csv", text.String()))[0]; !strings.Contains(s.Advice, "no sign of real work for 5m00s") {
+		t.Error(s.Advice)
+	}
+}

@@ -36,7 +36,7 @@ type Status struct {
 	Unsteady bool   `json:"unsteady,omitempty"` // the load started or stopped during the sample
 
 	// The rest is set for a saved log, whose verdict is the commonest one while the card worked.
-	Trouble      string          `json:"trouble,omitempty"` // a hang or a lost card, which the advice then describes
+	Trouble      string          `json:"trouble,omitempty"` // a hang, a long spin or a lost card, which the advice then describes
 	NotUsedByJob bool            `json:"not_used_by_job,omitempty"`
 	File         string          `json:"file,omitempty"`
 	Shares       []verdict.Share `json:"verdicts,omitempty"`

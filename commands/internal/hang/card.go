@@ -52,6 +52,9 @@ type Status struct {
 
 	LongestPause float64 // that it went back to work from
 	Released     bool    // the job has given its memory back
+
+	// leadIn is how long it was pinned just before a spin. It may have been spinning then already.
+	leadIn float64
 }
 
 // Add takes the card's next sample, and returns its state. Step is the observed time since the
@@ -110,6 +113,7 @@ func (c *Card) change(state State, at float64) {
 		c.lastPinned = c.Status
 	}
 	wasStuck := c.State.stuck()
+	wasPinned := c.State == Pinned
 	c.State = state
 	c.Released = false
 	if wasStuck && state.stuck() {
@@ -117,6 +121,10 @@ func (c *Card) change(state State, at float64) {
 	}
 	if wasStuck && c.HasWorked() { // a pause before that is start-up
 		c.LongestPause = max(c.LongestPause, c.Lasted)
+	}
+	c.leadIn = 0
+	if wasPinned && state == Spinning {
+		c.leadIn = at - c.Since
 	}
 	c.Since = at
 	c.Lasted = 0

@@ -28,6 +28,8 @@ const (
 	// Where the rest was seen, such a card spins below these shares of its resting and its working power.
 	ofSmallCardsRest = 1.6
 	ofSmallCardsWork = 0.65
+	// A card whose limit is at most this many watts is surely such a card.
+	smallCardsLimit = 80
 	// A card that spins has gone back to work only this far above these limits, since the reading is noisy.
 	powerNoise = 1.15
 	powerLag   = 2 // seconds that the reading takes to fall
@@ -120,6 +122,8 @@ func (c *Card) isNearRest(power, limit float64, memoryFell bool) bool {
 		return c.restingPower.reaches(power / ofSmallCardsRest)
 	case c.restingPower.weight > 0:
 		return c.restingPower.reaches(power / ofRestingPower)
+	case limit > 0 && limit <= smallCardsLimit:
+		return memoryFell && c.power.reaches(power/ofSmallCardsWork)
 	}
 	return memoryFell && c.power.reaches(power/ofSmallCardsPower)
 }

@@ -14,6 +14,8 @@ const (
 	pauseMargin = 1.5
 	// Real work lasts this share of the patience, or this many seconds. Loading weights takes less.
 	workShare, workSeconds = 0.25, 30
+	// A spin as long as NCCL's time-out is no compiling, so a few steps before it are work enough.
+	longSpin, briefWorkSeconds = 600, 10
 )
 
 // Hang is a job that stands still.
@@ -82,9 +84,11 @@ type job struct {
 
 // sort returns false if some card is still at work.
 func (j *job) sort() bool {
+	spunLong := slices.ContainsFunc(j.cards, func(card Status) bool { return card.Spun >= longSpin })
 	for i, card := range j.cards {
+		workedBriefly := spunLong && card.State.stuck() && card.Worked >= briefWorkSeconds
 		switch {
-		case !card.hasWorked(j.patience):
+		case !card.hasWorked(j.patience) && !workedBriefly:
 		case j.isGone(i):
 			j.stopped = append(j.stopped, i)
 		case card.State == Working || card.Samples < leastSamples:
@@ -140,14 +144,16 @@ func (j *job) pinnedWait() bool {
 // first prefers a card that went quiet to one that waits for it, since sampling can put either a
 // sample ahead.
 func (j *job) first() []int {
-	candidates := j.spinning
+	// Cards that stop together can cross the line between pinned and spinning at different times.
+	candidates := slices.Concat(j.spinning, j.pinned)
+	latest := j.earliest(j.spinning) + j.interval/2 + powerLag
 	if len(j.spinning) == 0 || j.earliest(j.stopped) <= j.earliest(j.spinning)+1.5*j.interval {
 		candidates = j.stopped
+		latest = j.earliest(j.stopped) + j.interval/2
 	}
-	earliest := j.earliest(candidates)
 	var first []int
 	for _, i := range candidates {
-		if j.stopOf(i) <= earliest+j.interval/2 {
+		if j.stopOf(i)-j.cards[i].leadIn <= latest {
 			first = append(first, i)
 		}
 	}

@@ -37,6 +37,7 @@ type card struct {
 	health   health
 	splitter *verdict.Splitter // nil until the log has readings to judge by
 	gaps     gaps
+	drew     bool // it showed utilisation at its resting clock, as a desktop does
 }
 
 // row is the readings that most logs have.
@@ -163,6 +164,9 @@ func (c *card) holderOf(s *smi.Sample, r *row) holder {
 	case job > 0:
 		return theJob
 	case r.used.Known && r.used.Value < emptyCard:
+		return nobody
+	case r.used.Value < neighbourMemory && drawsDesktop(s, r):
+		c.drew = c.drew || r.utilization.Value > 0
 		return nobody
 	case !known && c.timeline.streak.kind.holder == theJob:
 		return theJob // one failed listing of the processes does not end the job

@@ -66,13 +66,17 @@ func Compare(report, baseline *Report) (c *Comparison, remarks []string) {
 	if run.GPUCount != old.GPUCount {
 		remarks = append(remarks, fmt.Sprintf("the baseline ran on %s and this run on %s", old.hardware(), run.hardware()))
 	}
+	oldCost := old.jobCost()
+	cost := run.jobCost()
+	remarks = append(remarks, oldCost.remarks("the baseline's")...)
+	remarks = append(remarks, cost.remarks("this run's")...)
 	c = &Comparison{Baseline: old, Run: run}
 	c.Changes = []Change{
-		newChange(FigureDuration, old.Duration, run.Duration),
+		newChange(FigureDuration, oldCost.duration, cost.duration),
 		newChange(FigureStartUp, old.StartUp, run.StartUp),
 		newChange(FigureUtilization, old.AvgUtilization, run.AvgUtilization),
 		newChange(FigurePeak, asFigure(old.Peak), asFigure(run.Peak)),
-		newChange(FigureEnergy, old.Energy, run.Energy),
+		newChange(FigureEnergy, oldCost.energy, cost.energy),
 	}
 	c.Effect, c.Sentence = c.judge()
 	return c, remarks
@@ -123,8 +127,9 @@ func (c Change) text() string {
 	return fmt.Sprintf("%s %s by %.0f%%", c.Name(), direction, math.Abs(c.Percent.Value))
 }
 
-// flaw says why a run's figures are not those of a whole job, or returns "".
-func (r *Run) flaw() string {
+// flaw says why a run's figures are not those of a whole job, or returns "". The other run shows
+// what the job's work looks like.
+func (r *Run) flaw(other *Run) string {
 	switch {
 	case r.Outcome == Hung:
 		return "probably hung"
@@ -136,6 +141,8 @@ func (r *Run) flaw() string {
 		return "cannot be judged, as " + r.doubt()
 	case r.GPUCount == 0:
 		return "had no job on any card"
+	case r.Outcome != Succeeded && r.onlySpun() && !other.onlySpun():
+		return "showed no sign of real work"
 	}
 	return ""
 }
@@ -143,8 +150,8 @@ func (r *Run) flaw() string {
 func (r *Run) endedBadly() bool { return r.Outcome == Failed || r.Outcome == Hung }
 
 func (c *Comparison) judge() (Effect, string) {
-	newFlaw := c.Run.flaw()
-	oldFlaw := c.Baseline.flaw()
+	newFlaw := c.Run.flaw(c.Baseline)
+	oldFlaw := c.Baseline.flaw(c.Run)
 	switch {
 	case c.Run.endedBadly():
 		return Worse, "The change did not help: this run " + newFlaw + "."
@@ -190,9 +197,10 @@ func (c *Comparison) sortChanges() (gains, losses []string, compared int) {
 // is no end in itself, so it speaks only between runs of the same length. There, the energy that
 // goes with it is just the work that was done.
 func (c *Comparison) gain(change Change) float64 {
-	longer := c.Run.Duration.Value - c.Baseline.Duration.Value
+	length := c.Changes[0]
+	longer := length.Value.Value - length.Baseline.Value
 	// Two logs of the same job can also differ by a sample.
-	sameLength := math.Abs(longer) <= max(c.Baseline.Duration.Value*sameWithin/100, min(c.Run.interval, c.Baseline.interval))
+	sameLength := math.Abs(longer) <= max(length.Baseline.Value*sameWithin/100, min(c.Run.interval, c.Baseline.interval))
 	busier := beyond(c.Run.AvgUtilization.Value-c.Baseline.AvgUtilization.Value, samePointsWithin)
 	switch {
 	case change.Figure == FigureDuration && !sameLength:
@@ -215,14 +223,14 @@ func beyond(difference, margin float64) float64 {
 
 // regressions lists how the run fails --max-regression.
 func (c *Comparison) regressions(limit float64) (failures []string) {
-	if flaw := c.Run.flaw(); flaw != "" {
+	if flaw := c.Run.flaw(c.Baseline); flaw != "" {
 		return []string{"the new run " + flaw}
 	}
 	if c.Baseline.endedBadly() {
 		return nil // its figures are those of a part of the job, or of a hang
 	}
 	if c.Baseline.cutOff() != nil {
-		return []string{"the baseline " + c.Baseline.flaw() + ", so there is nothing whole to compare with"}
+		return []string{"the baseline " + c.Baseline.flaw(c.Run) + ", so there is nothing whole to compare with"}
 	}
 	compared := false
 	for _, change := range c.Changes {

@@ -23,6 +23,7 @@ const (
 type facts struct {
 	timed        bool
 	followsNoJob bool
+	drew         bool
 	start        time.Time
 	from         float64 // where the card's part in the run begins, if the log has several jobs
 	length       float64
@@ -222,6 +223,7 @@ func (c *card) measure(finder workFinder, stall hang.Status) facts {
 	f := facts{
 		timed:        c.isTimed(),
 		followsNoJob: c.followsNoJob && c.isTimed(),
+		drew:         c.drew,
 		start:        time.Unix(0, c.clock.first).UTC(),
 		length:       c.at,
 		interval:     c.interval(),

@@ -98,6 +98,7 @@ func (r *Run) findings(position int) []Finding {
 		rule{"straggler", job.straggler},
 		rule{"low_utilization", r.lowUtilization},
 		rule{"stalls", r.stalls},
+		rule{"slow_startup", r.slowStartUp},
 		rule{"idle_tail", job.idleTail},
 		rule{"throttling", r.throttling},
 		rule{"temperature", r.temperature},

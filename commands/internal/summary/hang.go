@@ -83,6 +83,16 @@ func (r *Run) stoppedWith(h *hangReport) (gpus []*GPU) {
 	return gpus
 }
 
+// whereHung is " on GPUs 4-7" if cards outside the hang had work too, as in a log of the machine.
+func (r *Run) whereHung() string {
+	isOutside := func(g *GPU) bool { return !r.hang.cards[g] }
+	othersWorked := slices.ContainsFunc(r.Cards, func(g *GPU) bool { return isOutside(g) && g.facts.work != nil })
+	if !othersWorked || r.hang.unseen {
+		return ""
+	}
+	return " on " + NameCards(slices.DeleteFunc(slices.Clone(r.Cards), isOutside))
+}
+
 // timeoutHang is the hang that gpu record acted on, which may have been short, or all rest.
 func (r *Run) timeoutHang() *hangReport {
 	report := &hangReport{until: r.length, cards: map[*GPU]bool{}}

@@ -75,7 +75,7 @@ func (r *Run) ending(findings []Folded) string {
 }
 
 func (r *Run) hangEnding() string {
-	text := "probably hung after " + r.timeText(r.hang.since)
+	text := "probably hung after " + r.timeText(r.hang.since) + r.whereHung()
 	if r.hang.unseen {
 		text = "probably hung"
 	}

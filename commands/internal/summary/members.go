@@ -170,6 +170,8 @@ func (g *GPU) isInUse(someWork bool) bool {
 		return false
 	case g.usedByJob() || g.facts.work != nil || g.isRanksOwn():
 		return true
+	case g.isDisplay():
+		return false
 	case !peak.Known:
 		return !someWork || !g.log.isOfMachine()
 	}

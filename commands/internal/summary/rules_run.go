@@ -36,7 +36,8 @@ func (r *Run) hangClaim() *claim {
 	if h.until < r.length {
 		which = "next"
 	}
-	c.detail = fmt.Sprintf("The job probably hung %s: for the %s %s, %s", r.whenByTheClock(h.since), which, r.timeText(h.until-h.since), evidence)
+	c.detail = fmt.Sprintf("The job%s probably hung %s: for the %s %s, %s",
+		r.whereHung(), r.whenByTheClock(h.since), which, r.timeText(h.until-h.since), evidence)
 	c.advice = "Look at the job's own output from that time, or take a stack trace of its processes."
 	if len(h.first) > 0 {
 		c.card = h.first[0]
@@ -160,11 +161,15 @@ func (r *Run) noJobClaim() *claim {
 	}
 	for _, g := range r.Others {
 		if utilization := g.Overall.AvgUtilization.Value; g.Counted && utilization >= noiseUtilization {
+			reason := "with no memory in use"
+			if g.isDisplay() {
+				reason = "at its resting clock, as when it draws a desktop"
+			}
 			return &claim{
 				severity: Note,
 				wholeRun: true,
 				card:     g,
-				detail:   fmt.Sprintf("No job was on %s: it showed %.0f%% utilisation, but with no memory in use", NameCards([]*GPU{g}), utilization),
+				detail:   fmt.Sprintf("No job was on %s: it showed %.0f%% utilisation, but %s", NameCards([]*GPU{g}), utilization, reason),
 			}
 		}
 	}

@@ -61,6 +61,33 @@ func (r *Run) lowUtilization(g *GPU) *claim {
 	return c
 }
 
+// slowStartUp needs to know when the job came, which a card that was in use from the start does not show.
+func (r *Run) slowStartUp(g *GPU) *claim {
+	w := g.facts.work
+	if w == nil || !g.facts.timed {
+		return nil
+	}
+	came := g.facts.from
+	if h := g.facts.held; h != nil && h.arrived {
+		came = h.from
+	} else if !g.usedByJob() && !g.Rank.Known {
+		return nil
+	}
+	waited := min(w.startUp, w.start-came)
+	if waited < max(slowStartUpSeconds, slowStartUpShare*r.length) {
+		return nil
+	}
+	at := g.Offset + came
+	return &claim{
+		severity: Warning,
+		at:       at,
+		weight:   waited,
+		brief:    "waited long for the work to begin",
+		detail:   fmt.Sprintf("waited %s for the work to begin, %s: %s of the run", r.timeText(waited), r.from(at), percent(waited/r.length)),
+		advice:   "Move what comes first, such as preparing the data, to a job without a card.",
+	}
+}
+
 func (r *Run) stalls(g *GPU) *claim {
 	w := g.sustainedWork()
 	if w == nil || g.facts.interval > stallInterval {

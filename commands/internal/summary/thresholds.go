@@ -52,6 +52,9 @@ const (
 	longPauseShare = 0.25 // of the work, in one stall
 	stallInterval  = 120  // seconds; samples further apart do not show stalls
 
+	slowStartUpSeconds = 1800 // loading and compiling the largest models takes less
+	slowStartUpShare   = 0.25 // of the run
+
 	idleTailSeconds = 60
 	idleTailShare   = 0.10 // of the run
 	idleInHeadline  = 0.25 // of the run

@@ -41,11 +41,15 @@ type workFinder struct {
 	holder     holder // who must hold memory for activity to be the job's
 	production int    // the first sample of production, or -1
 	// oneJob means that the log is known to be of one job, which may free its memory now and then.
-	oneJob bool
+	oneJob  bool
+	desktop float64 // see [desktopCeiling]
 }
 
 // find returns nil if the card did no work.
 func (f workFinder) find(spans []span) *work {
+	if !f.oneJob {
+		f.desktop = desktopCeiling(spans)
+	}
 	level := f.usualLevel(spans)
 	bursts := burstsOf(spans, f.activity, activeShare*level)
 	if len(bursts) == 0 || isNoise(spans, bursts, level) || isOnlyLoading(spans, bursts) {
@@ -93,7 +97,11 @@ func (f workFinder) activity(s *span) float64 {
 	if s.kind.holder < f.holder || s.active == 0 {
 		return 0
 	}
-	return s.utilization.sum / float64(s.active)
+	activity := s.utilization.sum / float64(s.active)
+	if s.used.n > 0 && s.used.high() < f.desktop && activity < lightUse {
+		return 0
+	}
+	return activity
 }
 
 // steadyActivity is the least utilisation in the span, so that its bursts have no pauses hidden in them.

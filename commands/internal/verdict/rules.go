@@ -1,5 +1,7 @@
 package verdict
 
+import "github.com/gpu-toolbox/gpu/smi"
+
 // judge applies the rules to some readings. The first rule that fits wins.
 func judge(r *Readings, t *Thresholds) Verdict {
 	switch {
@@ -31,6 +33,13 @@ func isIdle(r *Readings, t *Thresholds) bool {
 // tens of percent.
 func onlyDraws(r *Readings, t *Thresholds) bool {
 	return r.below(Utilization, t.SM) && r.reaches(idleClocks, 100) && r.below(Clock, restingClock*r.value(MaxClock))
+}
+
+// IsAtRestingClock reports whether a sample's clock is too low for any CUDA work.
+func IsAtRestingClock(s *smi.Sample) bool {
+	throttling, _ := s.Throttling()
+	clock := s.Reading(smi.SMClock)
+	return throttling.Idle && clock.Known && clock.Value < restingClock*s.Reading(smi.MaxSMClock).Value
 }
 
 func byCounters(r *Readings, t *Thresholds) Verdict {

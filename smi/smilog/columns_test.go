@@ -32,6 +32,11 @@ func TestWhatAColumnHolds(t *testing.T) {
 		{"SECONDS_SINCE_START,GPU Load [%],Board Power Draw [W]\n1,9,70\n3,8,80\n", "#0 +0 util=9 power=70\n#0 +2 util=8 power=80", "own column names"},
 		{"DCGM_FI_DEV_GPU_UTIL,DCGM_FI_DEV_FB_USED\n90,3000\n", "#0 used=3000 util=90", "own column names"},
 		{"index, memory.used, index, memory.used\n0, 5, 0, 5\n", "#0 used=5", "repeats the name"},
+		{"index,gpu_id,gpu_util\n0,0,90\n0,1,10\n1,0,80\n", "#0 util=90\n#1 util=10\n#0 util=80", "own column names"},
+		{"index, index, power.draw\n0, 0, 70\n10001, 0, 80\n", "#0 power=70\n#0 power=80", ""},
+		{"pod,gpu,gpu_util\na,0,90\nb,0,10\n", "#0 util=90\n#1 util=10", `"pod" as host`},
+		{"rank,gpu,gpu_util\n0,0,90\n1,0,10\n", "#0 util=90\n#0 util=10", "merged"},
+		{"date,time,gpu_util\n20260302,105959,90\n20260302,110004,80\n", "#0 +0 util=90\n#0 +5 util=80", "own column names"},
 		{"gpu_util,gpu_util\n90,10\n", "#0 util=90", "repeats the name"},
 	} {
 		t.Run(tt.text, func(t *testing.T) { read(tt.text).expect(t, tt.samples, tt.warning) })

@@ -34,6 +34,13 @@ func isOwnReading(cell string) bool {
 	return strings.Contains(cell, ".") && len(fieldsOf(smi.NewDecoder([]string{cell}))) > 0
 }
 
+// endsInOwnName reports a cell such as "monitor> memory.used [MiB]".
+func endsInOwnName(cell string) bool {
+	name, _, _ := strings.Cut(cell, " [")
+	name = name[strings.LastIndexAny(name, " :]>")+1:]
+	return name == "index" || isOwnReading(name)
+}
+
 // isAboutGPUs keeps out the tables of other programs, which also have a Temp or a Power column.
 // Where no column says GPU, it takes a reading other than a temperature, and either a time or a
 // header that is mostly understood.
@@ -104,7 +111,10 @@ func translate(h header, own bool) (*layout, error) {
 	t.nameReadings(true) // gpu_mem_used goes before a mem_used beside it, which is the host's
 	t.nameReadings(false)
 	t.dropCapacityShare()
-	t.nameLabels()
+	t.nameLabels(true) // gpu_id goes before an id beside it, which may be the row's or the job's
+	t.nameLabels(false)
+	t.nameLoneDate()
+	t.checkRanks()
 
 	l := newLayout(t.names, h.separator)
 	isUsable := l.hasReading() || t.wrongUnit && t.has("timestamp")
@@ -157,6 +167,10 @@ func (t *translation) nameOwnColumns() {
 			t.words[i] = 0
 		case isOwnReading(title):
 			t.names[i] = title
+		case lower == "index" && slices.Contains(t.titles[i+1:], title):
+			t.words[i] = 0 // a table's own row numbers come first
+		case i == 0 && t.own && endsInOwnName(title) && t.words[i] == 0:
+			t.doubt(i, "other text stands before its name, and so probably before each row")
 		case t.own && (lower == "timestamp" || lower == "index" || lower == "name"), t.wide && lower == "index":
 			t.names[i] = lower
 		case hasUnit && t.words[i].reading() == "" && isOwnReading(name):
@@ -189,9 +203,10 @@ func (t *translation) nameReadings(gpuOnly bool) {
 	}
 }
 
-func (t *translation) nameLabels() {
+// nameLabels names the columns that say GPU, or else the rest.
+func (t *translation) nameLabels(saysGPUOnly bool) {
 	for i, words := range t.words {
-		if t.names[i] != "" {
+		if t.names[i] != "" || words.has(saysGPU) != saysGPUOnly {
 			continue
 		}
 		name := words.label()
@@ -205,6 +220,10 @@ func (t *translation) nameLabels() {
 			t.names[i] = name
 		}
 	}
+}
+
+// nameLoneDate takes a date column for the time, if it has the clock too.
+func (t *translation) nameLoneDate() {
 	date := t.position("date")
 	if date >= 0 && !t.has("timestamp") && strings.Contains(strings.Join(column(t.rows(), date), ""), ":") {
 		t.names[date] = "timestamp"

@@ -43,6 +43,7 @@ func (p *parser) readHeader(s *stream, text string) bool {
 func (p *parser) follow(s *stream, l *layout) {
 	p.notes.inProcessList = false
 	p.latest = l
+	p.latestOf = s
 	p.use(s, l)
 }
 
@@ -94,7 +95,7 @@ func (p *parser) readFirstRow(s *stream, text string) bool {
 	if p.notes.inProcessList || p.tables == tablesOnly {
 		return false
 	}
-	if s != &p.main && p.latest != nil && p.tryLayout(s, p.latest, text) {
+	if s != &p.main && p.mayShareHeader(text) && p.tryLayout(s, p.latest, text) {
 		return true
 	}
 	headerless := bestKnownForm
@@ -108,6 +109,15 @@ func (p *parser) readFirstRow(s *stream, text string) bool {
 		p.err = err
 	}
 	return l != nil && p.tryLayout(s, l, text)
+}
+
+// mayShareHeader keeps the numbers that another rank's job prints from passing for a card's rows.
+// Every dmon prints its own header.
+func (p *parser) mayShareHeader(row string) bool {
+	if p.latest == nil || p.latest.isDmon && !slices.Contains(p.latest.names, "time") {
+		return false
+	}
+	return !p.latestOf.hadUnits || hasUnits([]byte(row))
 }
 
 // tryLayout reads a row under a layout that is the stream's from then on. If the row does not fit,

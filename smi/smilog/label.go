@@ -13,6 +13,8 @@ import (
 type label struct {
 	rank smi.Optional[int]
 	host string
+	// isOfJournal means that a program and its PID follow the host, so that it is surely a host.
+	isOfJournal bool
 }
 
 // labelPattern has one group for each kind of label.
@@ -31,6 +33,8 @@ var hostLabels = [...]string{
 	`([a-z][a-z0-9_.-]{0,62}|\d{1,3}(?:\.\d{1,3}){3}):`, // pdsh and clush
 	`\(([^()]{0,80}pid=\d+(?:, ip=[\d.]+)?)\)`,          // Ray
 	`\[pod/([^/\]]+)/[^\]]+\]`,                          // kubectl logs --prefix
+	`([a-z][\w.-]{0,62}[_-]\d+) +\|`,                    // docker compose logs
+	`([A-Za-z][\w.-]{0,62}) [\w.-]+\[\d+\]:`,            // journalctl and syslog
 }
 
 // cutLabel returns the zero label and the whole line if it has none. A stamp before the label stays
@@ -57,7 +61,7 @@ func cutFirstLabel(text string) (label, string) {
 	}
 	rest := strings.TrimLeft(text[len(match[0]):], " ")
 	if host := strings.Join(match[len(match)-len(hostLabels):], ""); host != "" {
-		return label{host: strings.Clone(host)}, rest
+		return label{host: strings.Clone(host), isOfJournal: match[len(match)-1] != ""}, rest
 	}
 	rank, _ := strconv.Atoi(strings.Join(match[1:], ""))
 	return label{rank: smi.Some(rank)}, rest
@@ -65,15 +69,20 @@ func cutFirstLabel(text string) (label, string) {
 
 // mayHaveLabel spares most lines the pattern.
 func mayHaveLabel(text string) bool {
-	firstWord, _, _ := strings.Cut(text, " ")
-	return strings.HasPrefix(text, "[") || strings.HasPrefix(text, "(") || strings.HasSuffix(firstWord, ":") || strings.Contains(text, "<std")
+	firstWord, rest, _ := strings.Cut(text, " ")
+	startsOne := strings.HasPrefix(text, "[") || strings.HasPrefix(text, "(")
+	endsOne := strings.HasSuffix(firstWord, ":") || strings.HasPrefix(strings.TrimLeft(rest, " "), "|")
+	return startsOne || endsOne || containsAny(text, "<std", "]:")
 }
 
 // mayHaveLaterLabel spares most lines the search for a stamp. It looks for what may be a label behind
 // what may be the end of a time, which "step 5: " is not.
 func mayHaveLaterLabel(text string) bool {
-	const room = 64 // for a stamp and a label
+	const room = 96 // for a stamp and a label
 	start := text[:min(len(text), room)]
+	if strings.Contains(start, "]:") {
+		return true
+	}
 	if !containsAny(start, ": ", " [", " (") && !strings.HasSuffix(text, ":") {
 		return false
 	}
@@ -90,5 +99,5 @@ func mayHaveLaterLabel(text string) bool {
 
 // isSure tells a rank or a numbered host from "warning: ", which is a host only if a header follows.
 func (l label) isSure() bool {
-	return l.rank.Known || strings.ContainsAny(l.host, "0123456789")
+	return l.rank.Known || l.isOfJournal || strings.ContainsAny(l.host, "0123456789")
 }

@@ -29,6 +29,7 @@ type parser struct {
 
 	layouts     map[headerText]*layout // nil for a line that only looked like one
 	latest      *layout                // of the last header in any stream
+	latestOf    *stream
 	tables      tableChoice
 	tableLayout *layout
 	parts       parts
@@ -160,7 +161,7 @@ func (p *parser) examine() {
 		p.note(&p.notes.holes)
 		return
 	}
-	whole := clean(p.lines.Text())
+	whole := withoutLevel(clean(p.lines.Text()))
 	if whole == "" {
 		return
 	}

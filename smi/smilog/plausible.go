@@ -3,6 +3,7 @@ package smilog
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -128,6 +129,23 @@ func (t *translation) cardColumn(i int) string {
 		return "" // it may be the utilisation
 	}
 	return "index"
+}
+
+// checkRanks warns if several ranks give one card number. Only their host could tell whether that is one card.
+func (t *translation) checkRanks() {
+	rank := slices.IndexFunc(t.titles, func(title string) bool { return strings.EqualFold(title, "rank") })
+	index := t.position("index")
+	if rank < 0 || index < 0 || t.has("host") || t.has("uuid") {
+		return
+	}
+	rankOf := map[string]string{}
+	for _, row := range t.rows() {
+		if earlier, met := rankOf[row[index]]; met && earlier != row[rank] {
+			t.doubt(rank, "cards that have the same number under different ranks are merged; log their host or UUID")
+			return
+		}
+		rankOf[row[index]] = row[rank]
+	}
 }
 
 // rowsAreApart reports whether the rows are too far apart in time to be one round of the cards.

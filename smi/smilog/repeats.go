@@ -16,20 +16,20 @@ func refuseSideBySide(h header) error {
 }
 
 // repeatedGroup returns a title that shows the columns of a second card under the same names, or "".
-// One reading that comes twice is no such sign, since a query may ask for a field twice.
+// One name that comes twice is no such sign: a query may ask for a field twice, and a table's own
+// row numbers may be called index too.
 func repeatedGroup(titles []string) string {
-	repeated := 0
+	var repeated []string
 	for i, title := range titles {
-		label := wordsOf(title).label()
-		if label == "" && !namesReading(title) || !slices.Contains(titles[:i], title) {
-			continue
-		}
-		repeated++
-		if repeated > 1 || label == "index" || label == "uuid" || label == "pci.bus_id" {
-			return title
+		isUnderstood := wordsOf(title).label() != "" || namesReading(title)
+		if isUnderstood && slices.Contains(titles[:i], title) {
+			repeated = append(repeated, title)
 		}
 	}
-	return ""
+	if len(repeated) < 2 {
+		return ""
+	}
+	return repeated[0]
 }
 
 // repeatsDiffer reports whether two columns of one name have different values in the first rows.

@@ -124,7 +124,7 @@ func (p *parser) ahead(s *stream) iter.Seq[string] {
 func (p *parser) linesAhead() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for line := range p.lines.Ahead() {
-			text := clean(line)
+			text := withoutLevel(clean(line))
 			if text != "" && !yield(text) {
 				return
 			}

@@ -27,7 +27,7 @@ var (
 	layoutsWithoutColons = [...]string{
 		"20060102150405", "20060102_150405", "20060102-150405", "20060102 150405", "20060102T150405", "20060102T150405Z0700",
 		"2006-01-02_15-04-05", "2006-01-02-15-04-05", "2006-01-02 15-04-05", "2006-01-02T15-04-05", "2006_01_02_15_04_05",
-		"2006-01-02_150405",
+		"2006-01-02_150405", "2006-01-02 150405",
 	}
 )
 
@@ -77,7 +77,9 @@ func (p *timeParser) laterInMinute(text []byte) (time.Time, bool) {
 
 // joinDate appends the clock to dst, after the date if it has none of its own.
 func joinDate(dst, date, clock []byte) []byte {
-	if colon := bytes.IndexByte(clock, ':'); len(date) > 0 && (colon == 1 || colon == 2) {
+	colon := bytes.IndexByte(clock, ':')
+	isCompact := len(clock) == len("150405") && leadingDigits(string(clock)) == len(clock)
+	if len(date) > 0 && (colon == 1 || colon == 2 || isCompact) {
 		dst = append(dst, date...)
 		dst = append(dst, ' ')
 	}

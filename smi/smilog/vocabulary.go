@@ -68,7 +68,7 @@ var vocabulary = [...]struct {
 	{saysName, []string{"name", "model"}},
 	{saysUUID, []string{"uuid"}},
 	{saysBus, []string{"pci", "bus"}},
-	{saysHost, []string{"host", "node"}},
+	{saysHost, []string{"host", "node", "server", "machine", "pod", "ip"}},
 	{saysNothing, []string{"in", "of", "current", "local", "rate", "core", "deg"}},
 
 	{inPercent, []string{"percent", "percentage", "pct", "perc"}},

@@ -10,6 +10,12 @@ const (
 	// A long step that comes again within this many samples is part of the log's rhythm. In a log with a
 	// set interval it must have come this many times, since a struggling driver makes gaps in pairs.
 	rhythmSamples, rhythmRepeats = 5, 2
+
+	day = 24 * time.Hour
+	// No gap is this long. The log has gone from times without a date to times with one.
+	newCalendar = 10 * 365 * day
+	// The reader gives a time without a date or a year one that is no later than this leap year.
+	madeUpYear = 1972
 )
 
 // clock follows one card's times. It tells ordinary steps from gaps, from a clock that was set back
@@ -28,6 +34,7 @@ type clock struct {
 	lastGapSample int
 	likeGaps      int // in a row, up to the last
 	gapCount      int
+	newCalendars  int
 	gapTime       time.Duration
 
 	stepsBack, strays int
@@ -76,6 +83,12 @@ func (c *clock) advance(step time.Duration, now int64) tick {
 
 // jump takes a step that is not ordinary, given the time of the sample after it.
 func (c *clock) jump(now, next int64) tick {
+	if skipsMadeUpLeapDay(c.last, now) {
+		c.last += int64(day)
+		if c.isOrdinary(now) {
+			return c.advance(time.Duration(now-c.last), now)
+		}
+	}
 	step := time.Duration(now - c.last)
 	following := time.Duration(next - now)
 	across := time.Duration(next - c.last)
@@ -88,6 +101,9 @@ func (c *clock) jump(now, next int64) tick {
 		return c.advance(following, now)
 	case step < 0:
 		return c.stepBack(now)
+	case step > newCalendar:
+		c.newCalendars++
+		return c.advance(c.step, now)
 	case c.elapsed == 0 && c.samples > 1 && following == 0:
 		return c.advance(step, now) // the stamps are coarser than the sampling
 	case !c.hasPace() && alike(step, following), c.samples == 1 && following > step, c.keepsRhythm(step):
@@ -97,6 +113,12 @@ func (c *clock) jump(now, next int64) tick {
 		c.step = max(following, 0)
 	}
 	return c.passGap(step, now)
+}
+
+// skipsMadeUpLeapDay reports a log without years that goes from February to March in an ordinary year.
+func skipsMadeUpLeapDay(last, now int64) bool {
+	leapDay := time.Date(madeUpYear, time.February, 29, 0, 0, 0, 0, time.UTC).UnixNano()
+	return last < leapDay && now >= leapDay+int64(day) && time.Duration(now-last) < 2*day
 }
 
 // jumpAtEnd takes a last step that is not ordinary.

@@ -121,16 +121,20 @@ func finishPart(r *logs.Reader, part int, cards []*card, faults *clockFaults) []
 }
 
 // clockFaults counts what was wrong with a log's times, on the card that shows it most.
-type clockFaults struct{ stepsBack, strays int }
+type clockFaults struct{ stepsBack, newCalendars, strays int }
 
 func (f *clockFaults) add(c *clock) {
 	f.stepsBack = max(f.stepsBack, c.stepsBack)
+	f.newCalendars = max(f.newCalendars, c.newCalendars)
 	f.strays = max(f.strays, c.strays)
 }
 
 func (f *clockFaults) warn(r *logs.Reader) {
 	if f.stepsBack > 0 {
 		r.Warn("the clock steps back " + words.Count(f.stepsBack, "time") + "; each such step is taken as one ordinary interval")
+	}
+	if f.newCalendars > 0 {
+		r.Warn("the times leap on by years, as when the later ones have a date; that step is taken as one ordinary interval")
 	}
 	if f.strays > 0 {
 		r.Warn("the log has " + words.Count(f.strays, "stray timestamp") + "; each such row is placed next to its neighbours")

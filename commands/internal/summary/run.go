@@ -80,9 +80,9 @@ func nonEmpty(text string) smi.Optional[string] {
 // since returns the seconds from the start of the run to a time.
 func (r *Run) since(t time.Time) float64 { return t.Sub(r.Start).Seconds() }
 
-// clockAt returns the date and time at some seconds into the run, or "" if the log has no dates.
+// clockAt returns the date and time at some seconds into the run, or "" if the log has no whole dates.
 func (r *Run) clockAt(at float64) string {
-	if r.Start.Year() <= 1970 {
+	if r.Start.Year() <= madeUpYear {
 		return ""
 	}
 	return r.Start.Add(duration(at)).Format(time.DateTime)

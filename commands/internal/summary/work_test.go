@@ -199,3 +199,23 @@ func TestTheTimeBetweenTwoJobsIsNotWaiting(t *testing.T) {
 		t.Errorf("%s\n%s", got, prose(r))
 	}
 }
+
+func TestTimesThatLackAYearOrADate(t *testing.T) {
+	for name, c := range map[string]struct{ before, after, warning string }{
+		"into March":            {"Feb 28 23:59:%02d", "Mar 01 00:00:%02d", ""},
+		"into a leap day":       {"Feb 28 23:59:%02d", "Feb 29 00:00:%02d", ""},
+		"from a time to a date": {"23:59:%02d", "2026-03-01 00:00:%02d", "leap on by years"},
+	} {
+		var text strings.Builder
+		for _, format := range []string{c.before, c.after} {
+			text.WriteString("timestamp, utilization.gpu [%]\n")
+			for second := range 60 {
+				fmt.Fprintf(&text, format+", 90 %%\n", second)
+			}
+		}
+		r, warnings := load(t, logs.FromText("run.log", text.String()))
+		if run := r.Runs[0]; run.Duration.Value != 119 || run.Started != "" || !strings.Contains(fmt.Sprint(warnings), c.warning) {
+			t.Errorf("%s: %v s from %q, %q", name, run.Duration.Value, run.Started, warnings)
+		}
+	}
+}

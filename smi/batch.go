@@ -24,7 +24,7 @@ type batchRow struct {
 }
 
 // Decode fills the batch with those lines of the text that end in LF and give [RowOK].
-func (b *Batch) Decode(d *Decoder, text []byte) {
+func (b *Batch) Decode(d *RowDecoder, text []byte) {
 	b.reset(d)
 	var s Sample
 	identity := 0
@@ -60,7 +60,7 @@ func (b *Batch) Decode(d *Decoder, text []byte) {
 	}
 }
 
-func (b *Batch) reset(d *Decoder) {
+func (b *Batch) reset(d *RowDecoder) {
 	b.fields = b.fields[:0]
 	for _, c := range d.columns {
 		if c.holdsReading() && !slices.Contains(b.fields, c.field) {

@@ -17,7 +17,7 @@ func saysUnknown(cell []byte) bool {
 }
 
 // readCell reads any trimmed cell into s, and notes in row what it was.
-func (d *Decoder) readCell(c *column, cell []byte, s *Sample, row *rowState) {
+func (d *RowDecoder) readCell(c *column, cell []byte, s *Sample, row *rowState) {
 	if c.holdsReading() && !s.Reading(c.field).Known {
 		s.values[c.field] = 0 // so that equal rows give equal samples, whatever s held before
 	}
@@ -39,7 +39,7 @@ func (d *Decoder) readCell(c *column, cell []byte, s *Sample, row *rowState) {
 }
 
 // readLabel reads a cell that says when the row was taken, or of which card.
-func (d *Decoder) readLabel(kind columnKind, cell []byte, s *Sample, row *rowState) {
+func (d *RowDecoder) readLabel(kind columnKind, cell []byte, s *Sample, row *rowState) {
 	switch kind {
 	case timeColumn:
 		row.clock = cell
@@ -145,7 +145,7 @@ func (c *column) readReason(cell []byte, s *Sample) bool {
 }
 
 // text returns the cell as a string, without allocating for one that it has met before.
-func (d *Decoder) text(cell []byte) string {
+func (d *RowDecoder) text(cell []byte) string {
 	const mostTexts, longest = 4096, 256 // a damaged log must not grow the table without end
 	if text, met := d.texts[string(cell)]; met {
 		return text

@@ -29,7 +29,7 @@ const (
 	numberLimit  = 1 << 30 // for every other field
 )
 
-// column says how a [Decoder] reads one cell of each row.
+// column says how a [RowDecoder] reads one cell of each row.
 type column struct {
 	kind      columnKind
 	field     Field
@@ -91,7 +91,7 @@ func labelKind(name string) columnKind {
 
 func limitOf(f Field) float64 {
 	switch f {
-	case Utilization, MemoryUtilization:
+	case Utilization, MemoryUtilization, Encoder, Decoder:
 		return percentLimit
 	case Power:
 		return powerLimit

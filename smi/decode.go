@@ -8,21 +8,21 @@ import (
 	"time"
 )
 
-// RowStatus is how well a line fitted a [Decoder].
+// RowStatus is how well a line fitted a [RowDecoder].
 type RowStatus uint8
 
-// The results of [Decoder.Decode].
+// The results of [RowDecoder.Decode].
 const (
 	RowOK       RowStatus = iota
 	RowDamaged            // a row, with a cell that is neither a value nor a way of saying "unknown"
 	RowMismatch           // not a row of this layout
 )
 
-// Decoder turns rows of one layout into samples. Live streams and saved logs share it.
+// RowDecoder turns rows of one layout into samples. Live streams and saved logs share it.
 //
 // A row is read the same whatever came before it. Copies of a decoder that has not been used are
 // independent, so each goroutine can have its own.
-type Decoder struct {
+type RowDecoder struct {
 	// ParseTime reads a time that is not in nvidia-smi's own form. Date is the cell of a
 	// separate date column, if there is one. Without it, such a row is a mismatch.
 	ParseTime func(date, clock []byte) (time.Time, bool)
@@ -39,8 +39,8 @@ type Decoder struct {
 // NewDecoder returns a decoder for query CSV whose header has these cells, such as
 // "memory.used [MiB]". Columns that it does not know are passed over. Where several columns give
 // one reading, the first that has a value counts.
-func NewDecoder(header []string) *Decoder {
-	d := &Decoder{}
+func NewDecoder(header []string) *RowDecoder {
+	d := &RowDecoder{}
 	for _, cell := range header {
 		c := columnFor(cell)
 		if c.kind == numberColumn && d.Has(c.field) {
@@ -58,7 +58,7 @@ func NewDecoder(header []string) *Decoder {
 }
 
 // NewDmonDecoder returns a decoder for dmon's rows, given the column names of its first header line.
-func NewDmonDecoder(header []string) *Decoder {
+func NewDmonDecoder(header []string) *RowDecoder {
 	names := make([]string, len(header))
 	for i, name := range header {
 		names[i] = dmonName(strings.ToLower(name))
@@ -69,12 +69,12 @@ func NewDmonDecoder(header []string) *Decoder {
 }
 
 // Has reports whether the layout has a column for the field.
-func (d *Decoder) Has(f Field) bool {
+func (d *RowDecoder) Has(f Field) bool {
 	return slices.ContainsFunc(d.columns, func(c column) bool { return c.field == f && c.holdsReading() })
 }
 
 // Identifies reports whether a column says which card a row is of.
-func (d *Decoder) Identifies() bool { return slices.ContainsFunc(d.columns, column.namesCard) }
+func (d *RowDecoder) Identifies() bool { return slices.ContainsFunc(d.columns, column.namesCard) }
 
 // rowState is what the cells of one line have shown so far.
 type rowState struct {
@@ -86,7 +86,7 @@ type rowState struct {
 }
 
 // Decode reads one line into s, which is unspecified after [RowMismatch].
-func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
+func (d *RowDecoder) Decode(line []byte, s *Sample) RowStatus {
 	s.forget()
 	if len(d.columns) == 0 || d.columns[0].kind != timeColumn || !d.day.read(line, &s.Time) {
 		if d.lead.starts(line) && d.lead.separator == d.separatorOf(line) {
@@ -109,7 +109,7 @@ func (d *Decoder) Decode(line []byte, s *Sample) RowStatus {
 }
 
 // decodeFrom reads the columns from the first on, whose cells start at line[at].
-func (d *Decoder) decodeFrom(first int, line []byte, at int, s *Sample) RowStatus {
+func (d *RowDecoder) decodeFrom(first int, line []byte, at int, s *Sample) RowStatus {
 	status := d.decodeCells(d.columns[first:], line, at, 0, s)
 	if status != RowMismatch || !d.hasName {
 		return status
@@ -124,7 +124,7 @@ func (d *Decoder) decodeFrom(first int, line []byte, at int, s *Sample) RowStatu
 }
 
 // decodeCells reads numbers in place. Every other cell is cut out and given to readCell.
-func (d *Decoder) decodeCells(columns []column, line []byte, at, nameCommas int, s *Sample) RowStatus {
+func (d *RowDecoder) decodeCells(columns []column, line []byte, at, nameCommas int, s *Sample) RowStatus {
 	separator := d.separatorOf(line)
 	row := rowState{nameCommas: nameCommas}
 	for len(columns) > 0 {
@@ -151,7 +151,7 @@ func (d *Decoder) decodeCells(columns []column, line []byte, at, nameCommas int,
 	return d.conclude(&row, s)
 }
 
-func (d *Decoder) separatorOf(line []byte) byte {
+func (d *RowDecoder) separatorOf(line []byte) byte {
 	if d.spaced && bytes.IndexByte(line, ',') < 0 {
 		return ' '
 	}
@@ -159,7 +159,7 @@ func (d *Decoder) separatorOf(line []byte) byte {
 }
 
 // readCellAt cuts out a cell and reads it. It returns where the next one starts.
-func (d *Decoder) readCellAt(c *column, line []byte, at int, separator byte, s *Sample, row *rowState) int {
+func (d *RowDecoder) readCellAt(c *column, line []byte, at int, separator byte, s *Sample, row *rowState) int {
 	start, end := cellAt(line, at, separator)
 	row.mismatch = end == start && separator == ' '
 	for commas := row.nameCommas; commas > 0 && c.kind == nameColumn; commas-- {
@@ -208,7 +208,7 @@ func trimEnd(cell []byte) []byte {
 }
 
 // conclude judges a line that has the right number of cells.
-func (d *Decoder) conclude(row *rowState, s *Sample) RowStatus {
+func (d *RowDecoder) conclude(row *rowState, s *Sample) RowStatus {
 	if row.clock != nil {
 		if d.ParseTime == nil {
 			return RowMismatch

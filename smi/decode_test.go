@@ -28,6 +28,8 @@ func TestDecodeCell(t *testing.T) {
 		{"memory.used [MiB]", "-5", MemoryUsed, unknown, RowDamaged},
 		{"memory.used [MiB]", "1, 2", MemoryUsed, unknown, RowMismatch},
 		{"utilization.gpu [%]", "101 %", Utilization, unknown, RowDamaged},
+		{"utilization.encoder [%]", "98 %", Encoder, Some(98.0), RowOK},
+		{"utilization.decoder [%]", "7", Decoder, Some(7.0), RowOK},
 		{"gpm.smutil [%]", "101 %", SMActive, Some(101.0), RowOK},
 		{"power.draw.instant [W]", "512.34 W", Power, Some(512.34), RowOK},
 		{"power.draw [W]", "512.345", Power, Some(512.345), RowOK},
@@ -122,7 +124,7 @@ func FuzzDecodeShortcuts(f *testing.F) {
 
 func TestARowIsReadTheSameWhateverCameBefore(t *testing.T) {
 	header := []string{"timestamp", "", "power.draw [W]", "temperature.gpu", "utilization.gpu [%]"}
-	random, used := rand.New(rand.NewPCG(3, 4)), (*Decoder)(nil)
+	random, used := rand.New(rand.NewPCG(3, 4)), (*RowDecoder)(nil)
 	for n := range 20000 {
 		if n%1000 == 0 {
 			header[1] = []string{"memory.used [MiB]", "memory.used [GiB]"}[n/1000%2]

@@ -25,6 +25,8 @@ const (
 	MaxSMClock                     // MHz
 	SampledPCIeRX                  // MiB/s over 20 ms, from dmon -s t, which needs no GPM
 	SampledPCIeTX                  // MiB/s, likewise
+	Encoder                        // % of the time the video encoder was busy
+	Decoder                        // % of the time the video decoder was busy
 )
 
 // The GPM counters that have a name here. [Counter] gives the others.
@@ -105,6 +107,8 @@ var fieldTable = [fieldCount]fieldInfo{
 	},
 	SampledPCIeRX: {name: "pcie.rx", unit: "MiB/s", label: "PCIe in", key: "rxpci", dmonNames: []string{"rxpci"}},
 	SampledPCIeTX: {name: "pcie.tx", unit: "MiB/s", label: "PCIe out", key: "txpci", dmonNames: []string{"txpci"}},
+	Encoder:       {name: "utilization.encoder", unit: "%", label: "encoder", key: "encoder_pct", dmonNames: []string{"enc"}},
+	Decoder:       {name: "utilization.decoder", unit: "%", label: "decoder", key: "decoder_pct", dmonNames: []string{"dec"}},
 
 	Engine:           {name: "gract", unit: "%", label: "kernel"},
 	SMActive:         {name: "smutil", unit: "%", label: "SMs"},

@@ -34,7 +34,7 @@ func TestCounterIDs(t *testing.T) {
 }
 
 func TestDmonNames(t *testing.T) {
-	names := map[string]Field{"rxpci": SampledPCIeRX, "gtemp": Temperature, "id=100": CPULinkTX, "dram": DRAM}
+	names := map[string]Field{"rxpci": SampledPCIeRX, "gtemp": Temperature, "id=100": CPULinkTX, "dram": DRAM, "enc": Encoder, "dec": Decoder}
 	for name, want := range names {
 		if f, ok := fieldNamed(dmonName(name)); !ok || f != want {
 			t.Errorf("dmon's %q is %v, want %v", name, f, want)

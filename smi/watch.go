@@ -132,7 +132,7 @@ func loop(interval time.Duration) []string {
 
 func (w *watcher) streamReadings(ctx context.Context, cards []Card) error {
 	var (
-		decoder *Decoder
+		decoder *RowDecoder
 		clock   rowClock
 		round   []Sample
 	)
@@ -165,7 +165,7 @@ func (w *watcher) streamReadings(ctx context.Context, cards []Card) error {
 }
 
 // readingsDecoder returns nil for a line that is not the header.
-func (w *watcher) readingsDecoder(line string) *Decoder {
+func (w *watcher) readingsDecoder(line string) *RowDecoder {
 	header := splitCells(line, -1)
 	if header[0] != "timestamp" || len(header) <= len(w.Fields) {
 		return nil

@@ -162,7 +162,7 @@ func (w *watcher) runDmon(ctx context.Context, cards []Card, counters []Field) e
 type dmonReader struct {
 	feed     *dmonFeed
 	counters []Field
-	decoder  *Decoder
+	decoder  *RowDecoder
 	sample   Sample
 	rows     map[int]int // by card
 	asked    counterSet
@@ -202,7 +202,7 @@ func (r *dmonReader) take(line []byte) bool {
 }
 
 // decoderFor finds the counters by position, since their names are up to the library.
-func (r *dmonReader) decoderFor(header []string) *Decoder {
+func (r *dmonReader) decoderFor(header []string) *RowDecoder {
 	first := len(header) - len(r.counters)
 	if first < 1 || !slices.Contains(header, "gpu") {
 		return nil

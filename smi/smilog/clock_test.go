@@ -91,7 +91,7 @@ func TestAnUnknownFirstTimeSaysNothingOfTheOthers(t *testing.T) {
 }
 
 func TestTimesThatTheCardsOfARoundShare(t *testing.T) {
-	const dmon = "#Date Time gpu sm enc\n#YYYYMMDD HH:MM:SS Idx % %\n"
+	const dmon = "#Date Time gpu sm mclk\n#YYYYMMDD HH:MM:SS Idx % %\n"
 	got := read(dmon + "20250314 09:00:58 0 1 0\n20250314 09:00:58 1 2 0\n" + dmon + "20250314 09:00:59 0 3 0\n" +
 		"20250314 09:00:60 0 9 0\n20250314 09:00:59 1.5 9 0\n20250314 09:01:00 1 4 0\n20250315 09:01:00 1 5 0\n")
 	got.expect(t, "#0 +0 util=1\n#1 +0 util=2\n#0 +1 util=3\n#1 +2 util=4\n#1 +86402 util=5", "skipped 2 lines")

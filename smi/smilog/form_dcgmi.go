@@ -22,6 +22,7 @@ const (
 
 var dcgmiColumns = [...]dcgmiColumn{
 	{"gputl", smi.Utilization, 1}, {"mcutl", smi.MemoryUtilization, 1},
+	{"ecutl", smi.Encoder, 1}, {"dcutl", smi.Decoder, 1},
 	{"fbusd", smi.MemoryUsed, 1}, {"fbfre", smi.MemoryFree, 1}, {"fbttl", smi.MemoryTotal, 1},
 	{"power", smi.Power, 1}, {"pmlmt", smi.PowerLimit, 1}, {"eplmt", smi.PowerLimit, 1},
 	{"tmptr", smi.Temperature, 1}, {"mmtmp", smi.MemoryTemperature, 1},

@@ -163,7 +163,7 @@ func surveyTables(ahead iter.Seq[string]) (isLog, namesCards bool) {
 
 func countRowsUnderHeaders(lines []string) int {
 	var current *layout
-	var decoder *smi.Decoder
+	var decoder *smi.RowDecoder
 	var sample smi.Sample
 	tried := map[string]bool{}
 	rows := 0

@@ -26,10 +26,10 @@ type layout struct {
 	stamp     stampShape // of a time before each line, which the first columns hold
 	unstamped *layout    // of the rest of such a line
 
-	decoder    *smi.Decoder // never used itself, only copied
-	fields     []smi.Field  // the readings that it gives
-	direct     bool         // it can read a line as it stands
-	identifies bool         // a row says which card it is of
+	decoder    *smi.RowDecoder // never used itself, only copied
+	fields     []smi.Field     // the readings that it gives
+	direct     bool            // it can read a line as it stands
+	identifies bool            // a row says which card it is of
 
 	isDmon  bool     // the names are dmon's, not a query's
 	own     bool     // NVIDIA's tool wrote the header, so no script's header replaces it
@@ -66,7 +66,7 @@ func (l *layout) setReshape(reshape func(text string) [][]string) {
 }
 
 // NewDecoder returns a decoder for one goroutine.
-func (l *layout) NewDecoder() *smi.Decoder {
+func (l *layout) NewDecoder() *smi.RowDecoder {
 	d := *l.decoder
 	d.ParseTime = (&timeParser{unit: l.times.unit}).parseCells
 	return &d
@@ -107,7 +107,7 @@ func (l *layout) hasValue(s *smi.Sample) bool {
 	return slices.ContainsFunc(l.fields, func(f smi.Field) bool { return s.Reading(f).Known })
 }
 
-func fieldsOf(d *smi.Decoder) []smi.Field {
+func fieldsOf(d *smi.RowDecoder) []smi.Field {
 	const fieldCount = 128
 	var fields []smi.Field
 	for f := range smi.Field(fieldCount) {
@@ -119,7 +119,7 @@ func fieldsOf(d *smi.Decoder) []smi.Field {
 }
 
 // decodes reports whether a line is a row of the layout.
-func (l *layout) decodes(d *smi.Decoder, text string, s *smi.Sample) bool {
+func (l *layout) decodes(d *smi.RowDecoder, text string, s *smi.Sample) bool {
 	rows := l.rows(text)
 	return len(rows) > 0 && d.Decode(rows[0], s) != smi.RowMismatch
 }

@@ -30,5 +30,5 @@ func TestAnUnknownPrefixIsNamed(t *testing.T) {
 
 func TestAnotherRanksNumbersAreNoCards(t *testing.T) {
 	read("0: index, power.draw [W]\n0: 0, 70 W\n1: 1, 0.5\n1: 2, 0.4\n").expect(t, "#0 power=70", "skipped 2 lines")
-	read("0: # gpu sm enc\n0: 0 90 0\n1: 1 5 3\n1: 2 4 3\n").expect(t, "#0 util=90", "skipped 2 lines")
+	read("0: # gpu sm mclk\n0: 0 90 0\n1: 1 5 3\n1: 2 4 3\n").expect(t, "#0 util=90", "skipped 2 lines")
 }

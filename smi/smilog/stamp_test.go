@@ -29,7 +29,7 @@ func stampableForms() map[string][2]string {
 		"query":  {"index, utilization.gpu [%]\n", "0, 90 %\n1, 10 %\n"},
 		"script": {"gpu,gpu_util\n", "0,90\n1,10\n"},
 		"wide":   {"gpu0_util,gpu1_util\n", "90,10\n"},
-		"dmon":   {"# gpu    sm   enc\n# Idx     %     %\n", "    0    90     0\n    1    10     0\n"},
+		"dmon":   {"# gpu    sm  mclk\n# Idx     %     %\n", "    0    90     0\n    1    10     0\n"},
 		"dcgmi":  {"#Entity   GPUTL\nID\n", "GPU 0     90\nGPU 1     10\n"},
 		"table":  {"", "| NVIDIA-SMI 550.54 |\n" + tableCard(0, 90) + tableCard(1, 10)},
 	}

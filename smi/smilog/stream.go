@@ -22,7 +22,7 @@ const (
 type stream struct {
 	label   label
 	layout  *layout // nil while the columns are not known
-	decoder *smi.Decoder
+	decoder *smi.RowDecoder
 	clock   clock
 	table   tableState
 	cards   cardSet

@@ -44,7 +44,7 @@ type timeParser struct {
 	joined []byte
 }
 
-// parseCells is [smi.Decoder.ParseTime].
+// parseCells is [smi.RowDecoder.ParseTime].
 func (p *timeParser) parseCells(date, clock []byte) (time.Time, bool) {
 	p.joined = joinDate(p.joined[:0], date, clock)
 	if p.text != nil && bytes.Equal(p.joined, p.text) {

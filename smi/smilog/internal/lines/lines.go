@@ -18,7 +18,7 @@ const (
 )
 
 // Layout makes decoders for rows of one kind.
-type Layout interface{ NewDecoder() *smi.Decoder }
+type Layout interface{ NewDecoder() *smi.RowDecoder }
 
 // Reader gives the lines of a log in order. A line ends at LF, at CR (a progress bar) or at a hole,
 // which is a run of NUL bytes and counts as a line itself.
@@ -50,7 +50,7 @@ type block struct {
 	lineEnds int   // LFs, by which an editor numbers lines
 
 	layout  Layout
-	decoder *smi.Decoder
+	decoder *smi.RowDecoder
 	batch   smi.Batch
 }
 

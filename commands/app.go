@@ -108,6 +108,16 @@ func (a *App) connect() {
 	}
 }
 
+// checkProgram makes sure that an nvidia-smi named by the flag exists. One named by the variable
+// need not, since a profile sets that on machines without a driver too.
+func (a *App) checkProgram() error {
+	if a.smiPath == "" {
+		return nil
+	}
+	_, err := a.client.Locate()
+	return err
+}
+
 // untilInterrupted is for commands that have something to finish when they are told to stop.
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	signals := []os.Signal{syscall.SIGTERM}

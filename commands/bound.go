@@ -104,7 +104,12 @@ func (o *boundOptions) run(ctx context.Context, args []string) error {
 	if len(files) > 0 {
 		return o.runLogs(ctx, files)
 	}
-	return o.runLive(ctx)
+	err := o.runLive(ctx)
+	if o.isLossAMetric(err) {
+		o.warn(err.Error())
+		return nil
+	}
+	return err
 }
 
 // meansCards reports whether an argument is a list of indexes, UUIDs or bus ids, and no file's name.

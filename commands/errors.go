@@ -37,6 +37,12 @@ func notDone(format string, args ...any) *failure {
 	return &failure{status: exitNotDone, message: fmt.Sprintf(format, args...)}
 }
 
+// isLossAMetric reports that every card is lost and that metrics were asked for. That is then no
+// failure, since a timer drops the output of one, and with it the gpu_readable 0 that raises the alarm.
+func (a *App) isLossAMetric(err error) bool {
+	return a.format == formatPrometheus && smi.IsKind(err, smi.CardLost)
+}
+
 type hinter interface {
 	error
 	Hint() string

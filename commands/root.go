@@ -70,6 +70,9 @@ func (a *App) action(run func(ctx context.Context, args []string) error) func(*c
 			return err
 		}
 		a.connect()
+		if err := a.checkProgram(); err != nil {
+			return err
+		}
 		if a.demo {
 			a.remarkf("demo: this is a simulated machine")
 		}

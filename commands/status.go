@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"os"
 	"time"
 
@@ -47,8 +46,7 @@ func makeStatusTheDefault(a *App, root *cobra.Command) {
 			return wrongCall("unknown command %q for \"gpu\"", args[0]).try("to run a job, use `gpu record -- COMMAND`")
 		}
 		err := run(cmd, args)
-		failure, ok := errors.AsType[*smi.Error](err)
-		if ok && failure.Kind == smi.NotInstalled && !asksForStatus(cmd) {
+		if smi.IsKind(err, smi.NotInstalled) && a.smiPath == "" && !asksForStatus(cmd) {
 			return cmd.Help()
 		}
 		return err
@@ -82,8 +80,7 @@ func (o *statusOptions) run(ctx context.Context, _ []string) error {
 	if err := checkInterval(o.interval); err != nil {
 		return err
 	}
-	choose := func(cards []smi.Card) ([]smi.Card, error) { return pickCards(o.gpus, cards) }
-	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: choose}
+	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: o.chooseEvenIfLost}
 	survey, err := source.Survey(ctx)
 	if err != nil {
 		return err
@@ -114,6 +111,8 @@ func (o *statusOptions) feed(source occupancy.Source, first occupancy.Survey) fe
 		return nil
 	}
 }
+
+func (a *App) chooseEvenIfLost(cards []smi.Card) ([]smi.Card, error) { return pickCards(a.gpus, cards) }
 
 // hostname is empty if the system does not say.
 func (a *App) hostname() string {

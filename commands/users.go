@@ -122,6 +122,9 @@ func (o *usersOptions) run(ctx context.Context, _ []string) error {
 
 func (o *usersOptions) read(ctx context.Context) reading {
 	observation, err := o.observe(ctx)
+	if o.isLossAMetric(err) {
+		observation, err = o.observeLost(ctx)
+	}
 	if err != nil {
 		return reading{err: err}
 	}
@@ -140,6 +143,14 @@ func (o *usersOptions) observe(ctx context.Context) (*activity.Observation, erro
 		return activity.Observe(ctx, o.client, o.host, chooser(o.gpus), o.duration)
 	}
 	l, err := ledger.Read(ctx, o.client, o.host, chooser(o.gpus))
+	if err != nil {
+		return nil, err
+	}
+	return activity.Unwatched(l), nil
+}
+
+func (o *usersOptions) observeLost(ctx context.Context) (*activity.Observation, error) {
+	l, err := ledger.ReadEvenIfLost(ctx, o.client, o.host, o.chooseEvenIfLost)
 	if err != nil {
 		return nil, err
 	}

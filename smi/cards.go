@@ -43,7 +43,7 @@ const (
 // It is an error if none of them works, and the faulty ones then come with the error.
 func (c *Client) Cards(ctx context.Context) ([]Card, error) {
 	cards, count, err := c.queryCards(ctx, nil)
-	if err != nil && !isKind(err, CardLost) && !isKind(err, NoGPUs) {
+	if err != nil && !IsKind(err, CardLost) && !IsKind(err, NoGPUs) {
 		return nil, err
 	}
 	if len(cards) == 0 || len(cards) < count {
@@ -57,7 +57,7 @@ func (c *Client) Cards(ctx context.Context) ([]Card, error) {
 		return nil, &Error{NoGPUs, "no GPUs were found"}
 	case len(Working(cards)) > 0:
 		return cards, nil
-	case isKind(cards[0].Err(), NoPermission):
+	case IsKind(cards[0].Err(), NoPermission):
 		return cards, &Error{NoPermission, "no permission to use any GPU"}
 	}
 	return cards, cards[0].Err()
@@ -123,7 +123,7 @@ func (c *Client) queryCards(ctx context.Context, among []Card) (cards []Card, co
 	for _, versionField := range []string{"driver_version,", "kmd_version,", ""} {
 		args := []string{"--query-gpu=" + fmt.Sprintf(cardFields, versionField), "--format=csv"}
 		out, err = c.query(ctx, append(args, only(among)...)...)
-		if !isKind(err, UnknownField) {
+		if !IsKind(err, UnknownField) {
 			break
 		}
 	}

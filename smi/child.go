@@ -31,7 +31,7 @@ func (c *Client) start(args []string, stream bool) (*child, error) {
 	if c.Simulate != nil {
 		return c.simulate(args), nil
 	}
-	path, err := c.locate()
+	path, err := c.Locate()
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,8 @@ func (c *Client) debugf(format string, args ...any) {
 	fmt.Fprintf(c.Debug, "debug: "+format+"\n", args...)
 }
 
-func (c *Client) locate() (string, error) {
+// Locate returns the path of the program, or a [NotInstalled] error.
+func (c *Client) Locate() (string, error) {
 	if c.Path != "" {
 		path, err := exec.LookPath(c.Path)
 		if err != nil {

@@ -87,6 +87,12 @@ type rowState struct {
 
 // Decode reads one line into s, which is unspecified after [RowMismatch].
 func (d *RowDecoder) Decode(line []byte, s *Sample) RowStatus {
+	status := d.decode(line, s)
+	s.dropImpossiblePower()
+	return status
+}
+
+func (d *RowDecoder) decode(line []byte, s *Sample) RowStatus {
 	s.forget()
 	if len(d.columns) == 0 || d.columns[0].kind != timeColumn || !d.day.read(line, &s.Time) {
 		if d.lead.starts(line) && d.lead.separator == d.separatorOf(line) {

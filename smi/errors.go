@@ -54,7 +54,8 @@ func (e *Error) Hint() string {
 	return "run again with --debug to see what nvidia-smi printed"
 }
 
-func isKind(err error, kind ErrorKind) bool {
+// IsKind reports whether err is an [Error] of that kind.
+func IsKind(err error, kind ErrorKind) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Kind == kind
 }

@@ -1,6 +1,7 @@
 package smi
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -14,6 +15,8 @@ type Fault string
 const (
 	FaultLost             Fault = "lost"
 	FaultNeedsReset       Fault = "needs_reset"
+	FaultReadingsFail     Fault = "readings_fail"
+	FaultFabric           Fault = "fabric_not_ready"
 	FaultRemapFailed      Fault = "row_remap_failed"
 	FaultECC              Fault = "uncorrected_ecc"
 	FaultOverheating      Fault = "overheating"
@@ -25,8 +28,9 @@ const (
 	warmCelsius = 80
 	// hotCelsius is too hot for any card, whether or not it says that it is slowing down.
 	hotCelsius = 95
-	// slowdownBlink is longer than the flash of hardware slowdown that a change of clock can cause.
-	slowdownBlink = 200 * time.Millisecond
+	// blink is longer than the flash of hardware slowdown that a change of clock can cause, and than
+	// the one "Unknown Error" that a healthy laptop card gave as it changed its power state.
+	blink = 200 * time.Millisecond
 )
 
 // Health is a card's faults, with the readings that were taken to find them.
@@ -34,9 +38,12 @@ type Health struct {
 	Faults []Fault
 	// ResetEvidence is what the driver said, if it said that the card needs a reset.
 	ResetEvidence string
+	// ReadingError names a reading that ends in an error, and the error.
+	ReadingError string
 	// ComputeProhibited means that the card's compute mode lets no job start, which is no fault.
 	ComputeProhibited bool
-	// Readings has the utilisation, the temperature, the power and its limit, and the clock reasons.
+	// Readings has the utilisation, the temperature, the power and its limit, the clock and its
+	// top, and the clock reasons.
 	Readings Sample
 }
 
@@ -53,12 +60,14 @@ func (c *Client) Health(ctx context.Context, cards []Card) (map[int]Health, erro
 		answer := answers[card.Index]
 		if card.NeedsReset {
 			answer.resetEvidence = requiresReset
-		} else if isKind(card.Err(), CardLost) {
+		} else if IsKind(card.Err(), CardLost) {
 			answer.lost = true // a card that has fallen off the bus often says only "Unknown Error"
 		}
+		answer.readings.dropImpossiblePower()
 		health[card.Index] = Health{
 			Faults:            answer.faults(),
 			ResetEvidence:     answer.resetEvidence,
+			ReadingError:      answer.readingError,
 			ComputeProhibited: answer.prohibited,
 			Readings:          answer.readings,
 		}
@@ -80,6 +89,8 @@ type healthAnswer struct {
 	readings      Sample
 	lost          bool
 	resetEvidence string
+	readingError  string
+	fabricIsDown  bool
 	remapFailed   bool
 	eccErrors     bool
 	prohibited    bool
@@ -94,6 +105,8 @@ func (a *healthAnswer) faults() []Fault {
 	}{
 		{FaultLost, a.lost},
 		{FaultNeedsReset, a.resetEvidence != ""},
+		{FaultReadingsFail, a.readingError != ""},
+		{FaultFabric, a.fabricIsDown},
 		{FaultRemapFailed, a.remapFailed},
 		{FaultECC, a.eccErrors},
 		{FaultOverheating, a.isOverheating(throttling)},
@@ -116,19 +129,17 @@ func (a *healthAnswer) isOverheating(throttling Throttling) bool {
 	return throttling.Heat && (throttling.Hardware || celsius >= warmCelsius || utilization > 0)
 }
 
-// mayBeBlinking reports a hardware slowdown for which the card gives no cause.
+// mayBeBlinking reports a failed reading, or a hardware slowdown for which the card gives no cause.
 func (a *healthAnswer) mayBeBlinking() bool {
 	reasons, _ := a.readings.Get(ClockReasons)
-	return uint64(reasons)&(ReasonSlowdown|ReasonHardwareThermal|ReasonPowerBrake) == ReasonSlowdown
+	return a.readingError != "" || uint64(reasons)&(ReasonSlowdown|ReasonHardwareThermal|ReasonPowerBrake) == ReasonSlowdown
 }
 
 // note takes one cell of a query.
 func (a *healthAnswer) note(field, cell string) {
-	switch faultIn(cell) {
-	case gpuIsLost:
-		a.lost = true
-	case requiresReset:
-		a.resetEvidence = requiresReset
+	if fault := faultIn(cell); fault != "" {
+		a.noteError(field, fault)
+		return
 	}
 	first, _, _ := strings.Cut(cell, " ")
 	count, _ := strconv.Atoi(first)
@@ -149,6 +160,8 @@ func (a *healthAnswer) note(field, cell string) {
 		if strings.Contains(action, "reset") || strings.Contains(action, "reboot") {
 			a.resetEvidence = field + " is " + cell
 		}
+	case fabricStateField, fabricStatusField:
+		a.fabricIsDown = a.fabricIsDown || saysFabricIsDown(cell)
 	case reasonsField:
 		if mask, err := strconv.ParseUint(first, 0, 64); err == nil {
 			a.readings.Set(ClockReasons, float64(mask))
@@ -159,4 +172,29 @@ func (a *healthAnswer) note(field, cell string) {
 			a.readings.Set(reading, value)
 		}
 	}
+}
+
+// noteError takes the error that stands in a cell. Some say only that the reading is not to be had
+// by this user or from this driver, and healthy cards give those.
+func (a *healthAnswer) noteError(field, fault string) {
+	switch fault {
+	case gpuIsLost:
+		a.lost = true
+	case requiresReset:
+		a.resetEvidence = requiresReset
+	case "Insufficient Permissions", "Function Not Found", "Argument version mismatch", "vGPU ECC not supported",
+		"Requested functionality has been deprecated":
+	default:
+		a.readingError = cmp.Or(a.readingError, field+": "+fault)
+	}
+}
+
+// saysFabricIsDown reads the state or the status of a card's registration with the NVLink fabric.
+// Until that has succeeded, CUDA does not start. Drivers 535 and 550 begin the cell with "state" or "status".
+func saysFabricIsDown(cell string) bool {
+	switch strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(cell, "state"), "status")) {
+	case "Completed", "Success", "N/A", "[N/A]", "Not Supported", "[Not Supported]":
+		return false
+	}
+	return true
 }

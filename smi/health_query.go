@@ -17,6 +17,8 @@ const (
 	resetRequiredField = "reset_status.reset_required"
 	drainAndResetField = "reset_status.drain_and_reset_recommended"
 	recoveryField      = "gpu_recovery_action"
+	fabricStateField   = "fabric.state"
+	fabricStatusField  = "fabric.status"
 	remapPendingField  = "remapped_rows.pending"
 	remapFailedField   = "remapped_rows.failure"
 )
@@ -24,11 +26,14 @@ const (
 // healthFields leaves out the fields that the driver is known to lack, since each costs another call.
 func healthFields(driver string) []string {
 	fields := []string{
-		"utilization.gpu", "temperature.gpu", "power.draw", "enforced.power.limit",
+		"memory.used", "utilization.gpu", "temperature.gpu", "power.draw", "enforced.power.limit", "clocks.sm", "clocks.max.sm",
 		reasonsField, computeModeField, eccField, retirePendingField,
 	}
 	major, _, _ := strings.Cut(driver, ".")
 	version, err := strconv.Atoi(major)
+	if err != nil || version > 470 {
+		fields = append(fields, fabricStateField, fabricStatusField)
+	}
 	if err != nil || version > 470 && version < 590 {
 		fields = append(fields, resetRequiredField, drainAndResetField)
 	}
@@ -38,11 +43,32 @@ func healthFields(driver string) []string {
 	return fields
 }
 
-// askHealth makes two calls at once. Row remapping has a query of its own, which every driver has
-// and which also answers under MIG.
+// askHealth asks a second time about the cards whose fault may be a blink.
 func (c *Client) askHealth(ctx context.Context, cards []Card, answers healthAnswers) error {
+	cells, err := c.healthCells(ctx, cards)
+	answers.note(cells)
+	doubtful := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool {
+		return !answers[card.Index].mayBeBlinking()
+	})
+	if len(doubtful) == 0 {
+		return err
+	}
+	time.Sleep(blink)
+	// If this fails, the first answers stand.
+	if cells, failure := c.healthCells(ctx, doubtful); failure == nil {
+		for _, cell := range cells {
+			answers[cell.gpu] = new(healthAnswer)
+		}
+		answers.note(cells)
+	}
+	return err
+}
+
+// healthCells makes two calls at once. Row remapping has a query of its own, which every driver has
+// and which also answers under MIG.
+func (c *Client) healthCells(ctx context.Context, cards []Card) ([]healthCell, error) {
 	if len(cards) == 0 {
-		return nil
+		return nil, nil
 	}
 	var (
 		remaps []healthCell
@@ -54,23 +80,7 @@ func (c *Client) askHealth(ctx context.Context, cards []Card, answers healthAnsw
 	})
 	cells, err := c.queryCells(ctx, "--query-gpu=pci.bus_id", healthFields(cards[0].Driver), cards)
 	wait.Wait()
-	answers.note(cells)
-	answers.note(remaps)
-	c.confirmSlowdowns(ctx, cards, answers)
-	return err
-}
-
-// confirmSlowdowns reads the clock reasons again of the cards whose slowdown may be a blink.
-func (c *Client) confirmSlowdowns(ctx context.Context, cards []Card, answers healthAnswers) {
-	doubtful := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool {
-		return !answers[card.Index].mayBeBlinking()
-	})
-	if len(doubtful) == 0 {
-		return
-	}
-	time.Sleep(slowdownBlink)
-	cells, _ := c.queryCells(ctx, "--query-gpu=pci.bus_id", []string{reasonsField}, doubtful) // on failure the first reading stands
-	answers.note(cells)
+	return append(cells, remaps...), err
 }
 
 type healthCell struct {
@@ -86,7 +96,7 @@ func (c *Client) queryCells(ctx context.Context, query string, fields []string, 
 	out, err := c.query(ctx, args...)
 	if err != nil {
 		refused := slices.IndexFunc(fields, func(field string) bool { return strings.Contains(err.Error(), strconv.Quote(field)) })
-		if !isKind(err, UnknownField) || refused < 0 || len(fields) == 1 {
+		if !IsKind(err, UnknownField) || refused < 0 || len(fields) == 1 {
 			return nil, err
 		}
 		return c.queryCells(ctx, query, slices.Delete(slices.Clone(fields), refused, refused+1), cards)

@@ -1,6 +1,7 @@
 package smi_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -38,6 +39,12 @@ func TestHealthNamesEachFaultAndNoOther(t *testing.T) {
 		{"handle=!unknown", "lost"},
 		{"all=!lost", "lost"},
 		{"util=!lost", "lost"},
+		{"util=!unknown temp=!unknown power=!unknown", "readings_fail"},
+		{"temp=!timeout", "readings_fail"},
+		{"power=!8", "readings_fail"}, // a power cable is loose
+		{"mem=!unknown", "readings_fail"},
+		{"remap_failed=!unknown", "readings_fail"},
+		{"fan=!unknown mem=!permission temp=!13", ""},
 		{"all=!16", "needs_reset"},
 		{"util=!16 temp=!16", "needs_reset"},
 		{"remap_pending=1", "needs_reset"},
@@ -116,6 +123,76 @@ func TestRecoveryAction(t *testing.T) {
 		})
 		if len(got) != faults {
 			t.Errorf("%s: got %v", action, got)
+		}
+	}
+}
+
+// The words are those of nvidia-smi 535 and 550 on the rig, and of an H100 under 590.
+func TestFabric(t *testing.T) {
+	for _, c := range []struct {
+		state, status string
+		isDown        bool
+	}{
+		{"[N/A]", "[N/A]", false},
+		{"N/A", "N/A", false},
+		{"state  N/A", "status N/A", false},
+		{"Completed", "Success", false},
+		{"state  Completed", "status Success", false},
+		{"state  Not Started", "status N/A", true},
+		{"In Progress", "N/A", true},
+		{"state  Completed", "status Timeout", true},
+	} {
+		got := faultsWhenAnswering(t, func(field string) string {
+			return cmp.Or(map[string]string{"fabric.state": c.state, "fabric.status": c.status}[field], "[N/A]")
+		})
+		if slices.Equal(got, []smi.Fault{smi.FaultFabric}) != c.isDown || len(got) > 1 {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestOneFailedReadingIsNoFault(t *testing.T) {
+	t.Parallel()
+	var readings atomic.Int32
+	got := faultsWhenAnswering(t, func(field string) string {
+		if field == "power.draw" && readings.Add(1) == 1 {
+			return "[Unknown Error]"
+		}
+		return "[N/A]"
+	})
+	if len(got) > 0 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestHeldBySetting(t *testing.T) {
+	for _, c := range []struct {
+		reasons    uint64
+		clock, top float64
+		held       bool
+	}{
+		{0x2, 345, 1980, true},
+		{0x10, 900, 1980, true},
+		{0x2, 1095, 1410, false}, // an A100's own application clocks
+		{0x3, 345, 1980, false},
+		{0x42, 345, 1980, false},
+		{0, 345, 1980, false},
+		{0x2, 345, 0, false},
+		{0x2, 0, 1980, false},
+	} {
+		if smi.HeldBySetting(c.reasons, c.clock, c.top) != c.held {
+			t.Errorf("wrong for %+v", c)
+		}
+	}
+}
+
+func TestPowerFarAboveTheLimitIsNoReading(t *testing.T) {
+	decoder := smi.NewDecoder([]string{"timestamp", "power.draw [W]", "enforced.power.limit [W]"})
+	for cells, known := range map[string]bool{"591.50 W, 150.00 W": false, "190.00 W, 150.00 W": true, "591.50 W, [N/A]": true, "90, 0": true} {
+		var s smi.Sample
+		status := decoder.Decode([]byte("2026/05/04 09:00:00.000, "+cells), &s)
+		if status != smi.RowOK || s.Reading(smi.Power).Known != known {
+			t.Errorf("%s: got status %d and %+v", cells, status, s.Reading(smi.Power))
 		}
 	}
 }

@@ -5,11 +5,14 @@ import "strings"
 // The bits of [ClockReasons]. [Sample.Throttling] says what they mean.
 const (
 	ReasonIdle            = 0x01
+	ReasonClockSetting    = 0x02 // application clocks, or clocks that were locked
 	ReasonPowerCap        = 0x04
 	ReasonSlowdown        = 0x08 // by hardware, for heat or power
+	ReasonSyncBoost       = 0x10 // the card was put in a group, and keeps to its slowest member
 	ReasonThermal         = 0x20
 	ReasonHardwareThermal = 0x40
 	ReasonPowerBrake      = 0x80
+	ReasonDisplaySetting  = 0x100
 )
 
 // Throttling is what holds a card's clock down. Several can hold at once. Idle cards have been
@@ -35,12 +38,29 @@ func (s *Sample) Throttling() (Throttling, bool) {
 	}, known
 }
 
+// HeldBySetting reports whether a setting, and nothing else, holds a clock well below its top. It
+// takes [ClockReasons], [SMClock] and [MaxSMClock], and is false if one of them is 0 for unknown.
+// Ask it only of a card at work, since one at rest clocks down anyway.
+func HeldBySetting(reasons uint64, clock, top float64) bool {
+	const (
+		settings = ReasonClockSetting | ReasonSyncBoost | ReasonDisplaySetting
+		// As they leave the factory, an A100's application clocks are 78% of its top and a V100's 86%.
+		lowShare = 0.75
+	)
+	onlySettings := reasons != 0 && reasons&^settings == 0
+	return onlySettings && clock > 0 && clock < lowShare*top
+}
+
 // reasonNamed gives the bit that a column of Active and Not Active stands for, or 0.
 func reasonNamed(name string) uint8 {
 	name = strings.Replace(name, "_throttle_", "_event_", 1)
 	switch strings.TrimPrefix(name, "clocks_event_reasons") {
 	case ".gpu_idle":
 		return ReasonIdle
+	case ".applications_clocks_setting":
+		return ReasonClockSetting
+	case ".sync_boost":
+		return ReasonSyncBoost
 	case ".sw_power_cap":
 		return ReasonPowerCap
 	case ".hw_slowdown":

@@ -60,6 +60,16 @@ func (s *Sample) Set(f Field, v float64) {
 	s.values[f] = v
 }
 
+// dropImpossiblePower forgets a power that is far above the card's own limit. A real card passes its
+// limit briefly and by a fraction, while some laptop cards read 590 W at rest under a limit of 150 W.
+func (s *Sample) dropImpossiblePower() {
+	const timesTheLimit = 2
+	limit, _ := s.Get(PowerLimit)
+	if limit > 0 && s.values[Power] > timesTheLimit*limit {
+		s.known[Power/64] &^= 1 << (Power % 64)
+	}
+}
+
 // counterSet has a bit for each GPM counter, placed as in Sample.known.
 type counterSet [2]uint64
 

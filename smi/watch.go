@@ -97,7 +97,7 @@ func (w *watcher) keepRunning(ctx context.Context, run func(context.Context, []C
 			return
 		}
 		failed(err)
-		if isKind(err, Unsupported) || isKind(err, UnknownField) {
+		if IsKind(err, Unsupported) || IsKind(err, UnknownField) {
 			return
 		}
 		if time.Since(started) > 2*lastBackOff {
@@ -109,7 +109,7 @@ func (w *watcher) keepRunning(ctx context.Context, run func(context.Context, []C
 		case <-time.After(pause):
 		}
 		pause = min(2*pause, lastBackOff)
-		if isKind(err, CardLost) {
+		if IsKind(err, CardLost) {
 			cards = w.survivors(ctx, cards)
 		}
 	}

@@ -44,7 +44,7 @@ func (f *dmonFeed) fail(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.started = time.Time{}
-	if !isKind(err, Unsupported) { // cards that refuse dmon have nothing to miss
+	if !IsKind(err, Unsupported) { // cards that refuse dmon have nothing to miss
 		f.err = fmt.Errorf("GPM counters are missing: %w", err)
 	}
 }
@@ -101,14 +101,14 @@ func (w *watcher) streamDmon(ctx context.Context, cards []Card) error {
 // streamDmonOf goes on without counters on a driver before 535, which still gives PCIe traffic.
 func (w *watcher) streamDmonOf(ctx context.Context, cards []Card) error {
 	err := w.runDmon(ctx, cards, w.Counters)
-	if isKind(err, Unsupported) && !isRefusedByCard(err) {
+	if IsKind(err, Unsupported) && !isRefusedByCard(err) {
 		return w.runDmon(ctx, cards, nil)
 	}
 	return err
 }
 
 func isRefusedByCard(err error) bool {
-	return isKind(err, Unsupported) && strings.Contains(err.Error(), refusedByCard)
+	return IsKind(err, Unsupported) && strings.Contains(err.Error(), refusedByCard)
 }
 
 func (w *watcher) servedByDmon(ctx context.Context, cards []Card) []Card {

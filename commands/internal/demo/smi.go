@@ -115,7 +115,7 @@ func (c call) cell(field string, gpu int, l load) (header, value string) {
 		return plain("P0")
 	case "ecc.errors.uncorrected.volatile.total":
 		return plain(strconv.Itoa(card.eccErrors))
-	case "retired_pages.pending":
+	case "retired_pages.pending", "fabric.state", "fabric.status":
 		return plain("[N/A]")
 	case "reset_status.reset_required", "reset_status.drain_and_reset_recommended":
 		return plain("No")

@@ -22,8 +22,8 @@ func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
 	return health, err
 }
 
-// ApplyHealth takes in the results of [smi.Client.Health]. A card that is lost or needs a reset
-// is no place to start a job, so it stops being free.
+// ApplyHealth takes in the results of [smi.Client.Health]. A card on which no job can be
+// expected to start stops being free.
 func (l *Ledger) ApplyHealth(health map[int]smi.Health, err error) {
 	if err != nil {
 		l.warnf("the cards' health could not be checked: %v", err)
@@ -40,16 +40,34 @@ func (l *Ledger) ApplyHealth(health map[int]smi.Health, err error) {
 			g.Reason = "it is lost"
 		case slices.Contains(faults, smi.FaultNeedsReset):
 			g.markNeedsReset(g.Health.ResetEvidence)
+		case slices.Contains(faults, smi.FaultReadingsFail):
+			g.Free = false
+			g.Reason = "its readings fail (" + g.Health.ReadingError + ")"
+		case slices.Contains(faults, smi.FaultFabric):
+			g.Free = false
+			g.Reason = "its NVLink fabric is not ready"
 		}
 	}
 }
 
-// OfBroken is the ledger of cards of which none can be read, and which [Read] therefore refuses.
-// It has no processes, and cannot look for any.
-func OfBroken(client *smi.Client, host Host, cards []smi.Card) *Ledger {
-	l := &Ledger{Self: host.Self(), host: host, client: client, cards: cards}
-	for _, card := range cards {
+// ReadEvenIfLost is [Read] for those who report on faults. Where no card works, which Read refuses,
+// it gives a ledger that has no processes and cannot look for any.
+func ReadEvenIfLost(ctx context.Context, client *smi.Client, host Host, choose Chooser) (*Ledger, error) {
+	l, cause := Read(ctx, client, host, choose)
+	if !smi.IsKind(cause, smi.CardLost) {
+		return l, cause
+	}
+	cards, _ := client.Cards(ctx)
+	if len(cards) == 0 || len(smi.Working(cards)) > 0 {
+		return nil, cause
+	}
+	chosen, err := choose(cards)
+	if err != nil {
+		return nil, err
+	}
+	l = &Ledger{Self: host.Self(), host: host, client: client, cards: chosen}
+	for _, card := range chosen {
 		l.GPUs = append(l.GPUs, l.account(card))
 	}
-	return l
+	return l, nil
 }

@@ -2,8 +2,6 @@ package occupancy
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
@@ -42,10 +40,7 @@ func (s Source) Survey(ctx context.Context) (Survey, error) {
 		}
 		return chosen, err
 	}
-	l, err := ledger.Read(ctx, s.Client, s.Host, chooseAndCheck)
-	if failure, ok := errors.AsType[*smi.Error](err); ok && failure.Kind == smi.CardLost {
-		l, err = s.readBroken(ctx, chooseAndCheck, err)
-	}
+	l, err := ledger.ReadEvenIfLost(ctx, s.Client, s.Host, chooseAndCheck)
 	checking.Wait()
 	if err != nil {
 		return Survey{}, err
@@ -53,19 +48,6 @@ func (s Source) Survey(ctx context.Context) (Survey, error) {
 	l.ApplyHealth(survey.Health, survey.HealthErr)
 	survey.Ledger = l
 	return survey, nil
-}
-
-// readBroken accounts for a machine on which no card works. For any other it returns the cause.
-func (s Source) readBroken(ctx context.Context, choose ledger.Chooser, cause error) (*ledger.Ledger, error) {
-	cards, _ := s.Client.Cards(ctx)
-	if len(cards) == 0 || slices.ContainsFunc(cards, func(card smi.Card) bool { return card.Fault == "" }) {
-		return nil, cause
-	}
-	chosen, err := choose(cards)
-	if err != nil {
-		return nil, err
-	}
-	return ledger.OfBroken(s.Client, s.Host, chosen), nil
 }
 
 // Status is the report of a single survey.

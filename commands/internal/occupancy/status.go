@@ -40,6 +40,10 @@ type Card struct {
 	Temperature smi.Optional[float64] `json:"temperature_c"`
 	Power       smi.Optional[float64] `json:"power_w"`
 	PowerLimit  smi.Optional[float64] `json:"power_limit_w"`
+	Clock       smi.Optional[float64] `json:"sm_clock_mhz"`
+	TopClock    smi.Optional[float64] `json:"max_sm_clock_mhz"`
+	// ClockHeld means that a setting holds the clock down. Someone chose that, so it is no fault.
+	ClockHeld bool `json:"clock_held_by_setting"`
 
 	// The rest is known only to a live view.
 	Verdict verdict.Verdict         `json:"verdict,omitempty"`
@@ -109,6 +113,11 @@ func (c *Card) setReadings(s *smi.Sample) {
 	c.Temperature = s.Reading(smi.Temperature)
 	c.Power = s.Reading(smi.Power)
 	c.PowerLimit = s.Reading(smi.PowerLimit)
+	c.Clock = s.Reading(smi.SMClock)
+	c.TopClock = s.Reading(smi.MaxSMClock)
+	reasons, _ := s.Get(smi.ClockReasons)
+	rests := c.Utilization == smi.Some(0.0)
+	c.ClockHeld = !rests && smi.HeldBySetting(uint64(reasons), c.Clock.Value, c.TopClock.Value)
 }
 
 // groupHolders sorts the processes in place.

@@ -30,6 +30,7 @@ func (r Status) Table(s Style) string {
 		lines = append(lines, table.line(i, func(room int) string { return holdersText(s, card, room) }))
 	}
 	lines = append(lines, r.freeLine(s))
+	lines = append(lines, r.heldClocks(s)...)
 	if hint := r.hint(); hint != "" && width(hint) <= s.Width {
 		lines = append(lines, s.paint(faint, hint))
 	}
@@ -96,6 +97,28 @@ func (r Status) obstacles() string {
 		return ""
 	}
 	return " (but " + strings.Join(clauses, ", ") + ")"
+}
+
+// heldClocks has a line for the cards whose clock a setting holds down, if there are any.
+func (r Status) heldClocks(s Style) []string {
+	var (
+		indexes []int
+		fastest occupancy.Card
+	)
+	for _, card := range r.GPUs {
+		if !card.ClockHeld {
+			continue
+		}
+		indexes = append(indexes, card.Index)
+		if card.Clock.Value > fastest.Clock.Value {
+			fastest = card
+		}
+	}
+	if len(indexes) == 0 {
+		return nil
+	}
+	line := fmt.Sprintf("A setting holds the clock of GPU %s to %.0f of %.0f MHz.", words.Ranges(indexes), fastest.Clock.Value, fastest.TopClock.Value)
+	return []string{s.paint(caution, s.fit(line, s.Width))}
 }
 
 // hint names the command that answers the question which the table is most likely to raise.

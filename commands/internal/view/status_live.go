@@ -66,7 +66,9 @@ func (r Status) liveBody(s Style, layout liveLayout) []string {
 			lines = append(lines, holderIndent+holdersText(s, card, s.Width-len(holderIndent)))
 		}
 	}
-	return append(lines, "", r.freeLine(s), s.paint(faint, s.fit(r.footnotes(), s.Width)))
+	lines = append(lines, "", r.freeLine(s))
+	lines = append(lines, r.heldClocks(s)...)
+	return append(lines, s.paint(faint, s.fit(r.footnotes(), s.Width)))
 }
 
 func (r Status) footnotes() string {

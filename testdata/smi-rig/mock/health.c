@@ -31,3 +31,30 @@ int nvmlDeviceGetRetiredPagesPendingStatus(Line *g, u32 *pending) {
     *pending = num(g, "retire_pending", 0);
     return has(g, "retire_pending") ? OK : E_UNSUPPORTED;
 }
+
+/* The state is 1 for not started, 2 for in progress and 3 for completed. */
+static int fabric(Line *g, u32 *status, unsigned char *state) {
+    DEV("fabric");
+    *status = num(g, "fabric_status", OK);
+    *state = num(g, "fabric", 0);
+    return has(g, "fabric") ? OK : E_UNSUPPORTED;
+}
+
+typedef struct {
+    unsigned char cluster[16];
+    u32 status, clique;
+    unsigned char state;
+} Fabric;
+
+typedef struct {
+    u32 version;
+    Fabric fabric;
+} VersionedFabric;
+
+int nvmlDeviceGetGpuFabricInfo(Line *g, Fabric *f) {
+    return fabric(g, &f->status, &f->state);
+}
+
+int nvmlDeviceGetGpuFabricInfoV(Line *g, VersionedFabric *v) {
+    return nvmlDeviceGetGpuFabricInfo(g, &v->fabric);
+}

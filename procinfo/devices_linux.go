@@ -3,49 +3,94 @@ package procinfo
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Devices lists the NVIDIA device files that the process has open. Another user's are [ErrHidden].
 // A process with no open file at all is taken to be exiting: [ErrGone].
-func (System) Devices(p Process) (Devices, error) {
-	files, err := openFiles(p)
-	if err != nil {
-		return Devices{}, err
-	}
-	return devicesAmong(files), nil
+func (s System) Devices(p Process) (Devices, error) {
+	return s.DevicesUntil(p, func(Devices) bool { return false })
 }
 
 // HoldsDevice is the Any of [System.Devices].
 func (s System) HoldsDevice(p Process) (bool, error) {
-	held, err := s.Devices(p)
+	held, err := s.DevicesUntil(p, func(held Devices) bool { return held.Any })
 	return held.Any, err
 }
 
-// openFiles returns the path of each open file.
-func openFiles(p Process) (paths []string, err error) {
+// DevicesUntil is [System.Devices], but stops once it has found enough. A job can have tens of
+// thousands of files open, and each costs a system call.
+func (System) DevicesUntil(p Process, enough func(Devices) bool) (Devices, error) {
+	var paths []string
 	failure := ErrGone
-	for _, folder := range descriptorFolders(p) {
-		entries, err := os.ReadDir(folder)
-		if errors.Is(err, fs.ErrPermission) {
-			failure = ErrHidden
+	for file, err := range openFiles(p) {
+		if err != nil {
+			return Devices{}, err
 		}
-		for _, entry := range entries {
-			// The link's text is enough. A stat would follow it, and hang on a dead mount.
-			path, err := os.Readlink(folder + "/" + entry.Name())
-			if errors.Is(err, fs.ErrPermission) {
-				return nil, ErrHidden
+		failure = nil
+		if !strings.Contains(file.path, "/dev/nvidia") {
+			continue
+		}
+		paths = append(paths, file.path)
+		if enough(devicesAmong(paths)) {
+			break
+		}
+	}
+	return devicesAmong(paths), failure
+}
+
+type openFile struct {
+	descriptor int
+	path       string
+}
+
+// openFiles yields a process's open files, lowest descriptor first. The only error is [ErrHidden].
+func openFiles(p Process) iter.Seq2[openFile, error] {
+	return func(yield func(openFile, error) bool) {
+		for _, folder := range descriptorFolders(p) {
+			if !yieldFilesIn(folder, yield) {
+				return
 			}
-			paths = append(paths, path)
 		}
 	}
-	if len(paths) == 0 {
-		return nil, failure
+}
+
+// yieldFilesIn lists the folder a few names at a time, since a name costs as much as its link.
+// The os package would list hundreds before it gave us the first.
+func yieldFilesIn(folder string, yield func(openFile, error) bool) (goOn bool) {
+	dir, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return !errors.Is(err, fs.ErrPermission) || yield(openFile{}, ErrHidden)
 	}
-	return paths, nil
+	defer unix.Close(dir)
+	var (
+		listing [512]byte
+		link    [unix.PathMax]byte
+	)
+	for {
+		size, _ := unix.ReadDirent(dir, listing[:])
+		if size <= 0 {
+			return true
+		}
+		_, _, names := unix.ParseDirent(listing[:size], -1, nil)
+		for _, name := range names {
+			// The link's text is enough. A stat would follow it, and hang on a dead mount.
+			length, err := unix.Readlinkat(dir, name, link[:])
+			if errors.Is(err, fs.ErrPermission) {
+				return yield(openFile{}, ErrHidden)
+			}
+			descriptor, _ := strconv.Atoi(name)
+			if !yield(openFile{descriptor, string(link[:max(length, 0)])}, nil) {
+				return false
+			}
+		}
+	}
 }
 
 // descriptorFolders takes in the threads of a zombie. Its own table is empty, but theirs is not.

@@ -145,6 +145,23 @@ func TestDevices(t *testing.T) {
 	}
 }
 
+func TestTheLookStopsAtTheCard(t *testing.T) {
+	first := rigtest.Minor()
+	last := first + 1
+	// There are more descriptors between the cards than one listing of the folder returns.
+	script := fmt.Sprintf(`exec bash -c 'exec 3</dev/nvidia%d 900</dev/nvidia%d
+		for fd in {10..800}; do eval "exec $fd</dev/null"; done; echo; exec sleep 600'`, first, last)
+	job := rigtest.Start(t, rigtest.Private(t, rigtest.Devices(first, last)+script))
+	job.Line()
+	p := await(t, job.PID, Sleeping, "sleep")
+	for wanted, seen := range map[int][]int{first: {first}, last: {first, last}} {
+		held, err := System{}.DevicesUntil(p, func(held Devices) bool { return slices.Contains(held.Minors, wanted) })
+		if err != nil || !slices.Equal(held.Minors, seen) {
+			t.Errorf("looking for %d: saw %v, %v; want %v", wanted, held.Minors, err, seen)
+		}
+	}
+}
+
 func TestControlFileInAChroot(t *testing.T) {
 	if _, isCard, ok := parseDevice("/srv/bookworm/dev/nvidiactl"); !ok || isCard {
 		t.Errorf("device %v, card %v", ok, isCard)

@@ -71,5 +71,8 @@ func (System) PSS(Process) (int64, bool) { return 0, false }
 // Devices finds none: NVIDIA's device files are Linux's.
 func (System) Devices(Process) (Devices, error) { return Devices{}, nil }
 
+// DevicesUntil finds none either.
+func (System) DevicesUntil(Process, func(Devices) bool) (Devices, error) { return Devices{}, nil }
+
 // HoldsDevice is the Any of [System.Devices].
 func (System) HoldsDevice(Process) (bool, error) { return false, nil }

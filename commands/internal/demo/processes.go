@@ -59,6 +59,11 @@ func (m *Machine) Devices(of procinfo.Process) (procinfo.Devices, error) {
 	return procinfo.Devices{}, nil
 }
 
+// DevicesUntil is [Machine.Devices], since there is at most one.
+func (m *Machine) DevicesUntil(of procinfo.Process, _ func(procinfo.Devices) bool) (procinfo.Devices, error) {
+	return m.Devices(of)
+}
+
 // HoldsDevice is the Any of [Machine.Devices].
 func (m *Machine) HoldsDevice(of procinfo.Process) (bool, error) {
 	held, err := m.Devices(of)

@@ -23,6 +23,7 @@ type Host interface {
 	Environment(procinfo.Process) []string
 	Describe(procinfo.Process) procinfo.Details
 	Devices(procinfo.Process) (procinfo.Devices, error)
+	DevicesUntil(p procinfo.Process, enough func(procinfo.Devices) bool) (procinfo.Devices, error)
 	HoldsDevice(procinfo.Process) (bool, error)
 	PSS(procinfo.Process) (int64, bool)
 	UserNames(uids []uint32) map[uint32]string

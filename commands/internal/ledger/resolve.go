@@ -64,13 +64,13 @@ func (r *Resolver) resolve(gpu, id int) resolution {
 		return resolution{process: p, standing: Local}
 	}
 
-	held, err := r.host.Devices(p)
+	holds, err := r.holdsCard(p, gpu)
 	closed := errors.Is(err, procinfo.ErrHidden)
 	stuckExiting := errors.Is(err, procinfo.ErrGone) && p.State == procinfo.Blocked
 	switch {
 	case r.noThreads && p.PID != id && r.hasOlderHolder(gpu, p):
 		return resolution{standing: Exited} // a stranger's thread has been given the id
-	case r.hasCard(held, gpu), stuckExiting && !r.hostPIDs:
+	case holds, stuckExiting && !r.hostPIDs:
 		return resolution{process: p, standing: Local}
 	case closed && r.self.Contained:
 		return resolution{standing: Hidden}
@@ -82,15 +82,19 @@ func (r *Resolver) resolve(gpu, id int) resolution {
 	return resolution{standing: Exited}
 }
 
-// hasCard reports whether the card is among the open devices. If the driver does not say which
+// holdsCard reports whether the process has the card open. If the driver does not say which
 // file is the card's, any card has to do.
-func (r *Resolver) hasCard(held procinfo.Devices, gpu int) bool {
-	if len(held.Minors) == 0 {
-		return false
+func (r *Resolver) holdsCard(p procinfo.Process, gpu int) (bool, error) {
+	hasCard := func(held procinfo.Devices) bool {
+		if len(held.Minors) == 0 {
+			return false
+		}
+		minors, _ := r.minors()
+		minor, known := minors[gpu]
+		return !known || slices.Contains(held.Minors, minor)
 	}
-	minors, _ := r.minors()
-	minor, known := minors[gpu]
-	return !known || slices.Contains(held.Minors, minor)
+	held, err := r.host.DevicesUntil(p, hasCard)
+	return hasCard(held), err
 }
 
 // hasOlderHolder looks for the worker that would keep a dead process listed until a stranger got
@@ -102,7 +106,7 @@ func (r *Resolver) hasOlderHolder(gpu int, stranger procinfo.Process) bool {
 		if err != nil || p.Start > stranger.Start || !r.host.Origin(p).Forked {
 			return false
 		}
-		held, _ := r.host.Devices(p)
-		return r.hasCard(held, gpu)
+		holds, _ := r.holdsCard(p, gpu)
+		return holds
 	})
 }

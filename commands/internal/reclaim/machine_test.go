@@ -175,6 +175,10 @@ func (m *machine) Devices(of procinfo.Process) (procinfo.Devices, error) {
 	return procinfo.Devices{Any: len(p.minors) > 0, Minors: distinct(p.minors)}, nil
 }
 
+func (m *machine) DevicesUntil(of procinfo.Process, _ func(procinfo.Devices) bool) (procinfo.Devices, error) {
+	return m.Devices(of)
+}
+
 func (m *machine) Describe(p procinfo.Process) procinfo.Details {
 	if m.stuck != nil {
 		<-m.stuck

@@ -35,7 +35,7 @@ func (o *recordOptions) discover(ctx context.Context) (recorder.Discovery, error
 	return found, nil
 }
 
-// open checks the place of the page, and creates the logs.
+// open checks the place of the page, creates the logs, and retires the page of an earlier job.
 func (o *recordOptions) open(options recorder.Options, found recorder.Discovery) (*recorder.Recorder, error) {
 	if o.report.html != "" {
 		if err := recorder.CheckFolder(o.report.html); err != nil {
@@ -43,7 +43,15 @@ func (o *recordOptions) open(options recorder.Options, found recorder.Discovery)
 		}
 	}
 	r := recorder.New(options)
-	return r, r.Open(found)
+	if err := r.Open(found); err != nil {
+		return nil, err
+	}
+	if options.Recording.FollowsJob {
+		if err := retirePage(o.report.html, time.Now()); err != nil {
+			o.warn("an earlier run's page is still there: " + err.Error())
+		}
+	}
+	return r, nil
 }
 
 // runAlone records without a command, so whatever stops the recording is an error.

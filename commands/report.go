@@ -1,11 +1,8 @@
 package commands
 
 import (
-	"bytes"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -158,37 +155,4 @@ func gateFailure(reasons []string) error {
 		reasons = append(reasons[:most], fmt.Sprintf("and %d more", more))
 	}
 	return notDone("gate failed: %s", strings.Join(reasons, "; "))
-}
-
-// checkPage refuses to replace anything but a page: in `--html logs/*.log` the first log would be lost.
-func checkPage(path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil //nolint:nilerr // nothing is there to lose
-	}
-	extension := strings.ToLower(filepath.Ext(path))
-	isPage := extension == ".html" || extension == ".htm"
-	hasContent := info.Mode().IsRegular() && info.Size() > 0
-	if info.IsDir() || hasContent && !isPage {
-		return wrongCall("--html would overwrite %s, which is not a page", path).try("name a file that ends in .html")
-	}
-	return nil
-}
-
-func writePage(path string, r view.Analysis) error {
-	if path == "" {
-		return nil
-	}
-	var page bytes.Buffer
-	err := r.HTML(&page)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o777)
-	}
-	if err == nil {
-		err = os.WriteFile(path, page.Bytes(), 0o666)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the page: %w", err)
-	}
-	return nil
 }

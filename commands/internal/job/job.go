@@ -26,9 +26,19 @@ const ReportPatience = 5 * time.Second
 
 // Job is a running command.
 type Job struct {
-	cmd     *exec.Cmd
-	signals chan os.Signal
+	cmd       *exec.Cmd
+	signals   chan os.Signal
+	witnesses witnesses
 }
+
+// arrival is a signal that has reached us.
+type arrival struct {
+	signal os.Signal
+	time   time.Time
+}
+
+// signalBacklog is how many signals may wait to be passed on.
+const signalBacklog = 256
 
 // StartError is a command that could not be run, with the status that a shell gives for it.
 type StartError struct {
@@ -36,17 +46,18 @@ type StartError struct {
 	error
 }
 
-// Start runs the command. Until [Job.Release], signals sent to us are the job's.
+// Start runs the command. Until [Job.Release], signals sent to us are the job's, which gets each once.
 func Start(argv []string) (*Job, *StartError) {
-	j := &Job{signals: make(chan os.Signal, 64)}
+	j := &Job{cmd: command(argv), signals: make(chan os.Signal, signalBacklog), witnesses: startWitnesses()}
 	for _, sig := range handled() {
-		if !signal.Ignored(sig) { // as under nohup: the job is to inherit that
+		// One that is ignored, as under nohup, stays so for the job to inherit.
+		if !signal.Ignored(sig) && !isReserved(sig) {
 			signal.Notify(j.signals, sig)
 		}
 	}
+	notifyReserved(j.signals)
 	// A closed stderr is to cost our messages, and not the job's exit status.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	j.cmd = command(argv)
 	err := j.cmd.Start()
 	if errors.Is(err, syscall.ENOEXEC) { // a script without a #! line, which a shell would run
 		j.cmd = command(append([]string{"/bin/sh", j.cmd.Path}, argv[1:]...))
@@ -56,6 +67,7 @@ func Start(argv []string) (*Job, *StartError) {
 		return j, nil
 	}
 	signal.Stop(j.signals)
+	j.witnesses.stop()
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return nil, &StartError{statusNotFound, fmt.Errorf("%s: command not found", argv[0])}
 	}
@@ -79,10 +91,14 @@ func command(argv []string) *exec.Cmd {
 // PID is the job's process id.
 func (j *Job) PID() int { return j.cmd.Process.Pid }
 
+// Witnesses returns the PIDs of the children that we have only to see signals by.
+func (j *Job) Witnesses() []int { return j.witnesses.pids() }
+
 // Wait passes signals on until the job ends, and returns its status as a shell would.
 func (j *Job) Wait() int {
 	go j.passSignalsOn()
 	_ = j.cmd.Wait() // the state says the same
+	j.witnesses.stop()
 	if status, ok := j.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return statusSignaled + int(status.Signal())
 	}
@@ -94,10 +110,17 @@ func (j *Job) Release() {
 	time.AfterFunc(ReportPatience, func() { signal.Stop(j.signals) })
 }
 
+// passSignalsOn notes the time of each signal at once, since deciding on one takes a moment.
 func (j *Job) passSignalsOn() {
-	for sig := range j.signals {
-		if passOn(sig) {
-			_ = j.cmd.Process.Signal(sig) // it fails only once the job has ended
+	arrivals := make(chan arrival, signalBacklog)
+	go func() {
+		for sig := range j.signals {
+			arrivals <- arrival{sig, time.Now()}
+		}
+	}()
+	for a := range arrivals {
+		if j.witnesses.jobMissed(j.PID(), a) {
+			_ = j.cmd.Process.Signal(a.signal) // it fails only once the job has ended
 		}
 	}
 }

@@ -1,7 +1,13 @@
 package job
 
-import "os"
+import "syscall"
 
-// The console sends Ctrl-C to the job itself, and there are no other signals.
-func handled() []os.Signal  { return []os.Signal{os.Interrupt} }
-func passOn(os.Signal) bool { return false }
+func handled() []syscall.Signal { return []syscall.Signal{syscall.SIGINT} }
+
+// witnesses has nothing to find out: the console sends Ctrl-C to the job itself, and there are no other signals.
+type witnesses struct{}
+
+func startWitnesses() witnesses               { return witnesses{} }
+func (witnesses) pids() []int                 { return nil }
+func (witnesses) stop()                       {}
+func (witnesses) jobMissed(int, arrival) bool { return false }

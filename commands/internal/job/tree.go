@@ -43,6 +43,7 @@ type Tree struct {
 	began uint64
 	// adopts means that the job's orphans become our children, and that only nvidia-smi does besides.
 	adopts   bool
+	ours     []int // the PIDs of children that are no orphans
 	surveyed time.Time
 }
 
@@ -69,6 +70,9 @@ func (t *Tree) AdoptOrphans() {
 	}
 }
 
+// LeaveOut keeps children of our own from being taken for adopted orphans.
+func (t *Tree) LeaveOut(pids []int) { t.ours = pids }
+
 // Survey notes the job's processes now and then, so that those which are not adopted are still
 // known when their parent has ended.
 func (t *Tree) Survey() {
@@ -85,7 +89,7 @@ func (t *Tree) Has(p procinfo.Process) bool {
 	var walked []int // stale parent ids can form a loop on Windows
 	ancestor := p
 	for ancestor.PID != self && ancestor.Start >= t.began && !slices.Contains(walked, ancestor.PID) {
-		adopted := t.adopts && ancestor.Parent == self
+		adopted := t.adopts && ancestor.Parent == self && !slices.Contains(t.ours, ancestor.PID)
 		if adopted || t.members[identify(ancestor)] {
 			t.members[identify(p)] = true
 			return true

@@ -22,7 +22,7 @@ func Here(now time.Time) smilog.Recording {
 	_, offset := now.Zone()
 	r := smilog.Recording{
 		UTCOffset: time.Duration(offset) * time.Second,
-		Job:       cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID"), os.Getenv("PBS_JOBID"), os.Getenv("LSB_JOBID")),
+		Job:       cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID"), os.Getenv("PBS_JOBID"), lsfJob()),
 	}
 	r.Host, _ = os.Hostname()
 	// The innermost launcher comes first: under mpirun in a batch script, every rank inherits
@@ -34,6 +34,15 @@ func Here(now time.Time) smilog.Recording {
 		}
 	}
 	return r
+}
+
+// lsfJob writes an element of an array as LSF does, since all of its elements have the one LSB_JOBID.
+func lsfJob() string {
+	id, element := os.Getenv("LSB_JOBID"), os.Getenv("LSB_JOBINDEX")
+	if id == "" || element == "" || element == "0" { // a job outside any array has 0
+		return id
+	}
+	return id + "[" + element + "]"
 }
 
 // DefaultName cannot collide: hosts differ by name, and ranks on one host by PID.

@@ -107,6 +107,7 @@ func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error)
 		return Result{}, startErr
 	}
 	defer running.Release()
+	r.tree.LeaveOut(running.Witnesses())
 	if root, err := r.Host.Lookup(running.PID()); err == nil {
 		r.follow(root)
 	}

@@ -27,9 +27,9 @@ type occupants struct {
 
 // holders tells the job's processes on the cards from the others.
 type holders struct {
-	resolver *ledger.Resolver
-	tree     *job.Tree
-	owners   map[listing]owner // of the last tick, since finding out takes reading /proc
+	lookout *ledger.Lookout
+	tree    *job.Tree
+	owners  map[listing]owner // of the last tick, since finding out takes reading /proc
 }
 
 // sort returns the occupants of each card whose processes are known, by its index.
@@ -60,7 +60,7 @@ func (h *holders) ownerOf(key listing) owner {
 	if known, met := h.owners[key]; met {
 		return known
 	}
-	p, standing := h.resolver.Resolve(key.gpu, key.id)
+	p, standing := h.lookout.Resolve(key.gpu, key.id)
 	switch {
 	case standing == ledger.Foreign:
 		return ownerUnknown

@@ -60,6 +60,7 @@ func (r *Recorder) findCards(ctx context.Context, goOn func(error) bool) bool {
 
 // observers is what looks at each tick before it is logged.
 type observers struct {
+	lookout *ledger.Lookout
 	holders holders
 	host    *hostcause.Sampler
 	dog     *watchdog
@@ -80,10 +81,11 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 		}
 	}()
 
-	resolver := ledger.NewResolver(ctx, r.Client, r.Host, r.cards)
+	lookout := ledger.NewLookout(ledger.NewResolver(ctx, r.Client, r.Host, r.cards).Resolve)
 	o := observers{
-		holders: holders{resolver: resolver, tree: r.tree},
-		host:    hostcause.NewSampler(r.Host, resolver),
+		lookout: lookout,
+		holders: holders{lookout: lookout, tree: r.tree},
+		host:    hostcause.NewSampler(r.Host, lookout),
 		dog:     newWatchdog(r.Recording.Interval, r.Host.Self().DeviceNodes),
 	}
 	for tick := range ticks {
@@ -100,6 +102,7 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 
 // observe adds the job's memory and the host's readings to the samples, and looks for a hang.
 func (r *Recorder) observe(o *observers, tick smi.Tick) {
+	tick.Processes = o.lookout.Known(tick.Processes)
 	if r.Recording.FollowsJob {
 		cards := o.holders.sort(tick.Processes)
 		setJobMemory(tick.Samples, cards)

@@ -2,6 +2,7 @@ package smi
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 	"strings"
 
@@ -29,11 +30,11 @@ func (d *RowDecoder) readCell(c *column, cell []byte, s *Sample, row *rowState) 
 		row.unknown++
 	case c.kind == spareColumn:
 		if !s.Reading(c.field).Known {
-			c.readNumber(cell, s)
+			d.readNumber(c, cell, s)
 		}
 	case !c.holdsReading():
 		d.readLabel(c.kind, cell, s, row)
-	case !c.readValue(cell, s):
+	case !d.readValue(c, cell, s):
 		row.damaged++
 	}
 }
@@ -93,7 +94,7 @@ func holdsOtherCells(name []byte) bool {
 }
 
 // readValue reports whether the cell is a value of the column's reading.
-func (c *column) readValue(cell []byte, s *Sample) bool {
+func (d *RowDecoder) readValue(c *column, cell []byte, s *Sample) bool {
 	switch c.kind {
 	case maskColumn:
 		mask, err := strconv.ParseUint(string(cell), 0, 32)
@@ -104,22 +105,28 @@ func (c *column) readValue(cell []byte, s *Sample) bool {
 	case reasonColumn:
 		return c.readReason(cell, s)
 	}
-	return c.readNumber(cell, s)
+	return d.readNumber(c, cell, s)
 }
 
 // readNumber takes any spelling of a number, with any unit that the field can be converted from.
-func (c *column) readNumber(cell []byte, s *Sample) bool {
-	unit := bytes.TrimLeft(cell, "0123456789.eE+-")
-	value, err := strconv.ParseFloat(string(cell[:len(cell)-len(unit)]), 64)
-	if err != nil {
-		return false
+func (d *RowDecoder) readNumber(c *column, cell []byte, s *Sample) bool {
+	n, ok := spelling.ParseNumber(cell)
+	scale := c.scale
+	switch {
+	case len(n.Unit) == 0:
+	case string(n.Unit) == c.field.Unit():
+		scale = 1
+	case ok:
+		scale, ok = unitScale(c.field, string(n.Unit))
 	}
-	scale, fits := c.scale, true
-	if len(unit) > 0 {
-		scale, fits = unitScale(c.field, strings.TrimSpace(string(unit)))
+	if n.Mark != 0 && scale <= 1 && c.field.isWhole() && strings.IndexByte(d.Thousands, n.Mark) >= 0 {
+		n.Value = math.Round(1000 * n.Value)
 	}
-	value *= scale
-	if !fits || value < 0 || value > c.limit {
+	value := n.Value * scale
+	if value > c.limit && value <= overshoot*c.limit && c.field.IsCounter() {
+		value = c.limit
+	}
+	if !ok || value < 0 || value > c.limit {
 		return false
 	}
 	s.Set(c.field, value)

@@ -23,11 +23,15 @@ const (
 
 // A number above its limit is damage, not a reading.
 const (
-	percentLimit = 100  // for utilisation only, since GPM counters pass 100 under MIG
-	powerLimit   = 5000 // W, several times what any card draws
+	percentLimit = 100
+	memoryLimit  = 4 << 20 // MiB; a script's column that passes it is in KiB or bytes
+	powerLimit   = 5000    // W, several times what any card draws
 	indexLimit   = 9999
 	numberLimit  = 1 << 30 // for every other field
 )
+
+// Under MIG a counter can pass 100% (DCGM issue 152). Up to this factor it is read as 100.
+const overshoot = 1.25
 
 // column says how a [RowDecoder] reads one cell of each row.
 type column struct {
@@ -90,10 +94,12 @@ func labelKind(name string) columnKind {
 }
 
 func limitOf(f Field) float64 {
-	switch f {
-	case Utilization, MemoryUtilization, Encoder, Decoder:
+	switch {
+	case f.Unit() == "%" && f <= lastCounter: // the host's shares are of one core, and can be many
 		return percentLimit
-	case Power:
+	case f.Unit() == "MiB":
+		return memoryLimit
+	case f == Power:
 		return powerLimit
 	}
 	return numberLimit

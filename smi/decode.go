@@ -26,6 +26,8 @@ type RowDecoder struct {
 	// ParseTime reads a time that is not in nvidia-smi's own form. Date is the cell of a
 	// separate date column, if there is one. Without it, such a row is a mismatch.
 	ParseTime func(date, clock []byte) (time.Time, bool)
+	// Thousands has the marks that part the thousands in memory or a clock such as 25,073.
+	Thousands string
 
 	columns              []column
 	hasName, hasIdentity bool
@@ -43,7 +45,7 @@ func NewDecoder(header []string) *RowDecoder {
 	d := &RowDecoder{}
 	for _, cell := range header {
 		c := columnFor(cell)
-		if c.kind == numberColumn && d.Has(c.field) {
+		if c.kind == numberColumn && d.has(c.field) {
 			c.kind = spareColumn
 			c.isNumeric = false
 		}
@@ -68,9 +70,19 @@ func NewDmonDecoder(header []string) *RowDecoder {
 	return d
 }
 
-// Has reports whether the layout has a column for the field.
-func (d *RowDecoder) Has(f Field) bool {
+func (d *RowDecoder) has(f Field) bool {
 	return slices.ContainsFunc(d.columns, func(c column) bool { return c.field == f && c.holdsReading() })
+}
+
+// Fields returns the readings that the layout has columns for.
+func (d *RowDecoder) Fields() []Field {
+	var fields []Field
+	for _, c := range d.columns {
+		if c.holdsReading() && !slices.Contains(fields, c.field) {
+			fields = append(fields, c.field)
+		}
+	}
+	return fields
 }
 
 // Identifies reports whether a column says which card a row is of.
@@ -114,9 +126,26 @@ func (d *RowDecoder) decode(line []byte, s *Sample) RowStatus {
 	return d.decodeFrom(1+read, line, at, s)
 }
 
+// DecodeCells reads a row that is not written as nvidia-smi's are, from a trimmed cell for each column.
+func (d *RowDecoder) DecodeCells(cells [][]byte, s *Sample) RowStatus {
+	s.forget()
+	s.Time = time.Time{}
+	var row rowState
+	for i := range d.columns {
+		if c := &d.columns[i]; c.kind != ignoredColumn {
+			d.readCell(c, cells[i], s, &row)
+		}
+		if row.mismatch {
+			return RowMismatch
+		}
+	}
+	s.dropImpossiblePower()
+	return d.conclude(&row, s)
+}
+
 // decodeFrom reads the columns from the first on, whose cells start at line[at].
 func (d *RowDecoder) decodeFrom(first int, line []byte, at int, s *Sample) RowStatus {
-	status := d.decodeCells(d.columns[first:], line, at, 0, s)
+	status := d.decodeColumns(d.columns[first:], line, at, 0, s)
 	if status != RowMismatch || !d.hasName {
 		return status
 	}
@@ -126,11 +155,11 @@ func (d *RowDecoder) decodeFrom(first int, line []byte, at int, s *Sample) RowSt
 		return RowMismatch
 	}
 	s.forget()
-	return d.decodeCells(d.columns, line, 0, commas-(len(d.columns)-1), s)
+	return d.decodeColumns(d.columns, line, 0, commas-(len(d.columns)-1), s)
 }
 
-// decodeCells reads numbers in place. Every other cell is cut out and given to readCell.
-func (d *RowDecoder) decodeCells(columns []column, line []byte, at, nameCommas int, s *Sample) RowStatus {
+// decodeColumns reads numbers in place. Every other cell is cut out and given to readCell.
+func (d *RowDecoder) decodeColumns(columns []column, line []byte, at, nameCommas int, s *Sample) RowStatus {
 	separator := d.separatorOf(line)
 	row := rowState{nameCommas: nameCommas}
 	for len(columns) > 0 {

@@ -1,6 +1,7 @@
 package smi
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -30,7 +31,12 @@ func TestDecodeCell(t *testing.T) {
 		{"utilization.gpu [%]", "101 %", Utilization, unknown, RowDamaged},
 		{"utilization.encoder [%]", "98 %", Encoder, Some(98.0), RowOK},
 		{"utilization.decoder [%]", "7", Decoder, Some(7.0), RowOK},
-		{"gpm.smutil [%]", "101 %", SMActive, Some(101.0), RowOK},
+		{"gpm.smutil [%]", "104 %", SMActive, Some(100.0), RowOK},
+		{"gpm.smutil [%]", "400 %", SMActive, unknown, RowDamaged},
+		{"gpm.smutil [ratio]", "0.75", SMActive, Some(75.0), RowOK},
+		{"gpm.pcitx [B/s]", "2097152", PCIeTX, Some(2.0), RowOK},
+		{"host.workers.cpu [%]", "400 %", HostWorkerCPU, Some(400.0), RowOK},
+		{"memory.used", "30720000", MemoryUsed, unknown, RowDamaged},
 		{"power.draw.instant [W]", "512.34 W", Power, Some(512.34), RowOK},
 		{"power.draw [W]", "512.345", Power, Some(512.345), RowOK},
 		{"power.draw [W]", "4294967.29 W", Power, unknown, RowDamaged},
@@ -105,7 +111,7 @@ func FuzzDecodeShortcuts(f *testing.F) {
 			var quick, general Sample
 			c := columnFor(name)
 			if read, _ := readNumbers([]column{c}, []byte("padding,"+cell), len("padding,"), ',', &quick); read == 1 {
-				c.readNumber([]byte(strings.TrimSpace(cell)), &general)
+				new(RowDecoder).readNumber(&c, []byte(strings.TrimSpace(cell)), &general)
 				if got, want := quick.Reading(c.field), general.Reading(c.field); got != want {
 					t.Errorf("%s: read %v, want %v", name, got, want)
 				}
@@ -143,31 +149,42 @@ func TestARowIsReadTheSameWhateverCameBefore(t *testing.T) {
 	}
 }
 
-func TestABatchGivesBackWhatWasDecoded(t *testing.T) {
-	header := []string{"timestamp", "index", "name", "memory.used [MiB]", "power.draw [W]", "clocks_event_reasons.active"}
+func TestCellsGiveWhatTheirLineGives(t *testing.T) {
+	d := NewDecoder([]string{"timestamp", "index", "name", "pstate", "memory.used [MiB]", "power.draw [W]", "power.limit [W]"})
+	d.Thousands = "."
+	for line, cells := range map[string]string{
+		"2025/03/14 09:00:00.250, 0, T4, P0, 1200 MiB, 70.25 W, 70 W": "2025/03/14 09:00:00.250;0;T4;P0;1.200 MiB;70,25 W;70",
+		"[N/A], 1, L4, P8, 1536 MiB, 1.021 W, 70 W":                   "[N/A];1;L4;P8;1.500 GiB;1.021;70",
+		"2025/03/14 09:00:01.250, 0, T4, P0, 5 %, [N/A], 70 W":        "2025/03/14 09:00:01.250;0;T4;P0;5 %;;70",
+		"2025/03/14 09:00:02.250, 0, T4, P0, 5, 591.5 W, 70 W":        "2025/03/14 09:00:02.250;0;T4;P0;5;591,5;70",
+	} {
+		var got, want Sample
+		status := d.DecodeCells(bytes.Split([]byte(cells), []byte{';'}), &got)
+		if wantStatus := d.Decode([]byte(line), &want); status != wantStatus || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: status %d and %v, want %d and %v", cells, status, got.values[:8], wantStatus, want.values[:8])
+		}
+	}
+}
+
+func TestABatchGivesBackWhatWasAdded(t *testing.T) {
+	d := NewDecoder([]string{"timestamp", "memory.used [MiB]", "power.draw [W]", "clocks_event_reasons.active"})
 	lines := []string{
-		"2025/03/14 09:00:00.250, 0, T4, 5 MiB, 70.25 W, 0x4",
-		"Epoch 1",
-		"[N/A], 1, L4, [N/A], 60.00 W, [N/A]",
-		"2025/03/14 09:00:01.250, 0, T4, 5 %, 70.25 W, 0x4",
-		"2025/03/14 09:00:02.250, 0, T4, 6 MiB, [N/A], 0x0",
+		"2025/03/14 09:00:00.250, 5 MiB, 70.25 W, 0x4",
+		"[N/A], [N/A], 60.00 W, [N/A]",
+		"2025/03/14 09:00:02.250, 6 MiB, [N/A], 0x0",
 	}
 	var batch Batch
-	batch.Decode(NewDecoder(header), []byte(strings.Join(lines, "\r\n")+"\r\n"))
-	start := 0
-	for i, isRow := range []bool{true, false, true, false, true} {
-		var got, want Sample
-		end := batch.Take(start, &got)
-		start += len(lines[i]) + len("\r\n")
-		if !isRow {
-			if end != 0 {
-				t.Errorf("%s: taken as a row", lines[i])
-			}
-			continue
-		}
-		NewDecoder(header).Decode([]byte(lines[i]), &want)
-		if end != start-1 || !reflect.DeepEqual(got, want) {
-			t.Errorf("%s: ends at %d, and gives %v %v %v", lines[i], end, got.Time, got.Identity, got.values[:12])
+	batch.Reset(d.Fields())
+	want := make([]Sample, len(lines))
+	for i, line := range lines {
+		d.Decode([]byte(line), &want[i])
+		batch.Add(&want[i])
+	}
+	var got Sample
+	for i, line := range lines {
+		batch.Get(i, &got)
+		if !reflect.DeepEqual(got, want[i]) {
+			t.Errorf("%s: got %v %v", line, got.Time, got.values[:12])
 		}
 	}
 }

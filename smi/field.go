@@ -171,7 +171,15 @@ func (f Field) String() string {
 }
 
 // Unit returns the unit that nvidia-smi prints for the field, if any.
-func (f Field) Unit() string { return f.info().unit }
+func (f Field) Unit() string {
+	if f < fieldCount && fieldTable[f].name != "" {
+		return fieldTable[f].unit // without copying the row, since this is asked for cell by cell
+	}
+	return f.info().unit
+}
+
+// isWhole reports whether nvidia-smi gives the field in thousands, and never with decimals.
+func (f Field) isWhole() bool { return f.Unit() == "MiB" || f.Unit() == "MHz" }
 
 // Label returns a short name for people.
 func (f Field) Label() string { return cmp.Or(f.info().label, f.String()) }

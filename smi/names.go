@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // counterPrefix sets a GPM counter's column apart from the query fields in a CSV header.
@@ -19,20 +20,22 @@ func (f Field) Column() string {
 
 // fieldNamed finds a field by its column name, or by another name that nvidia-smi has for it.
 func fieldNamed(name string) (Field, bool) {
-	name, isCounter := strings.CutPrefix(name, counterPrefix)
-	if name == "" {
-		return 0, false
-	}
-	for f := range Field(fieldCount) {
-		if f.IsCounter() != isCounter {
-			continue
-		}
-		if f.String() == name || slices.Contains(fieldTable[f].otherNames, name) {
-			return f, true
-		}
-	}
-	return 0, false
+	f, found := fieldsByName()[name]
+	return f, found
 }
+
+var fieldsByName = sync.OnceValue(func() map[string]Field {
+	fields := map[string]Field{}
+	for f := range Field(fieldCount) {
+		if f.String() != "" {
+			fields[f.Column()] = f
+		}
+		for _, name := range fieldTable[f].otherNames {
+			fields[name] = f
+		}
+	}
+	return fields
+})
 
 // dmonName translates a dmon column into the name that a CSV header gives the same reading.
 func dmonName(name string) string {
@@ -83,8 +86,10 @@ func unitScale(f Field, unit string) (float64, bool) {
 		return 1 << 10, true
 	case "kib as mib", "kb as mib":
 		return 1.0 / (1 << 10), true
-	case "b as mib", "bytes as mib":
+	case "b as mib", "bytes as mib", "b/s as mib/s":
 		return 1.0 / (1 << 20), true
+	case "ratio as %":
+		return 100, true
 	case "mw as w":
 		return 0.001, true
 	}

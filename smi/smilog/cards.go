@@ -2,6 +2,7 @@ package smilog
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -19,14 +20,51 @@ type Card struct {
 // knownCard is a card as its rows name it, without what # lines or labels add.
 type knownCard struct {
 	id       smi.Identity
+	turn     int // in its stream
 	position int // in Reader.Cards
 	rows     int
 }
 
 // cardSet is the cards of one stream.
 type cardSet struct {
-	known []knownCard
-	last  int
+	known []*knownCard
+	last  int // the turn of the last row's
+}
+
+// rememberedCard returns the card that rows like this one were found to be of, or nil.
+func (row *row) rememberedCard() *knownCard {
+	if row.source == nil || !row.layout.identifies && (row.boundary != noBoundary || !row.stream.isLone) {
+		return nil
+	}
+	return row.source.card
+}
+
+// findCard works out which card a row is of.
+func (r *Reader) findCard(row *row) (*knownCard, error) {
+	s, id := row.stream, &row.sample.Identity
+	if row.layout != r.remarked {
+		r.remarked = row.layout
+		r.parser.remark(row.layout.remarks...)
+	}
+	if !row.layout.identifies {
+		r.numberUnnamed(row)
+	}
+	card := s.cards.find(id)
+	if card == nil {
+		if len(r.cards) == maxCards {
+			return nil, fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
+		}
+		card = &knownCard{id: *id, turn: len(s.cards.known), position: len(r.cards)}
+		s.cards.known = append(s.cards.known, card)
+		r.cards = append(r.cards, newCard(id, s.label, row.recorded))
+	}
+	complete(&card.id, id)
+	complete(&r.cards[card.position].Identity, id)
+	isSettled := row.layout.identifies && (!isNameless(id) || id.Instance != "") || !row.layout.identifies && s.isLone
+	if isSettled && row.source != nil {
+		row.source.card = card
+	}
+	return card, nil
 }
 
 // find returns the card that a row is of, or nil for a new one.
@@ -39,17 +77,10 @@ func (c *cardSet) find(id *smi.Identity) *knownCard {
 			turn = 0
 		}
 		if sameCard(&c.known[turn].id, id, len(c.known) == 1) {
-			c.last = turn
-			return &c.known[turn]
+			return c.known[turn]
 		}
 	}
 	return nil
-}
-
-func (c *cardSet) add(id *smi.Identity, position int) *knownCard {
-	c.last = len(c.known)
-	c.known = append(c.known, knownCard{id: *id, position: position})
-	return &c.known[c.last]
 }
 
 // numberLoneCard makes a card that had no name the first, when others turn out to follow it.
@@ -95,16 +126,18 @@ func newCard(id *smi.Identity, from label, recording *Recording) Card {
 	return card
 }
 
-// saysMore reports whether id has a part that known lacks.
-func saysMore(id, known *smi.Identity) bool {
-	return id.Index.Known && !known.Index.Known || id.UUID != "" && known.UUID == "" ||
-		id.BusID != "" && known.BusID == "" || id.Name != "" && known.Name == ""
-}
-
 // complete fills in the parts that known lacks.
 func complete(known, id *smi.Identity) {
-	known.Index = cmp.Or(known.Index, id.Index)
-	known.UUID = cmp.Or(known.UUID, id.UUID)
-	known.BusID = cmp.Or(known.BusID, id.BusID)
-	known.Name = cmp.Or(known.Name, clean([]byte(id.Name)))
+	if !known.Index.Known {
+		known.Index = id.Index
+	}
+	if known.UUID == "" {
+		known.UUID = id.UUID
+	}
+	if known.BusID == "" {
+		known.BusID = id.BusID
+	}
+	if known.Name == "" && id.Name != "" {
+		known.Name = clean([]byte(id.Name))
+	}
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
+	"github.com/gpu-toolbox/gpu/smi/lines"
 )
 
 func TestTimeForms(t *testing.T) {

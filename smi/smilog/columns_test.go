@@ -9,13 +9,13 @@ import (
 
 func TestNumbersInColumnNames(t *testing.T) {
 	for _, tt := range []struct{ text, samples, warning string }{
-		{"gpu_util,gpu2_util\n90,10\n", "#0 util=90", `"gpu2_util" is not read`},
-		{"gpu_util,gpu_util_95,gpu_temp_1\n50,90,60\n", "#0 util=50", `"gpu_util_95" is not read`},
-		{"gpu_util,gpu_mem_mb,gpu_util_5\n90,3000,70\n", "#0 used=3000 util=90", `"gpu_util_5" is not read`},
-		{"gpu_power_w,gpu_util_1,gpu_util_5,gpu_util_15\n70,1,2,3\n", "#0 power=70", `"gpu_util_15" is not read`},
+		{"gpu_util,gpu2_util\n90,10\n", "#0 util=90", `not read: "gpu2_util"`},
+		{"gpu_util,gpu_util_95,gpu_temp_1\n50,90,60\n", "#0 util=50", `not read: "gpu_util_95"`},
+		{"gpu_util,gpu_mem_mb,gpu_util_5\n90,3000,70\n", "#0 used=3000 util=90", `not read: "gpu_util_5"`},
+		{"gpu_power_w,gpu_util_1,gpu_util_5,gpu_util_15\n70,1,2,3\n", "#0 power=70", `not read: "gpu_util_1" "gpu_util_5" "gpu_util_15"`},
 		{"gpu_util_4,gpu_util_5\n90,10\n", "#0 util=90\n#1 util=10", "own column names"},
 		{"gpu3_util\n90\n", "#0 util=90", "own column names"},
-		{"gpu1_util,gpu2_util,gpu_util\n90,10,50\n", "#0 util=90\n#1 util=10", `"gpu_util" is not read`},
+		{"gpu1_util,gpu2_util,gpu_util\n90,10,50\n", "#0 util=90\n#1 util=10", `not read: "gpu_util"`},
 		{"time,util0,mem0,util1,mem1\n09:00:00,90,3000,10,2000\n", "#0 +0 used=3000 util=90\n#1 +0 used=2000 util=10", "own column names"},
 		{"gpu0_used,gpu1_used\n30000,2000\n", "#0 used=30000\n#1 used=2000", "as memory.used"},
 		{"gpu0_usage,gpu1_usage\n90,10\n", "#0 util=90\n#1 util=10", "as utilization.gpu"},
@@ -35,7 +35,7 @@ func TestWhatAColumnHolds(t *testing.T) {
 		{"index,gpu_id,gpu_util\n0,0,90\n0,1,10\n1,0,80\n", "#0 util=90\n#1 util=10\n#0 util=80", "own column names"},
 		{"index, index, power.draw\n0, 0, 70\n10001, 0, 80\n", "#0 power=70\n#0 power=80", ""},
 		{"pod,gpu,gpu_util\na,0,90\nb,0,10\n", "#0 util=90\n#1 util=10", `"pod" as host`},
-		{"rank,gpu,gpu_util\n0,0,90\n1,0,10\n", "#0 util=90\n#0 util=10", "merged"},
+		{"rank,gpu,gpu_util\n0,0,90\n1,0,10\n", "#0 util=90\n#0 util=10", `not read: "rank"`},
 		{"date,time,gpu_util\n20260302,105959,90\n20260302,110004,80\n", "#0 +0 util=90\n#0 +5 util=80", "own column names"},
 		{"gpu_util,gpu_util\n90,10\n", "#0 util=90", "repeats the name"},
 	} {
@@ -60,19 +60,10 @@ func TestHeadersThatAreRefused(t *testing.T) {
 	}
 }
 
-func TestUnitsAreCheckedToTheEnd(t *testing.T) {
-	for _, tt := range []struct{ title, idle, busy, warning string }{
-		{"gpu_util", "0", "0.9", "100 times what is reported"},
-		{"gpu_util", "0", "90.5", ""},
-		{"gpu_util", "0", "1", ""},
-		{"gpu_mem", "4096", "30720000", "reaches 30,720,000"},
-		{"gpu_mem", "500", "30000", ""},
-	} {
-		got := read(tt.title + "\n" + strings.Repeat(tt.idle+"\n", 2*sampleLines) + tt.busy + "\n")
-		_, doubts, _ := strings.Cut(got.warnings, "\n")
-		if got.err != nil || !strings.Contains(doubts, tt.warning) || tt.warning == "" && doubts != "" {
-			t.Errorf("%+v: %v, %q", tt, got.err, got.warnings)
-		}
+func TestMemoryThatOutgrowsItsUnitIsNoReading(t *testing.T) {
+	got := read("gpu_util,gpu_mem\n" + strings.Repeat("0,4096\n", 2*sampleLines) + "90,30720000\n")
+	if !strings.HasSuffix(got.String(), "#0 used=4096 util=0") || !strings.Contains(got.warnings, "(line 4002)") {
+		t.Errorf("%d samples, %v, %q", len(got.samples), got.err, got.warnings)
 	}
 }
 

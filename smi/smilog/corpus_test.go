@@ -64,7 +64,7 @@ func checkSuggestion(t *testing.T, message, right string) {
 		t.Fatalf("no suggestion of %d columns in: %s", len(want), message)
 	}
 	for i, name := range got {
-		if name != unusedField && name != want[i] {
+		if name != "skip" && name != want[i] {
 			t.Errorf("column %d is %s, but %s was suggested", i+1, want[i], name)
 		}
 	}

@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/smi/internal/spelling"
@@ -8,19 +9,19 @@ import (
 
 // isCutOff judges a row that has no line end by the row before it.
 func (l *layout) isCutOff(text, previous string) bool {
-	cells, before := splitCells(text, l.separator), splitCells(previous, l.separator)
+	cells, before := splitCells(text, l.separator), splitCells(cutPrefix(previous).text, l.separator)
 	if previous == "" || len(cells) != len(before) {
-		return l.reshape != nil && len(cells) < len(before) // otherwise the decoder counts the cells
+		return l.cut != nil && len(cells) < len(before) // otherwise the decoder counts the cells
 	}
 	last, model := cells[len(cells)-1], before[len(before)-1]
 	switch {
 	case spelling.IsUnknown(last) || last == model:
 		return false
 	case last == "":
-		return l.reshape == nil // a wide row may have no value for its last card
+		return l.cards == nil // a wide row may have no value for its last card
 	case last[0] == '[' || strings.HasPrefix(model, last) && !isDigit(last[len(last)-1]):
 		return true
-	case l.reshape == nil && containsAny(l.names[len(l.names)-1], "timestamp", "uuid", "bus_id"):
+	case l.cards == nil && containsAny(l.names[len(l.names)-1], "timestamp", "uuid", "bus_id"):
 		return len(last) < len(model)
 	}
 	return isCutNumber(last, model)
@@ -41,22 +42,28 @@ func isCutNumber(cell, model string) bool {
 	return was > 100 || value <= 10 // 95 after 100 % is not the start of 950
 }
 
-// gluedRow returns what may be a row behind text that had no line end: a progress bar, or half a
-// row. It returns "" if there is none.
-func (l *layout) gluedRow(text string) string {
+// readGluedRow reads a row from behind text that had no line end: a progress bar, or half a row.
+func (p *parser) readGluedRow(s *stream, whole string) bool {
+	if s.layout == nil {
+		s = &p.main // "epoch1: 40%" only looked like a label
+	}
+	if s.layout == nil || s.layout.isTable {
+		return false
+	}
 	start := 0
 	for _, barEnd := range [...]string{"/s]", "/it]"} {
-		if strings.Contains(text, barEnd) {
-			start = max(start, strings.LastIndex(text, barEnd)+len(barEnd))
+		if at := strings.LastIndex(whole, barEnd); at >= 0 {
+			start = max(start, at+len(barEnd))
 		}
 	}
-	if l.names[0] == "timestamp" {
-		start = max(start, lastTimestamp(text))
+	if slices.Index(s.layout.names, "timestamp") == 0 {
+		start = max(start, lastTimestamp(whole))
 	}
-	if start == 0 {
-		return ""
+	if start == 0 || !p.takeRow(s, line{text: whole[start:]}) {
+		return false
 	}
-	return text[start:]
+	p.note(&p.notes.glued)
+	return true
 }
 
 // lastTimestamp returns where the last of nvidia-smi's timestamps starts, or -1.
@@ -71,12 +78,8 @@ func lastTimestamp(text string) int {
 // gluedHeader cuts what stands before a header on its line. A run that was killed in mid-row
 // leaves no line end before the header of the next.
 func gluedHeader(text string) (before, header string) {
-	const start = "timestamp, "
-	if !strings.Contains(text[1:], start) { // which is much quicker than LastIndex
-		return "", text
-	}
-	at := strings.LastIndex(text, start)
-	if text[0] == '"' || !isDigit(text[0]) && strings.Contains(text[:at], ",") {
+	at := strings.LastIndex(text, "timestamp, ")
+	if at <= 0 || text[0] == '"' || !isDigit(text[0]) && strings.Contains(text[:at], ",") {
 		return "", text
 	}
 	return text[:at], text[at:]

@@ -9,6 +9,7 @@ import (
 const (
 	maxColumns  = 4096 // an export of many runs has more than nvidia-smi's 200 fields
 	sampleLines = 2000 // looked at to learn what a column holds
+	nearbyLines = 8    // within which a header has a row
 )
 
 // header is a line that may name the columns of a log, with the lines that follow it.
@@ -16,23 +17,15 @@ type header struct {
 	headerText
 	cells     []string
 	separator byte
-	following iter.Seq[string]             // without their stamps
-	stamped   iter.Seq[string]             // the same lines as they stand
-	reshape   func(text string) [][]string // as in layout; cells are then those of the reshaped rows
+	following iter.Seq[line]
 }
 
 // A form returns the layout of a header of its kind, or else nil. With nil may come an error, which
 // is reported if the log turns out to have no samples. Each form has a file.
 type form func(h header) (*layout, error)
 
-// ownForms are those whose header NVIDIA's tools or gpu record wrote.
-func ownForms() []form { return []form{dcgmiForm, dmonForm, recordForm, queryForm} }
-
-// otherForms give way to the forms above, and to --fields.
-func otherForms() []form { return []form{wandbForm, wideForm, scriptForm} }
-
 // detect returns the layout of the first form that takes the header.
-func detect(h header, forms []form) (*layout, error) {
+func detect(h header, forms ...form) (*layout, error) {
 	for _, recognise := range forms {
 		l, err := recognise(h)
 		if err != nil {
@@ -41,37 +34,52 @@ func detect(h header, forms []form) (*layout, error) {
 		if l == nil {
 			continue
 		}
-		following := h.following
-		if h.stamp != "" {
-			l = l.behind(h.stamp)
-			following = h.stamped
-		}
 		l.header = h.text
-		l.times = detectTimes(l, following)
+		if h.stamp != "" {
+			l.stamp = h.stamp
+		}
+		l.times = detectTimes(l, h.following)
 		return l, nil
 	}
 	return nil, nil
 }
 
-// splitHeader reports false for a line that cannot be a header. Most of a job's output ends here.
-func splitHeader(line headerText, following iter.Seq[string]) (header, bool) {
-	isCommand := strings.Contains(line.text, " --")
-	if isDigit(line.text[0]) || isCommand || !isOnTopic(line.text) {
+// splitHeader reports false for a line that cannot be a header.
+func splitHeader(line headerText, following iter.Seq[line]) (header, bool) {
+	bare := strings.TrimLeft(line.text, "# ")
+	isCommand := strings.Contains(bare, " --")
+	if bare == "" || isDigit(bare[0]) || isCommand {
 		return header{}, false
 	}
-	bare := strings.TrimLeft(line.text, "# ")
-	h := header{headerText: line, separator: separatorOf(bare), following: line.stamp.cutFrom(following), stamped: following}
+	h := header{headerText: line, separator: separatorOf(bare), following: following}
 	h.cells = filledCells(bare, h.separator)
-	words := strings.Fields(strings.ToLower(bare))
-	if len(h.cells) == 1 && len(words) > 1 && !strings.ContainsAny(bare, "[(") {
+	if len(h.cells) > maxColumns || slices.ContainsFunc(h.cells, looksLikeValue) {
+		return header{}, false
+	}
+	// Tabs and spaces get mixed in a header that was typed by hand.
+	words := titleWords(bare)
+	if len(words) > len(h.cells) && (len(h.cells) == 1 || h.separator == '\t' && !h.hasRows()) {
 		h.cells = words
 		h.separator = ' '
 	}
-	if len(h.cells) == 0 || len(h.cells) > maxColumns || slices.ContainsFunc(h.cells, looksLikeValue) {
+	if len(h.cells) == 0 || slices.ContainsFunc(h.cells, looksLikeValue) {
 		return header{}, false
 	}
 	h.cells[0] = strings.TrimLeft(h.cells[0], "# ")
 	return h, true
+}
+
+// titleWords cuts a header at white space, but leaves a unit in brackets with its name.
+func titleWords(text string) []string {
+	var titles []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(titles) - 1; last >= 0 && (word[0] == '[' || word[0] == '(') {
+			titles[last] += " " + word
+		} else {
+			titles = append(titles, word)
+		}
+	}
+	return titles
 }
 
 func isOnTopic(text string) bool {
@@ -84,13 +92,37 @@ func mentionsOwnColumns(text string) bool {
 	return mayBeDmon || containsAny(text, "memory.", "utilization.", "power.", "temperature.", "Entity ")
 }
 
+// texts gives at most n of the following lines without their stamps, and asks for no more than that.
+func (h header) texts(n int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		left := n
+		for l := range h.following {
+			_, text := h.stamp.cut([]byte(l.text))
+			left--
+			if !yield(string(text)) || left == 0 {
+				return
+			}
+		}
+	}
+}
+
+// nextText returns the line after the header, or "".
+func (h header) nextText() string {
+	for text := range h.texts(1) {
+		return text
+	}
+	return ""
+}
+
 // rows returns the cells of the rows of the header's width among the next lines.
 func (h header) rows(lines int) [][]string {
 	var rows [][]string
-	for text := range firstOf(h.following, lines) {
-		if h.reshape != nil {
-			rows = append(rows, h.reshape(text)...)
-		} else if cells := splitCells(text, h.separator); isRow(cells, len(h.cells)) {
+	for text := range h.texts(lines) {
+		if h.separator == ' ' && strings.Contains(text, ", ") {
+			continue // a row of CSV, below a few words of the job's
+		}
+		cells, width := splitCells(text, h.separator), len(h.cells)
+		if len(cells) >= width && strings.Join(cells[width:], "") == "" && slices.ContainsFunc(cells, looksLikeValue) {
 			rows = append(rows, cells)
 		}
 	}
@@ -98,34 +130,4 @@ func (h header) rows(lines int) [][]string {
 }
 
 // hasRows tells a script's header from a line of a job's output that has the same words.
-func (h header) hasRows() bool {
-	const nearby = 8 // lines
-	return len(h.rows(nearby)) > 0
-}
-
-// isRow reports whether the cells are as many as a header's, and hold a value.
-func isRow(cells []string, width int) bool {
-	return len(cells) >= width && strings.Join(cells[width:], "") == "" && slices.ContainsFunc(cells, looksLikeValue)
-}
-
-// firstOf gives at most n of the lines, and asks for no more than that.
-func firstOf(lines iter.Seq[string], n int) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		left := n
-		for text := range lines {
-			left--
-			if !yield(text) || left == 0 {
-				return
-			}
-		}
-	}
-}
-
-// startingWith gives one line before the others.
-func startingWith(first string, lines iter.Seq[string]) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if yield(first) {
-			lines(yield)
-		}
-	}
-}
+func (h header) hasRows() bool { return len(h.rows(nearbyLines)) > 0 }

@@ -1,182 +1,138 @@
 package smilog
 
 import (
+	"bytes"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// dcgmiColumn is a column of dcgmi dmon. Scale turns its unit into the field's.
-type dcgmiColumn struct {
-	name  string
-	field smi.Field
-	scale float64
+// dcgmiColumns gives the columns of dcgmi dmon the names that a query has for them.
+var dcgmiColumns = [...]alias{
+	{"GPUTL", "utilization.gpu"}, {"MCUTL", "utilization.memory"},
+	{"ECUTL", "utilization.encoder"}, {"DCUTL", "utilization.decoder"},
+	{"FBUSD", "memory.used"}, {"FBFRE", "memory.free"}, {"FBTTL", "memory.total"},
+	{"POWER", "power.draw"}, {"PMLMT", "power.limit"}, {"EPLMT", "power.limit"},
+	{"TMPTR", "temperature.gpu"}, {"MMTMP", "temperature.memory"},
+	{"SMCLK", "clocks.sm"}, {"SMMAX", "clocks.max.sm"}, {"DVCCTR", "clocks_event_reasons.active"},
+	{"GRACT", "gpm.gract [ratio]"}, {"SMACT", "gpm.smutil [ratio]"}, {"SMOCC", "gpm.smocc [ratio]"},
+	{"TENSO", "gpm.mmaact [ratio]"}, {"DRAMA", "gpm.dram [ratio]"},
+	{"FP64A", "gpm.fp64 [ratio]"}, {"FP32A", "gpm.fp32 [ratio]"}, {"FP16A", "gpm.fp16 [ratio]"},
+	{"PCITX", "gpm.pcitx [B/s]"}, {"PCIRX", "gpm.pcirx [B/s]"},
+	{"NVLTX", "gpm.nvltx [B/s]"}, {"NVLRX", "gpm.nvlrx [B/s]"},
+	{"DVNAM", "name"},
 }
 
-const (
-	fromFraction = 100
-	fromBytes    = 1.0 / (1 << 20)
-)
+// alias is another tool's name for a column, and nvidia-smi's.
+type alias struct{ theirs, ours string }
 
-var dcgmiColumns = [...]dcgmiColumn{
-	{"gputl", smi.Utilization, 1}, {"mcutl", smi.MemoryUtilization, 1},
-	{"ecutl", smi.Encoder, 1}, {"dcutl", smi.Decoder, 1},
-	{"fbusd", smi.MemoryUsed, 1}, {"fbfre", smi.MemoryFree, 1}, {"fbttl", smi.MemoryTotal, 1},
-	{"power", smi.Power, 1}, {"pmlmt", smi.PowerLimit, 1}, {"eplmt", smi.PowerLimit, 1},
-	{"tmptr", smi.Temperature, 1}, {"mmtmp", smi.MemoryTemperature, 1},
-	{"smclk", smi.SMClock, 1}, {"smmax", smi.MaxSMClock, 1}, {"dvcctr", smi.ClockReasons, 1},
-	{"gract", smi.Engine, fromFraction}, {"smact", smi.SMActive, fromFraction}, {"smocc", smi.Occupancy, fromFraction},
-	{"tenso", smi.Tensor, fromFraction}, {"drama", smi.DRAM, fromFraction},
-	{"fp64a", smi.FP64, fromFraction}, {"fp32a", smi.FP32, fromFraction}, {"fp16a", smi.FP16, fromFraction},
-	{"pcitx", smi.PCIeTX, fromBytes}, {"pcirx", smi.PCIeRX, fromBytes},
-	{"nvltx", smi.NVLinkTX, fromBytes}, {"nvlrx", smi.NVLinkRX, fromBytes},
+// ourName returns "" for a column that is not read.
+func ourName(aliases []alias, theirs string) string {
+	for _, a := range aliases {
+		if strings.EqualFold(a.theirs, theirs) {
+			return a.ours
+		}
+	}
+	return ""
 }
 
 // dcgmiTable is the columns that follow "Entity" in a header.
 type dcgmiTable struct {
-	columns []dcgmiColumn // the zero value for one that holds no reading
-	middles []int         // of their names, counted from the start of "Entity"
+	names   []string
+	middles []int // of their titles, counted from the start of "Entity"
 }
 
 // dcgmiForm reads dcgmi dmon. A row starts with an entity such as "GPU 0", and has no time.
 func dcgmiForm(h header) (*layout, error) {
-	if h.cells[0] != "entity" || h.separator != ' ' {
+	if !strings.EqualFold(h.cells[0], "Entity") || h.separator != ' ' {
 		return nil, nil
 	}
-	words, middles := wordsAndMiddles(strings.ToLower(strings.TrimLeft(h.text, "# ")))
-	table := dcgmiTable{middles: middles[1:]}
-	names := []string{"index", "mig.instance"}
-	for _, word := range words[1:] {
-		column, name := dcgmiColumnNamed(word)
-		table.columns = append(table.columns, column)
-		names = append(names, name)
+	var table dcgmiTable
+	text := strings.TrimLeft(h.text, "# ")
+	end := len("Entity")
+	for _, title := range h.cells[1:] {
+		end += strings.Index(text[end:], title) + len(title)
+		table.middles = append(table.middles, end-len(title)/2)
+		table.names = append(table.names, ourName(dcgmiColumns[:], title))
 	}
-	l := newLayout(names, ' ')
+	l := newLayout(slices.Concat([]string{"index", "mig.instance"}, table.names), ' ')
 	if !l.hasReading() {
 		if !strings.HasPrefix(h.text, "#") {
 			return nil, nil // a sentence
 		}
 		return nil, &refusal{"this dcgmi dmon log has no column for utilisation, memory, power or counters", recordHint}
 	}
-	l.setReshape(table.reshape)
+	if next := h.nextText(); strings.HasPrefix(strings.ToUpper(next), "ID") {
+		l.units = next
+	}
+	// A script may have put a time before the rows, and not before their header.
+	for text := range h.texts(nearbyLines) {
+		if stamp, _, isRow := strings.Cut(text, "GPU"); isRow {
+			if isStamp(stamp) {
+				l.stamp = shapeOf(stamp)
+			}
+			break
+		}
+	}
+	l.cut = table.cut
 	l.own = true
 	l.warmsUp = true
-	if stamp := stampOfRows(h); stamp != "" {
-		return l.behind(stamp), nil
-	}
 	return l, nil
 }
 
-// dcgmiColumnNamed also returns nvidia-smi's name for the column, or "".
-func dcgmiColumnNamed(word string) (dcgmiColumn, string) {
-	for _, column := range dcgmiColumns {
-		if column.name == word {
-			return column, column.field.Column()
-		}
-	}
-	if word == "dvnam" {
-		return dcgmiColumn{}, "name"
-	}
-	return dcgmiColumn{}, ""
-}
-
-// stampOfRows finds a time that a script has put before the rows, but not before their header.
-func stampOfRows(h header) stampShape {
-	const nearby = 8 // lines
-	for text := range firstOf(h.following, nearby) {
-		if stamp, _, found := strings.Cut(text, "GPU"); found {
-			return shapeOf(stamp)
-		}
-	}
-	return ""
-}
-
-// reshape passes over entities that are not cards or their MIG instances, such as switches. Nothing
-// in a row says which card an instance is part of, so it gets no index.
-func (t dcgmiTable) reshape(text string) [][]string {
-	words, middles := wordsAndMiddles(text)
-	if len(words) < 3 || leadingDigits(words[1]) != len(words[1]) {
-		return nil
-	}
-	var index, instance string
-	switch words[0] {
+// cut passes over entities that are not cards or their MIG instances, such as switches. Nothing in
+// a row says which card an instance is part of, so it gets no index.
+func (t dcgmiTable) cut(cells [][]byte, text []byte) [][]byte {
+	text = text[skipSpaces(text, 0):]
+	entity := text[:wordEnd(text, 0)]
+	start := skipSpaces(text, len(entity))
+	at := wordEnd(text, start)
+	switch id := text[start:at]; string(entity) {
 	case "GPU":
-		index = words[1]
+		cells = append(cells, id, nil)
 	case "GPU-I":
-		instance = words[1]
+		cells = append(cells, nil, id)
 	case "GPU-CI":
-		instance = "c" + words[1]
+		cells = append(cells, nil, append([]byte{'c'}, id...))
 	default:
-		return nil
+		return cells
 	}
-	values := t.align(joinName(text, words[2:], middles[2:]))
-	if 2*count(values, looksLikeValue) < count(values, func(cell string) bool { return cell != "" }) {
-		return nil // the job's own "GPU 0 has 80 GB"
+	for start, end := nextValue(text, at); start < end; start, end = nextValue(text, end) {
+		cells = append(cells, text[start:end])
 	}
-	row := []string{index, instance}
-	for i, cell := range values {
-		column := t.columns[i]
-		if instance != "" && (column.field == smi.Power || column.field == smi.PowerLimit) {
-			cell = "N/A" // it repeats the whole card's
+	if len(cells) != 2+len(t.names) {
+		cells = t.align(cells[:2], text, at)
+	}
+	for i, value := range cells[2:] {
+		isOverlong := bytes.HasSuffix(value, []byte("..."))
+		repeatsCard := cells[1] != nil && strings.HasPrefix(t.names[i], "power.")
+		if isOverlong || repeatsCard {
+			cells[2+i] = []byte("N/A")
 		}
-		row = append(row, dcgmiValue(cell, column.scale))
-	}
-	return [][]string{row}
-}
-
-func dcgmiValue(cell string, scale float64) string {
-	if strings.HasSuffix(cell, "...") {
-		return "N/A" // it was too long for its column
-	}
-	value, err := strconv.ParseFloat(cell, 64)
-	if err != nil || scale == 1 || scale == 0 {
-		return cell
-	}
-	return strconv.FormatFloat(value*scale, 'f', 4, 64)
-}
-
-// align gives each column its cell. A missing value leaves a blank, so where the cells are not as
-// many as the columns, each goes under the nearest name.
-func (t dcgmiTable) align(words []string, middles []int) []string {
-	if len(words) == len(t.middles) {
-		return words
-	}
-	cells := make([]string, len(t.middles))
-	column := 0
-	for i, word := range words {
-		for column+1 < len(cells) && 2*middles[i] > t.middles[column]+t.middles[column+1] {
-			column++
-		}
-		cells[column] = strings.TrimSpace(cells[column] + " " + word)
 	}
 	return cells
 }
 
-// wordsAndMiddles returns the words of a line, and the position of the middle of each.
-func wordsAndMiddles(text string) (words []string, middles []int) {
-	words = strings.Fields(text)
-	at := 0
-	for _, word := range words {
-		at += strings.Index(text[at:], word)
-		middles = append(middles, at+len(word)/2)
-		at += len(word)
+// nextValue finds the next word. One that starts with a letter, as a card's name does, goes on
+// over single spaces.
+func nextValue(text []byte, at int) (start, end int) {
+	start = skipSpaces(text, at)
+	end = wordEnd(text, start)
+	isName := start < end && isLetter(text[start]) && string(text[start:end]) != "N/A"
+	for isName && end+1 < len(text) && text[end+1] != ' ' {
+		end = wordEnd(text, end+1)
 	}
-	return words, middles
+	return start, end
 }
 
-// joinName makes one cell of a card's name: a word that is no value, and those that follow it after
-// single spaces.
-func joinName(text string, words []string, middles []int) ([]string, []int) {
-	for i := 0; i+1 < len(words); {
-		if !isLetter(words[i][0]) || looksLikeValue(words[i]) || !strings.Contains(text, words[i]+" "+words[i+1]) {
-			i++
-			continue
+// align appends a cell for each column. A missing value leaves a blank, so each goes under the nearest title.
+func (t dcgmiTable) align(cells [][]byte, text []byte, at int) [][]byte {
+	values := make([][]byte, len(t.middles))
+	column := 0
+	for start, end := nextValue(text, at); start < end; start, end = nextValue(text, end) {
+		for column+1 < len(values) && start+end > t.middles[column]+t.middles[column+1] {
+			column++
 		}
-		words[i] += " " + words[i+1]
-		words = slices.Delete(words, i+1, i+2)
-		middles = slices.Delete(middles, i+1, i+2)
+		values[column] = text[start:end]
 	}
-	return words, middles
+	return append(cells, values...)
 }

@@ -3,6 +3,8 @@ package smilog
 import (
 	"slices"
 	"strings"
+
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // dmonForm reads nvidia-smi dmon, spaced or as CSV.
@@ -10,17 +12,14 @@ func dmonForm(h header) (*layout, error) {
 	if !isDmonHeader(h.cells) {
 		return nil, nil
 	}
-	l := &layout{separator: h.separator, isDmon: true}
-	l.setNames(h.cells)
+	l := layoutFor(smi.NewDmonDecoder(h.cells), h.cells, h.separator)
 	if !l.hasReading() {
 		return nil, &refusal{"this dmon log has no column for utilisation, memory, power or clocks", recordHint}
 	}
-	l.direct = h.separator == ',' || h.separator == ' '
-	for text := range firstOf(h.following, 1) {
-		if isComment(text) && strings.Contains(text, "Idx") {
-			l.units = text
-		}
+	if next := h.nextText(); strings.HasPrefix(next, "#") && strings.Contains(next, "Idx") {
+		l.units = next
 	}
+	l.direct = h.separator == ',' || h.separator == ' '
 	l.own = true
 	l.warmsUp = true
 	return l, nil

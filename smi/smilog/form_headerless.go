@@ -6,6 +6,17 @@ import (
 	"strings"
 )
 
+// rowAsHeader lets the forms below look at a row, which is also the first of the lines that follow.
+func rowAsHeader(row line, following iter.Seq[line]) header {
+	separator := rowSeparator(row.text)
+	withRow := func(yield func(line) bool) {
+		if yield(row) {
+			following(yield)
+		}
+	}
+	return header{cells: filledCells(row.text, separator), separator: separator, following: withRow}
+}
+
 // fieldsForm reads a row as the columns that --fields names.
 func fieldsForm(fields []string) form {
 	return func(row header) (*layout, error) {
@@ -23,10 +34,10 @@ func bestKnownForm(row header) (*layout, error) {
 		return nil, nil
 	}
 	rows := row.rows(sampleLines)
-	second, third := profileOf(column(rows, 1)), profileOf(column(rows, 2))
+	second, third := profileOf(cellsAt(rows, 1)), profileOf(cellsAt(rows, 2))
 	names := []string{"timestamp", "memory.used", "memory.free", "utilization.gpu"}
 	if isTotalOf(second, third) {
-		return nil, refuseUnnamedColumns(rows, "", "its second column stands still, so it is not used memory")
+		return nil, refuseUnnamedColumns(rows, "its second column stands still, so it is not used memory")
 	}
 	if isTotalOf(third, second) {
 		names[2] = "memory.total"
@@ -44,18 +55,11 @@ func isBestKnown(cells []string) bool {
 	if len(cells) != 4 || !hasUnit(cells[1], "MiB") || !hasUnit(cells[2], "MiB") {
 		return false
 	}
-	_, isTime := new(timeParser).parse(plainTime(cells[0]))
-	return isTime && (hasUnit(cells[3], "%") || isBlank(cells[3]))
+	return isStamp(cells[0]) && (hasUnit(cells[3], "%") || isBlank(cells[3]))
 }
 
 func isTotalOf(total, used profile) bool {
 	const enoughRows, enoughMovement = 10, 256 // MiB
 	standsStill := total.count >= enoughRows && total.min == total.max
 	return standsStill && total.max >= used.max && used.max-used.min >= enoughMovement
-}
-
-// rowAsHeader lets the forms above look at a row, which is also the first of the lines that follow.
-func rowAsHeader(text string, following iter.Seq[string]) header {
-	separator := rowSeparator(text)
-	return header{cells: filledCells(text, separator), separator: separator, following: startingWith(text, following)}
 }

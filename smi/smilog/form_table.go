@@ -1,234 +1,161 @@
 package smilog
 
 import (
-	"iter"
+	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// tableTop starts the first line of a table that has words.
-const tableTop = "| NVIDIA-SMI "
-
-// tableChoice says whether nvidia-smi's default tables are the log, or something that a job script
+// tables says whether nvidia-smi's default tables are the log, or something that a job script
 // printed beside it.
-type tableChoice uint8
+type tables struct {
+	layout     *layout // nil unless they are the log
+	areIgnored bool
+	nameCards  bool // someone may have kept only the lines with readings
+}
 
-const (
-	tablesUndecided tableChoice = iota
-	tablesOnly
-	tablesIgnored
-)
-
-// tableState gathers a row from the several lines that the table gives a card.
+// tableState has what the earlier lines of a table said about the readings to come.
 type tableState struct {
-	date    string // the last date line
-	dated   bool   // a table has taken that line for its time
-	card    string // index, name and bus id, from the first of the card's lines
-	foreign bool   // the current table is nvitop's, which looks much the same
+	nextDate string // a date line that no table has taken yet
+	date     string
+	card     smi.Identity
+	foreign  bool // the current table is nvitop's, which looks much the same
 }
 
-func (t *tableState) setDate(date string) {
-	t.date = plainTime(date)
-	t.dated = false
+// isTableTop does without the bar that starts the line, which a logger's prefix may have taken.
+func isTableTop(text string) bool {
+	return strings.HasSuffix(text, "|") && strings.Contains(text, "NVIDIA-SMI ")
 }
 
-// read returns a row of the table's layout if the line completes one. Named is false if the line
-// with the card's name is missing.
-func (t *tableState) read(text string) (row string, named bool) {
-	switch {
-	case strings.HasPrefix(text, "| NVITOP "):
-		t.foreign = true
-	case strings.HasPrefix(text, tableTop):
-		if t.dated {
-			t.date = ""
-		}
-		*t = tableState{date: t.date, dated: true}
-	}
-	if card, ok := tableCard(text); ok {
-		t.card = card
-		return "", false
-	}
-	readings, ok := tableReadings(text)
-	if !ok || t.foreign {
-		return "", false
-	}
-	card := t.card
-	t.card = ""
-	if card == "" {
-		return t.date + ",,,," + readings, false
-	}
-	return t.date + "," + card + "," + readings, true
-}
-
-// readTable reports whether the line was a card's readings in a table, or needs no further look.
-func (p *parser) readTable(s *stream, text string) bool {
-	if !strings.Contains(text, "|") {
-		return false
-	}
-	stamp, text := cutTableStamp(text)
-	if strings.HasPrefix(text, tableTop) {
+// readTable reports whether the line is one that counts in a table.
+func (p *parser) readTable(s *stream, l line) bool {
+	t := &s.table
+	if isTableTop(l.text) {
+		*t = tableState{date: t.nextDate}
 		s.boundary = dateLine
-		if stamp != "" {
-			s.table.setDate(stamp)
+		if before, _, _ := strings.Cut(l.text, "NVIDIA-SMI "); l.stamp != "" || isStamp(before) {
+			t.date = l.stamp + before
 		}
+		return true
 	}
-	row, named := s.table.read(text)
-	if row == "" {
-		return stamp != ""
+	t.foreign = t.foreign || strings.HasPrefix(l.text, "| NVITOP ")
+	if card, ok := tableCard(l.text); ok {
+		t.card = card
+		p.tables.nameCards = true
+		return true
 	}
-	if p.tables == tablesUndecided {
-		p.chooseTables(named)
+	if t.foreign || cutTableRow(nil, []byte(l.text)) == nil {
+		return !t.foreign && strings.Contains(l.text, " Memory-Usage |") // which is no script's header
+	}
+	if p.tables.layout == nil && !p.tables.areIgnored {
+		p.chooseTables(t.date)
 	}
 	switch {
-	case p.tables == tablesIgnored:
+	case p.tables.areIgnored:
 		p.note(&p.notes.tableRows)
-	case !named && p.tableLayout.identifies:
+	case !t.card.Index.Known && p.tables.layout.identifies:
 		p.note(&p.notes.cut)
 	default:
-		if s.layout != p.tableLayout {
-			p.use(s, p.tableLayout)
-		}
-		if !strings.HasPrefix(text, "|") {
-			p.note(&p.notes.glued)
-		}
-		p.pendingOf = s
-		p.pending = [][]byte{[]byte(row)}
+		p.takeTableRow(s, l.text)
 	}
+	t.card = smi.Identity{}
 	return true
 }
 
-// cutTableStamp returns the time before a line of a table, or else "" and the whole line.
-func cutTableStamp(text string) (time, rest string) {
-	if !strings.HasSuffix(text, "|") {
-		return "", text
+func (p *parser) takeTableRow(s *stream, text string) {
+	if s.layout != p.tables.layout {
+		p.use(s, p.tables.layout)
 	}
-	stamp := leadingStamp(text)
-	rest = text[len(stamp):]
-	if !strings.HasPrefix(rest, "|") { // the stamp has taken the table's bar for a mark of its own
-		stamp = strings.TrimRight(stamp, "| ")
-		rest = strings.TrimLeft(text[len(stamp):], " ")
+	if !p.takeRow(s, line{stamp: s.table.date, text: text}) {
+		p.note(&p.notes.skipped)
+		return
 	}
-	if !strings.HasPrefix(rest, "|") {
-		return "", text
+	p.pending[0].Identity = s.table.card
+	if before, _ := tableBoxes([]byte(text)); len(before) > 0 && !isStamp(string(before)) {
+		p.note(&p.notes.glued)
 	}
-	return timeOfStamp(stamp), rest
 }
 
-func (p *parser) chooseTables(named bool) {
-	p.tables = tablesIgnored
-	if p.rows > 0 {
+// chooseTables reads the lines ahead as a log of their own, to see whether they have more rows than
+// their tables do.
+func (p *parser) chooseTables(date string) {
+	const manyRows = 20 // fewer rows without a header may be a few numbers that the job printed
+	p.tables.areIgnored = true
+	if p.rows > 0 || p.latest != nil {
 		return
 	}
-	isLog, namesCards := surveyTables(p.linesAhead())
-	if !isLog {
+	var window bytes.Buffer
+	for text := range p.lines.Ahead() {
+		window.Write(text)
+		window.WriteByte('\n')
+	}
+	other := newParser(&window, nil)
+	other.tables.areIgnored = true
+	rows := 0
+	for other.next() {
+		rows++
+	}
+	if unread := count(other.notes.unread, hasTimestamp); unread >= manyRows {
+		rows += unread
+	}
+	if rows > other.notes.tableRows.count {
 		return
 	}
-	l := newLayout([]string{
-		"timestamp", "index", "name", "pci.bus_id", "temperature.gpu", "power.draw", "power.limit",
-		"memory.used", "memory.total", "utilization.gpu",
-	}, ',')
+	l := newLayout([]string{"temperature.gpu", "power.draw", "power.limit", "memory.used", "memory.total", "utilization.gpu"}, ' ')
+	l.cut = cutTableRow
+	l.times = timeFormOf([]string{string(timeOfStamp([]byte(date)))}, 0)
 	l.own = true
 	l.isTable = true
-	l.direct = false
-	l.identifies = named || namesCards // someone may have kept only the lines with readings
-	p.tables = tablesOnly
-	p.tableLayout = l
+	l.identifies = p.tables.nameCards || other.tables.nameCards
+	p.tables = tables{layout: l}
 }
 
-// surveyTables reports whether the lines have more rows of tables than of another log.
-func surveyTables(ahead iter.Seq[string]) (isLog, namesCards bool) {
-	const manyRows = 20 // fewer rows without a header may be a few numbers that the job printed
-	var others []string
-	tableRows := 0
-	for text := range ahead {
-		_, text = cutLabel(text)
-		_, text = cutTableStamp(text)
-		_, isCard := tableCard(text)
-		_, isReadings := tableReadings(text)
-		switch {
-		case isCard:
-			namesCards = true
-		case isReadings:
-			tableRows++
-		case text != "" && text[0] != '|':
-			others = append(others, text)
-		}
+// tableBoxes returns the words in the three boxes of a line about a card, and what stands before them.
+func tableBoxes(text []byte) (before []byte, boxes [3][][]byte) {
+	rest, ok := bytes.CutSuffix(text, []byte("|"))
+	if !ok || bytes.Count(rest, []byte("|")) < 2 {
+		return nil, boxes
 	}
-	stamped := count(others, func(text string) bool { return hasTimestamp(text) && looksLikeData(text) })
-	hasOtherLog := stamped >= manyRows && stamped > tableRows || countRowsUnderHeaders(others) > tableRows
-	return !hasOtherLog, namesCards
-}
-
-func countRowsUnderHeaders(lines []string) int {
-	var current *layout
-	var decoder *smi.RowDecoder
-	var sample smi.Sample
-	tried := map[string]bool{}
-	rows := 0
-	for i, text := range lines {
-		if current != nil && current.decodes(decoder, text, &sample) {
-			rows++
-			continue
-		}
-		h, ok := splitHeader(cutHeaderStamp(text), slices.Values(lines[i+1:]))
-		if !ok || tried[h.text] || processList(h) != nil {
-			continue
-		}
-		tried[h.text] = true
-		if l, _ := detect(h, slices.Concat(ownForms(), otherForms())); l != nil {
-			current = l
-			decoder = l.NewDecoder()
-		}
-	}
-	return rows
-}
-
-// tableBoxes returns the words in each of the three boxes of a line about a card.
-func tableBoxes(text string) (boxes [3][]string, ok bool) {
-	if strings.Count(text, "|") != 4 {
-		return boxes, false
-	}
-	parts := strings.Split(strings.ReplaceAll(text, ",", " "), "|")
 	for i := range boxes {
-		boxes[i] = strings.Fields(parts[i+1])
+		bar := bytes.LastIndexByte(rest, '|')
+		boxes[2-i] = bytes.Fields(rest[bar+1:])
+		rest = rest[:max(bar, 0)]
 	}
-	return boxes, true
+	return rest, boxes
 }
 
 // tableCard reads: 0  NVIDIA L40S  On | 00000000:4A:00.0 Off | 0
-func tableCard(text string) (string, bool) {
-	boxes, ok := tableBoxes(text)
+func tableCard(text string) (smi.Identity, bool) {
+	_, boxes := tableBoxes([]byte(text))
 	words, bus := boxes[0], boxes[1]
-	if !ok || len(words) < 2 || len(bus) == 0 {
-		return "", false
+	if len(words) < 2 || len(bus) == 0 || bytes.Count(bus[0], []byte(":")) != 2 {
+		return smi.Identity{}, false
 	}
-	index, name := words[0], words[1:]
-	if leadingDigits(index) != len(index) || strings.Count(bus[0], ":") != 2 {
-		return "", false
-	}
-	if slices.Contains([]string{"On", "Off", "N/A", "WDDM", "TCC", "MCDM"}, name[len(name)-1]) {
+	index, name := optionalInt(string(words[0])), words[1:]
+	if slices.Contains([]string{"On", "Off", "N/A", "WDDM", "TCC", "MCDM"}, string(name[len(name)-1])) {
 		name = name[:len(name)-1]
 	}
-	return index + "," + strings.Join(name, " ") + "," + bus[0], true
+	return smi.Identity{Index: index, Name: string(bytes.Join(name, []byte(" "))), BusID: string(bus[0])}, index.Known
 }
 
-// tableReadings reads: N/A  27C  P8  32W / 350W | 0MiB / 46068MiB | 0%  Default
-func tableReadings(text string) (string, bool) {
-	boxes, ok := tableBoxes(text)
+// cutTableRow cuts: N/A  27C  P8  32W / 350W | 0MiB / 46068MiB | 0%  Default
+func cutTableRow(cells [][]byte, text []byte) [][]byte {
+	_, boxes := tableBoxes(text)
 	state, memory, busy := boxes[0], boxes[1], boxes[2]
-	if !ok || len(state) < 6 || len(busy) == 0 || state[len(state)-2] != "/" {
-		return "", false
+	if len(state) < 6 || len(busy) == 0 || string(state[len(state)-2]) != "/" {
+		return cells
 	}
-	used, total := "N/A", "N/A" // "Not Supported", on cards that share the host's memory
-	if len(memory) == 3 && memory[1] == "/" {
+	unknown := []byte("N/A")
+	used, total := unknown, unknown // "Not Supported", on cards that share the host's memory
+	if len(memory) == 3 && string(memory[1]) == "/" {
 		used, total = memory[0], memory[2]
 	}
-	utilization := "N/A"
-	if strings.HasSuffix(busy[0], "%") {
+	utilization := unknown
+	if bytes.HasSuffix(busy[0], []byte("%")) {
 		utilization = busy[0]
 	}
 	temperature, power, limit := state[1], state[len(state)-3], state[len(state)-1]
-	return strings.Join([]string{temperature, power, limit, used, total, utilization}, ","), true
+	return append(cells, temperature, power, limit, used, total, utilization)
 }

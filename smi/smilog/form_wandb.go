@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -13,38 +12,27 @@ import (
 
 // wandbColumn matches "my-run - system/gpu.0.gpu" of a chart's export, and "system.gpu.0.gpu" of
 // the API's. The gpu.process twins repeat the same readings for the cards that the run used. Where
-// several nodes share a run, all but the first add "/l:" and their label.
+// several nodes share a run, they add "/l:" and their label.
 var wandbColumn = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(?:(.*) - )?system[/.]gpu\.(?:process\.)?(\d{1,3})\.(\w+)(?:/l:(.+))?$`)
+	return regexp.MustCompile(`(?i)^(?:(.*) - )?system[/.]gpu\.(process\.)?(\d{1,3})\.(\w+)(?:/l:(.+))?$`)
 })
 
-// wandbMetrics leaves out the __MIN and __MAX bands of a chart, and memoryAllocated and
-// powerPercent, which are shares of an unknown whole. Unit is given where it is not the field's.
-var wandbMetrics = [...]struct {
-	name  string
-	field smi.Field
-	unit  string
-}{
-	{"gpu", smi.Utilization, ""}, {"memory", smi.MemoryUtilization, ""}, {"memoryAllocatedBytes", smi.MemoryUsed, " [B]"},
-	{"powerWatts", smi.Power, ""}, {"enforcedPowerLimitWatts", smi.PowerLimit, ""},
-	{"temp", smi.Temperature, ""}, {"smClock", smi.SMClock, ""},
-	{"smActive", smi.SMActive, ""}, {"smOccupancy", smi.Occupancy, ""}, {"dramActive", smi.DRAM, ""},
-	{"pipeTensorActive", smi.Tensor, ""}, {"pipeFp64Active", smi.FP64, ""},
-	{"pipeFp32Active", smi.FP32, ""}, {"pipeFp16Active", smi.FP16, ""},
-}
-
-// wandbMetric returns nvidia-smi's name for a metric, or "".
-func wandbMetric(name string) string {
-	for _, metric := range wandbMetrics {
-		if strings.EqualFold(metric.name, name) {
-			return metric.field.Column() + metric.unit
-		}
-	}
-	return ""
+// wandbMetrics leaves out memoryAllocated and powerPercent, which are shares of an unknown whole.
+var wandbMetrics = [...]alias{
+	{"gpu", "utilization.gpu"}, {"memory", "utilization.memory"}, {"memoryAllocatedBytes", "memory.used [B]"},
+	{"memoryUsed", "memory.used"}, {"memoryFree", "memory.free"}, {"memoryTotal", "memory.total"},
+	{"powerWatts", "power.draw"}, {"enforcedPowerLimitWatts", "power.limit"},
+	{"temp", "temperature.gpu"}, {"smClock", "clocks.sm"},
+	{"smActive", "gpm.smutil"}, {"smOccupancy", "gpm.smocc"}, {"dramActive", "gpm.dram"},
+	{"pipeTensorActive", "gpm.mmaact"}, {"pipeFp64Active", "gpm.fp64"},
+	{"pipeFp32Active", "gpm.fp32"}, {"pipeFp16Active", "gpm.fp16"},
 }
 
 // wandbTimes are the columns that give the time, the best first.
 var wandbTimes = [...]string{"_timestamp", "wall time", "relative time (wall)", "relative time (process)", "_runtime"}
+
+// twinMark sets the title of a gpu.process column apart from that of the card's own.
+const twinMark = "process."
 
 // wandbForm reads the system metrics of Weights & Biases.
 func wandbForm(h header) (*layout, error) {
@@ -62,8 +50,11 @@ func wandbForm(h header) (*layout, error) {
 		}
 	}
 	var remarks []string
+	if markRatios(columns, h.rows(sampleLines)) {
+		remarks = append(remarks, "the counters of the Weights & Biases export stay between 0 and 1, as DCGM's do: read as fractions of 1")
+	}
 	if at := wandbTimeColumn(h.cells); at >= 0 {
-		columns[at].name = "timestamp"
+		columns[at].title = "timestamp"
 	} else {
 		remarks = append(remarks, "the Weights & Biases export has no time column that is known, so there are no durations; "+
 			"export it with Relative Time on the x axis")
@@ -71,16 +62,22 @@ func wandbForm(h header) (*layout, error) {
 	if len(runs) > 1 {
 		remarks = append(remarks, fmt.Sprintf("the export holds %d Weights & Biases runs, which are read as different hosts; "+
 			"unless they are the nodes of one job, export one run at a time", len(runs)))
-	} else {
-		for _, c := range columns {
-			if c.card != nil {
-				c.card.host = strings.TrimPrefix(strings.TrimPrefix(c.card.host, runs[0]), "/")
-			}
+	}
+	w := narrow(columns)
+	for i := range w.cards {
+		card := &w.cards[i]
+		findTwins(card, columns)
+		if len(runs) == 1 {
+			card.id.Host = strings.TrimPrefix(strings.TrimPrefix(card.id.Host, runs[0]), "/")
 		}
 	}
-	h = narrow(h, columns)
-	l := newLayout(h.cells, h.separator)
-	l.setReshape(h.reshape)
+	var names []string
+	for _, title := range w.titles {
+		names = append(names, strings.TrimPrefix(title, twinMark))
+	}
+	l := newLayout(names, h.separator)
+	w.widen(l)
+	l.fields = append(l.fields, smi.JobMemory)
 	l.remarks = remarks
 	return l, nil
 }
@@ -104,8 +101,8 @@ func wandbColumns(cells []string) (columns []wideColumn, runs []string, unread s
 		if match == nil {
 			continue
 		}
-		run, name, node := match[1], wandbMetric(match[3]), match[4]
-		if name == "" || strings.Contains(node, "__M") {
+		run, twin, index, name, node := match[1], match[2], match[3], ourName(wandbMetrics[:], match[4]), match[5]
+		if name == "" || strings.Contains(node, "__M") { // the __MIN and __MAX bands of a chart
 			unread, _, _ = strings.Cut(cell, "__M")
 			continue
 		}
@@ -113,15 +110,47 @@ func wandbColumns(cells []string) (columns []wideColumn, runs []string, unread s
 		if uses[cell] > 1 { // runs need not have different names
 			run = strings.TrimSpace(fmt.Sprintf("%s (%d)", run, uses[cell]))
 		}
-		host := run
+		card := smi.Identity{Host: run, Index: optionalInt(index)}
 		if node != "" {
-			host += "/" + node
+			card.Host += "/" + node
 		}
-		index, _ := strconv.Atoi(match[2])
-		columns[i] = wideColumn{name: name, card: &wideCard{host: host, index: index}}
+		columns[i] = wideColumn{title: strings.ToLower(twin) + name, card: &card}
 		if !slices.Contains(runs, run) {
 			runs = append(runs, run)
 		}
 	}
 	return columns, runs, unread
+}
+
+// findTwins notes the gpu.process columns of a card. A node that has none says nothing of the job.
+func findTwins(card *wideCard, columns []wideColumn) {
+	for i, c := range columns {
+		if !strings.HasPrefix(c.title, twinMark) || c.card.Host != card.id.Host {
+			continue
+		}
+		card.tellsJob = true
+		if *c.card == card.id {
+			card.job = append(card.job, i)
+		}
+	}
+}
+
+// markRatios gives the counters that run from 0 to 1 that unit, and reports whether there are any.
+// W&B's own collector, which gives memory in bytes, has percentages. From DCGM's exporter it passes
+// ratios on under the same names.
+func markRatios(columns []wideColumn, rows [][]string) (found bool) {
+	isCounter := func(c wideColumn) bool { return strings.Contains(c.title, "gpm.") }
+	inPercent := map[string]bool{} // by node
+	for i, c := range columns {
+		if strings.HasSuffix(c.title, "[B]") || isCounter(c) && profileOf(cellsAt(rows, i)).max > 1 {
+			inPercent[c.card.Host] = true
+		}
+	}
+	for i, c := range columns {
+		if isCounter(c) && !inPercent[c.card.Host] {
+			columns[i].title += " [ratio]"
+			found = true
+		}
+	}
+	return found
 }

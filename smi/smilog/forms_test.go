@@ -36,7 +36,7 @@ func TestCasesThatWereOnceMisread(t *testing.T) {
 		{"wide-with-host-memory.csv", 2, 16, "#0 +0 used=30000 util=90\n#1 +0 used=2000 util=10\n", "own column names"},
 		{"tracker-export.csv", 1, 8, "#0 +0 util=80\n#0 +15 util=80\n", ""},
 		{"memory-util-is-capacity.csv", 1, 10, "#0 +0 used=36000 total=40000 util=95\n", "share of memory in use"},
-		{"power-in-milliwatts.csv", 1, 6, "#0 +0\n", "no card draws 7,000 W"},
+		{"power-in-milliwatts.csv", 1, 6, "#0 +0\n", "no card draws 7050 W"},
 		{"instant-power.csv", 1, 6, "#0 +0 util=90 power=300\n", ""},
 	} {
 		got := read(formFile(t, "../cases/"+tt.file))
@@ -56,14 +56,13 @@ func TestLabels(t *testing.T) {
 		"%3d: ":                               {Rank: smi.Some(1)},
 		"[1,%d]<stdout>:":                     {Rank: smi.Some(1)},
 		"[prterun-node7-4242@1,%d]<stdout>: ": {Rank: smi.Some(1)},
-		"Mon Mar  2 10:00:00 2026[1,%d]<stdout>:": {Rank: smi.Some(1)},
-		"[%d]<stdout>:":                   {Rank: smi.Some(1)},
-		"[%d] ":                           {Rank: smi.Some(1)},
-		"[rank%d]:":                       {Rank: smi.Some(1)},
-		"10.0.0.%d: ":                     {Identity: smi.Identity{Host: "10.0.0.1"}},
-		"(Worker pid=12%d, ip=10.0.0.7) ": {Identity: smi.Identity{Host: "Worker pid=121, ip=10.0.0.7"}},
-		"[pod/train-%d/main] ":            {Identity: smi.Identity{Host: "train-1"}},
-		"node0%d: ":                       {Identity: smi.Identity{Host: "node01"}},
+		"[%d]<stdout>:":                       {Rank: smi.Some(1)},
+		"[%d] ":                               {Rank: smi.Some(1)},
+		"[rank%d]:":                           {Rank: smi.Some(1)},
+		"10.0.0.%d: ":                         {Identity: smi.Identity{Host: "10.0.0.1"}},
+		"(Worker pid=12%d, ip=10.0.0.7) ":     {Identity: smi.Identity{Host: "Worker pid=121, ip=10.0.0.7"}},
+		"[pod/train-%d/main] ":                {Identity: smi.Identity{Host: "train-1"}},
+		"node0%d: ":                           {Identity: smi.Identity{Host: "node01"}},
 	} {
 		line := func(n int, text string) string { return fmt.Sprintf(format, n) + text + "\n" }
 		rows := line(0, fmt.Sprintf(row, 90)) + line(1, fmt.Sprintf(row, 10)) + line(0, fmt.Sprintf(row, 80))
@@ -118,7 +117,7 @@ func TestOtherToolsAsTheyArrive(t *testing.T) {
 		{"dcgmi and a job", "#Entity  GPUTL  POWER\nGPU 0    5      70\nGPU 0 has 80 GB free\n", "#0 util=5 power=70", ""},
 		{"the W&B API", ",system.cpu,system.gpu.0.gpu,system.gpu.process.0.gpu,system.gpu.0.memoryAllocatedBytes,_runtime,_wandb\n" +
 			"0,9,50,50,2147483648,10,True\n1,9,,,,12,True\n2,9,,60,1073741824.0,20,True\n",
-			"#0 +0 used=2048 util=50\n#0 +10 used=1024 util=60", ""},
+			"#0 +0 used=2048 util=50 job=2048\n#0 +10 used=1024 util=60 job=1024", ""},
 		{"W&B's counters", "_timestamp,system.gpu.0.smActive\n1741942800.5,55.5\n", "#0 +0 smutil=55.5", ""},
 		{"two W&B runs", "Relative Time (Wall),a - system/gpu.0.gpu,b - system/gpu.0.gpu\n1,50,\n2,,60\n", "#0 +0 util=50\n#1 +1 util=60", "2 Weights & Biases runs"},
 		{"W&B by step", "Step,a - system/gpu.0.gpu\n1,50\n", "#0 util=50", "no time column"},

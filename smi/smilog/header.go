@@ -8,20 +8,33 @@ import (
 
 const maxHeaders = 256 // different ones in a log
 
+// headerText is a line that may be a header, apart from a stamp before it.
+type headerText struct {
+	stamp shape
+	text  string
+}
+
 // readHeader reports whether the line is a header, and follows it if it is one to follow.
-func (p *parser) readHeader(s *stream, text string) bool {
-	line := cutHeaderStamp(text)
+func (p *parser) readHeader(s *stream, l line) bool {
+	if !isOnTopic(l.text) {
+		return false // most of a job's output ends here
+	}
+	stamp := leadingStamp(l.text)
+	before, text := gluedHeader(l.text)
 	// What stands before a header is the start of a row, unless it is a stamp of another form.
-	if before, header := gluedHeader(text); before != "" && (header != line.text || hasTimestamp(before)) {
-		line = headerText{text: header}
+	if before != "" && (before != stamp || hasTimestamp(before)) {
+		stamp = ""
 		if isDigit(before[0]) {
 			p.note(&p.notes.cut)
 		}
+	} else {
+		text = l.text[len(stamp):]
 	}
-	l, met := p.layouts[line]
+	line := headerText{shapeOf(stamp), text}
+	found, met := p.layouts[line]
 	if !met {
 		h, ok := splitHeader(line, p.ahead(s))
-		if !ok {
+		if !ok || stamp != "" && !isStamp(stamp) {
 			return false
 		}
 		if refused := processList(h); refused != nil {
@@ -30,20 +43,19 @@ func (p *parser) readHeader(s *stream, text string) bool {
 			p.suspend(s, h)
 			return true
 		}
-		l = p.detectHeader(s, h)
+		found = p.detectHeader(s, h)
 	}
-	if l == nil || p.tables == tablesOnly || s.hasOwnLayout() && !l.own {
+	if found == nil || p.tables.layout != nil || s.hasOwnLayout() && !found.own {
 		return false
 	}
-	p.follow(s, l)
+	p.follow(s, found)
 	return true
 }
 
 // follow reads the stream's next rows under the layout of a header.
 func (p *parser) follow(s *stream, l *layout) {
 	p.notes.inProcessList = false
-	p.latest = l
-	p.latestOf = s
+	p.latest = s
 	p.use(s, l)
 }
 
@@ -55,18 +67,18 @@ func (p *parser) detectHeader(s *stream, h header) *layout {
 	if s.layout != nil && slices.ContainsFunc(h.cells, isSentence) {
 		return nil
 	}
-	forms := ownForms()
-	if p.fields == nil && !s.hasOwnLayout() {
-		forms = append(forms, otherForms()...)
+	forms := []form{dcgmiForm, dmonForm, recordForm, queryForm}
+	if len(p.fields) == 0 && !s.hasOwnLayout() {
+		forms = append(forms, wandbForm, wideForm, scriptForm)
 	}
-	l, err := detect(h, forms)
+	l, err := detect(h, forms...)
 	if err != nil {
 		p.notes.refusal = err
 	}
 	switch {
 	case l == nil && h.separator != ' ' && slices.ContainsFunc(h.cells, isOwnReading):
 		p.suspend(s, h) // a query for totals or limits alone
-	case l == nil && s.hasOwnLayout():
+	case l == nil && s.layout != nil:
 	case len(p.layouts) < maxHeaders:
 		p.layouts[h.headerText] = l
 	case l != nil:
@@ -77,56 +89,57 @@ func (p *parser) detectHeader(s *stream, h header) *layout {
 
 // suspend stops reading rows until the next header, if those under h could pass for them.
 func (p *parser) suspend(s *stream, h header) {
-	if s.layout != nil && s.layout.mayMistake(h) {
+	l := s.layout
+	if l == nil || l.isTable || l.width != len(h.cells) || l.separator != h.separator {
+		return
+	}
+	if slices.Contains(l.names, "timestamp") == slices.Contains(h.cells, "timestamp") {
 		p.use(s, nil)
 		p.latest = nil
 	}
 }
 
-// mayMistake reports whether the rows under another header could pass for the layout's.
-func (l *layout) mayMistake(h header) bool {
-	sameShape := !l.isTable && len(l.names) == len(h.cells) && l.separator == h.separator
-	return sameShape && slices.Contains(l.names, "timestamp") == slices.Contains(h.cells, "timestamp")
-}
-
 // readFirstRow reads a row of a stream that has had no header. Its columns are those of a header
 // that another rank printed, those of --fields, or the best-known four.
-func (p *parser) readFirstRow(s *stream, text string) bool {
-	if p.notes.inProcessList || p.tables == tablesOnly {
+func (p *parser) readFirstRow(s *stream, l line) bool {
+	if s.layout != nil || p.notes.inProcessList || p.tables.layout != nil {
 		return false
 	}
-	if s != &p.main && p.mayShareHeader(text) && p.tryLayout(s, p.latest, text) {
-		return true
+	if p.mayShareHeader(s) {
+		p.use(s, p.latest.layout)
+		s.hadUnits = p.latest.hadUnits
+		if p.readRow(s, l) {
+			return true
+		}
+		p.use(s, nil)
 	}
 	headerless := bestKnownForm
-	if p.fields != nil {
+	if len(p.fields) > 0 {
 		headerless = fieldsForm(p.fields)
 	} else if p.notes.skipped.count >= sampleLines {
 		return false
 	}
-	l, err := detect(rowAsHeader(text, p.ahead(s)), []form{headerless})
-	if err != nil {
+	found, err := detect(rowAsHeader(l, p.ahead(s)), headerless)
+	if found == nil {
 		p.err = err
+		return false
 	}
-	return l != nil && p.tryLayout(s, l, text)
+	p.use(s, found)
+	if p.readRow(s, l) {
+		return true
+	}
+	if s != &p.main { // the main stream keeps it, so that an error can say what was tried
+		p.use(s, nil)
+	}
+	return false
 }
 
 // mayShareHeader keeps the numbers that another rank's job prints from passing for a card's rows.
 // Every dmon prints its own header.
-func (p *parser) mayShareHeader(row string) bool {
-	if p.latest == nil || p.latest.isDmon && !slices.Contains(p.latest.names, "time") {
+func (p *parser) mayShareHeader(s *stream) bool {
+	if s == &p.main || p.latest == nil || p.latest.layout == nil {
 		return false
 	}
-	return !p.latestOf.hadUnits || hasUnits([]byte(row))
-}
-
-// tryLayout reads a row under a layout that is the stream's from then on. If the row does not fit,
-// only the main stream keeps the layout, so that an error can say what was tried.
-func (p *parser) tryLayout(s *stream, l *layout, text string) bool {
-	p.use(s, l)
-	fits := p.readRow(s, text)
-	if !fits && s != &p.main {
-		p.use(s, nil)
-	}
-	return fits
+	l := p.latest.layout
+	return !l.warmsUp || l.cut != nil || l.hasTime()
 }

@@ -56,7 +56,7 @@ func readings(s *smi.Sample) string {
 			if int(f) < len(names) {
 				name = names[f]
 			}
-			fmt.Fprintf(&text, " %s=%g", name, v)
+			fmt.Fprintf(&text, " %s=%.10g", name, v)
 		}
 	}
 	return text.String()

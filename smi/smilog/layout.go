@@ -1,8 +1,10 @@
 package smilog
 
 import (
+	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -10,89 +12,43 @@ import (
 // layout is the columns of some rows, and how they are written. It never changes once detection
 // has returned it, so goroutines and streams share it.
 type layout struct {
-	header    string   // the line that gave the names, if any
-	units     string   // the second line of dmon's header
-	titles    []string // what that line calls the columns, where a script wrote it
-	names     []string // as nvidia-smi has them, in lower case; empty for a column that is not read
+	header  string // the line that gave the names, if any
+	units   string // the second line of dmon's or dcgmi's header
+	remarks []string
+
+	stamp     shape // of a time that stands last before each row
 	separator byte
-	remarks   []string
-	unitless  []unitlessColumn
+	cut       func(cells [][]byte, text []byte) [][]byte // nil where the separator does it
+	width     int                                        // cells in a line
+	cards     []wideCard                                 // nil unless each has columns of its own
+	times     timeForm
 
-	// reshape turns a line into rows with the columns above. It is nil where a line is such a row.
-	// It gives nil for a foreign line, and an empty list for a line of the log that has no readings.
-	reshape func(text string) [][]string
-	times   timeForm
+	names      []string       // of a card's columns, as nvidia-smi has them; empty for one that is not read
+	decoder    smi.RowDecoder // never used itself, only copied
+	fields     []smi.Field    // the readings that it gives
+	direct     bool           // it can read a line as it stands
+	identifies bool           // a row says which card it is of
 
-	stamp     stampShape // of a time before each line, which the first columns hold
-	unstamped *layout    // of the rest of such a line
-
-	decoder    *smi.RowDecoder // never used itself, only copied
-	fields     []smi.Field     // the readings that it gives
-	direct     bool            // it can read a line as it stands
-	identifies bool            // a row says which card it is of
-
-	isDmon  bool     // the names are dmon's, not a query's
 	own     bool     // NVIDIA's tool wrote the header, so no script's header replaces it
 	warmsUp bool     // the counters of a card's first rows are no measurement
-	isTable bool     // rows are gathered from the lines of the default table
-	extra   []string // gpu record's --fields columns, which start at extraAt
-	extraAt int
+	isTable bool     // the rows are lines of the default table
+	extra   []string // gpu record's --fields columns
 }
 
 // newLayout returns a layout whose lines are rows of the named columns.
 func newLayout(names []string, separator byte) *layout {
-	l := &layout{separator: separator, direct: separator == ','}
-	l.setNames(names)
-	return l
+	return layoutFor(smi.NewDecoder(names), names, separator)
 }
 
-func (l *layout) setNames(names []string) {
-	l.names = nil
+func layoutFor(d *smi.RowDecoder, names []string, separator byte) *layout {
+	l := &layout{
+		separator: separator, width: len(names), direct: separator == ',',
+		decoder: *d, fields: d.Fields(), identifies: d.Identifies(),
+	}
 	for _, name := range names {
 		l.names = append(l.names, strings.ToLower(strings.TrimSpace(name)))
 	}
-	if l.isDmon {
-		l.decoder = smi.NewDmonDecoder(l.names)
-	} else {
-		l.decoder = smi.NewDecoder(l.names)
-	}
-	l.fields = fieldsOf(l.decoder)
-	l.identifies = l.decoder.Identifies()
-}
-
-func (l *layout) setReshape(reshape func(text string) [][]string) {
-	l.reshape = reshape
-	l.direct = l.direct && reshape == nil
-}
-
-// NewDecoder returns a decoder for one goroutine.
-func (l *layout) NewDecoder() *smi.RowDecoder {
-	d := *l.decoder
-	d.ParseTime = (&timeParser{unit: l.times.unit}).parseCells
-	return &d
-}
-
-// rows rewrites a line as nvidia-smi would have printed it: a row for each card, with commas,
-// without quotes.
-func (l *layout) rows(text string) [][]byte {
-	if l.stamp != "" {
-		return l.stampedRows(text)
-	}
-	if l.direct && !strings.ContainsAny(text, "\"\t") {
-		return [][]byte{[]byte(text)}
-	}
-	if l.reshape == nil {
-		return [][]byte{l.plainRow(splitCells(text, l.separator))}
-	}
-	reshaped := l.reshape(text)
-	if reshaped == nil {
-		return nil
-	}
-	rows := make([][]byte, len(reshaped))
-	for i, cells := range reshaped {
-		rows[i] = l.plainRow(cells)
-	}
-	return rows
+	return l
 }
 
 // hasReading reports whether the layout gives anything that changes while a job runs.
@@ -107,19 +63,139 @@ func (l *layout) hasValue(s *smi.Sample) bool {
 	return slices.ContainsFunc(l.fields, func(f smi.Field) bool { return s.Reading(f).Known })
 }
 
-func fieldsOf(d *smi.RowDecoder) []smi.Field {
-	const fieldCount = 128
-	var fields []smi.Field
-	for f := range smi.Field(fieldCount) {
-		if d.Has(f) {
-			fields = append(fields, f)
-		}
-	}
-	return fields
+func (l *layout) hasTime() bool {
+	return slices.Contains(l.names, "timestamp") || slices.Contains(l.names, "time")
 }
 
-// decodes reports whether a line is a row of the layout.
-func (l *layout) decodes(d *smi.RowDecoder, text string, s *smi.Sample) bool {
-	rows := l.rows(text)
-	return len(rows) > 0 && d.Decode(rows[0], s) != smi.RowMismatch
+// thousands returns the marks that group digits in 25,073 or 25.073 MiB. nvidia-smi's are whole
+// numbers. In a script's own columns, it is the mark that is not the file's decimal one.
+func (l *layout) thousands() string {
+	switch {
+	case l.own:
+		return ".,"
+	case l.separator == ';':
+		return "."
+	}
+	return ","
+}
+
+// lineKind is what a line is to a layout.
+type lineKind uint8
+
+const (
+	otherLine lineKind = iota
+	flawlessRow
+	damagedRow // some cell is neither a value nor a way of saying "unknown"
+	headerAgain
+	unitsAgain
+)
+
+func (k lineKind) isRow() bool { return k == flawlessRow || k == damagedRow }
+
+// unitUse says whether a row without a time has units in its cells.
+type unitUse uint8
+
+const (
+	unitsDoNotMatter unitUse = iota
+	withUnits
+	withoutUnits
+)
+
+// rowReader reads the lines of one layout, on one goroutine.
+type rowReader struct {
+	*layout
+	decoder smi.RowDecoder
+	parser  timeParser
+	cells   [][]byte
+	picked  [][]byte // one card's, of a wide line
+
+	// These are of the last line.
+	samples []smi.Sample
+	units   unitUse
+}
+
+func (l *layout) newReader() *rowReader {
+	r := &rowReader{layout: l, decoder: l.decoder, parser: timeParser{unit: l.times.unit}}
+	r.samples = make([]smi.Sample, max(1, len(l.cards)))
+	r.decoder.ParseTime = r.parser.parseCells
+	r.decoder.Thousands = l.thousands()
+	return r
+}
+
+// read fills the samples from a line. A time of the row's own wins over the stamp before it.
+func (r *rowReader) read(stamp, text []byte) lineKind {
+	if r.stamp != "" {
+		stamp, text = r.stamp.cut(text)
+	}
+	kind := flawlessRow
+	switch r.decode(text) {
+	case smi.RowMismatch:
+		return r.kindOfOther(text)
+	case smi.RowDamaged:
+		if !r.hasValue(&r.samples[0]) {
+			return r.kindOfOther(text)
+		}
+		kind = damagedRow
+	}
+	r.units = unitsDoNotMatter
+	if len(r.samples) == 0 || !r.samples[0].Time.IsZero() {
+		return kind
+	}
+	if r.cut == nil && hasUnits(text) {
+		r.units = withUnits
+	} else if r.hasValue(&r.samples[0]) {
+		r.units = withoutUnits
+	}
+	if len(stamp) > 0 && !r.setTime(r.parser.parseCells(nil, timeOfStamp(stamp))) {
+		return otherLine
+	}
+	return kind
+}
+
+func (r *rowReader) setTime(t time.Time, ok bool) bool {
+	for i := range r.samples {
+		r.samples[i].Time = t
+	}
+	return ok
+}
+
+func (r *rowReader) kindOfOther(text []byte) lineKind {
+	switch text = bytes.TrimSpace(text); {
+	case len(text) == 0:
+		return otherLine
+	case string(text) == r.header:
+		return headerAgain
+	case string(text) == r.layout.units:
+		return unitsAgain
+	}
+	return otherLine
+}
+
+func (r *rowReader) decode(text []byte) smi.RowStatus {
+	if r.direct {
+		status := r.decoder.Decode(text, &r.samples[0])
+		if status == smi.RowOK || bytes.IndexByte(text, '"') < 0 {
+			return status
+		}
+	}
+	if r.cut != nil {
+		r.cells = r.cut(r.cells[:0], text)
+	} else {
+		r.cells = cutCells(r.cells[:0], text, r.separator)
+	}
+	for len(r.cells) > r.width && len(r.cells[len(r.cells)-1]) == 0 {
+		r.cells = r.cells[:len(r.cells)-1]
+	}
+	switch {
+	case len(r.cells) != r.width:
+		return smi.RowMismatch
+	case r.cards != nil:
+		return r.decodeWide()
+	}
+	return r.decoder.DecodeCells(r.cells, &r.samples[0])
+}
+
+func hasUnits(row []byte) bool {
+	return bytes.IndexByte(row, '%') >= 0 || bytes.Contains(row, []byte("MiB")) ||
+		bytes.Contains(row, []byte("MHz")) || bytes.IndexByte(row, 'W') >= 0
 }

@@ -25,7 +25,7 @@ func TestALoggersPrefix(t *testing.T) {
 
 func TestAnUnknownPrefixIsNamed(t *testing.T) {
 	got := read("monitor> memory.used [MiB], utilization.gpu [%]\nmonitor> 500 MiB, 90 %\n")
-	got.expect(t, "#0 util=90", "other text stands before its name")
+	got.expect(t, "#0 util=90", `not read: "monitor> memory.used [MiB]"`)
 }
 
 func TestAnotherRanksNumbersAreNoCards(t *testing.T) {

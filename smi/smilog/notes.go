@@ -24,14 +24,11 @@ type notes struct {
 	skipped, cut, damaged, glued, tableRows, holes, faults tally
 	fault                                                  string // the driver's first complaint
 
-	peaks []columnPeak
-
 	inProcessList bool // the last header was of a list of processes
 
 	// These explain a log that turns out to have no samples.
 	hasText bool
 	refusal error
-	command string   // the fields of an echoed --query-gpu
 	title   string   // the last line before the unread rows
 	unread  []string // the first rows that fitted no layout
 }
@@ -44,9 +41,11 @@ func (p *parser) note(t *tally) {
 	t.count++
 }
 
-func (p *parser) remark(text string) {
-	if text != "" && !slices.Contains(p.notes.remarks, text) {
-		p.notes.remarks = append(p.notes.remarks, text)
+func (p *parser) remark(texts ...string) {
+	for _, text := range texts {
+		if text != "" && !slices.Contains(p.notes.remarks, text) {
+			p.notes.remarks = append(p.notes.remarks, text)
+		}
 	}
 }
 
@@ -66,9 +65,6 @@ func (p *parser) passOver(whole, text string) {
 			n.fault = whole
 		}
 		p.note(&n.faults)
-	case strings.Contains(text, "--query-gpu="):
-		_, after, _ := strings.Cut(text, "--query-gpu=")
-		n.command, _, _ = strings.Cut(after, " ")
 	case p.lines.IsUnfinished() && p.rows > 0 && (isDigit(text[0]) || strings.HasPrefix(text, "GPU ") || looksLikeData(text)):
 		p.note(&n.cut)
 	case !n.inProcessList && looksLikeData(text):

@@ -4,11 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // What the values of a script's column must be like for its name to be believed.
@@ -20,78 +17,118 @@ const (
 	manyCards   = 16      // a longer count numbers the rows, not the cards
 )
 
-// checkValues says why the values of column i are not the named reading in nvidia-smi's unit, or "".
-func (t *translation) checkValues(i int, name string) string {
-	words, values := t.words[i], profileOf(column(t.rows(), i))
-	hasUnit := values.unit != "" || words.has(anyUnit)
-	isMilliwatts := words.has(inMilliwatts) || strings.EqualFold(values.unit, "mW")
+// cellsAt returns the cells of the rows at position i that hold something.
+func cellsAt(rows [][]string, i int) []string {
+	var cells []string
+	for _, row := range rows {
+		if i < len(row) && !isBlank(row[i]) {
+			cells = append(cells, row[i])
+		}
+	}
+	return cells
+}
+
+// profile sums up the numbers of a column.
+type profile struct {
+	count     int
+	min, max  float64
+	high      float64 // nine in ten are at most this
+	unit      string  // of the last
+	decimals  bool    // some value is written with decimals
+	fractions bool    // some value is not a whole number
+	falls     bool    // some value is below the one before
+	repeats   bool    // some value is the same as the one before
+}
+
+func profileOf(cells []string) profile {
+	var p profile
+	var values []float64
+	for _, cell := range cells {
+		value, unit, ok := number(cell)
+		if !ok {
+			continue
+		}
+		p.unit = unit
+		p.decimals = p.decimals || strings.ContainsAny(cell, ".,")
+		p.fractions = p.fractions || value != math.Trunc(value)
+		if last := len(values) - 1; last >= 0 {
+			p.falls = p.falls || value < values[last]
+			p.repeats = p.repeats || value == values[last]
+		}
+		values = append(values, value)
+	}
+	p.count = len(values)
+	if p.count > 0 {
+		slices.Sort(values)
+		p.min = values[0]
+		p.max = values[p.count-1]
+		p.high = values[p.count*9/10]
+	}
+	return p
+}
+
+// checkValues says why the values of a column are not the named reading in nvidia-smi's unit, or "".
+func (t *translation) checkValues(c *column, name string) string {
+	values := profileOf(t.cells(c))
+	isMilliwatts := c.words.has(inMilliwatts) || strings.EqualFold(values.unit, "mW")
 	switch {
 	case strings.HasPrefix(name, "power.") && !isMilliwatts && values.high > mostWatts:
-		t.wrongUnit = words.has(saysGPU)
-		return "no card draws " + withCommas(firstAbove(column(t.rows(), i), mostWatts)) + " W, so it may be in milliwatts"
+		t.wrongUnit = c.words.has(saysGPU)
+		return fmt.Sprintf("no card draws %.0f W, so it may be in milliwatts", values.high)
 	case strings.HasPrefix(name, "temperature.") && values.high > mostCelsius:
 		return fmt.Sprintf("no card runs at %.0f °C", values.high)
-	case hasUnit:
+	case values.unit != "" || c.words.has(anyUnit) || values.count == 0:
 		return ""
-	case values.count == 0:
 	case strings.HasPrefix(name, "utilization.") && values.max <= 1 && values.decimals:
 		return "its values may be fractions of 1 or percentages"
 	case strings.HasPrefix(name, "memory."):
-		if peak := max(values.max, t.totalBeside(i)); peak < leastMiB || peak > mostMiB {
+		if peak := max(values.max, t.totalBeside(c)); peak < leastMiB || peak > mostMiB {
 			return "it has no unit, and its first values do not show that it is in MiB; put the unit in its name, as in memory_used_mb"
 		}
-	}
-	if strings.HasPrefix(name, "memory.") || strings.HasPrefix(name, "utilization.") && values.max <= 1 {
-		t.unitless = append(t.unitless, unitlessColumn{t.titles[i], fieldsOf(smi.NewDecoder([]string{name}))[0]})
 	}
 	return ""
 }
 
-// readingOf returns nvidia-smi's name for column i. Only its values show whether gpu_used is a
+// readingOf returns nvidia-smi's name for a column. Only its values show whether gpu_used is a
 // percentage or memory.
-func (t *translation) readingOf(i int) string {
-	if t.words[i] == saysGPU|saysUsed && profileOf(column(t.rows(), i)).high >= leastMiB {
+func (t *translation) readingOf(c *column) string {
+	if c.words == saysGPU|saysUsed && profileOf(t.cells(c)).high >= leastMiB {
 		return "memory.used"
 	}
-	return t.words[i].reading()
+	return c.words.reading()
 }
 
-// totalBeside returns the total memory that goes with column i, which shows the unit of both, or 0.
-func (t *translation) totalBeside(i int) float64 {
-	words := t.words[i]
-	for j, other := range t.words {
-		isAlike := !other.has(anyUnit) && other.has(saysGPU) == words.has(saysGPU)
-		if isAlike && words.has(saysUsed|saysFree) && other.reading() == "memory.total" {
-			return profileOf(column(t.rows(), j)).max
-		}
+// totalBeside returns the total memory that goes with a column, which shows the unit of both, or 0.
+func (t *translation) totalBeside(c *column) float64 {
+	total := t.find(func(other *column) bool { return other.words == c.words&saysGPU|saysMemory|saysTotal })
+	if total == nil || !c.words.has(saysUsed|saysFree) {
+		return 0
 	}
-	return 0
+	return profileOf(t.cells(total)).max
 }
 
 // dropCapacityShare leaves out a "memory utilisation" that says how full the memory is. nvidia-smi's
 // says how busy it is, always as a whole number.
 func (t *translation) dropCapacityShare() {
-	share := t.position("utilization.memory")
-	if share < 0 || t.own && isOwnReading(t.titles[share]) {
+	share := t.named("utilization.memory")
+	if share == nil || t.own && isOwnReading(share.title) {
 		return
 	}
-	if profileOf(column(t.rows(), share)).fractions || t.followsUsedMemory(share) {
-		t.names[share] = ""
-		t.doubt(share, "it is the share of memory in use, not how busy the memory is")
+	if profileOf(t.cells(share)).fractions || t.followsUsedMemory(share) {
+		share.name, share.unit = "", ""
+		share.doubt = "it is the share of memory in use, not how busy the memory is"
 	}
 }
 
 // followsUsedMemory reports whether a column is nearly always used memory as a percentage of the total.
-func (t *translation) followsUsedMemory(share int) bool {
+func (t *translation) followsUsedMemory(share *column) bool {
 	const rounding = 1.5 // points
 	valueOf := func(row []string, name string) float64 {
-		for i, words := range t.words {
-			if words.reading() == name && (t.names[i] != "" || !t.has(name)) {
-				value, _, _ := number(row[i])
-				return value
-			}
+		var value float64
+		if c := t.named(name); c != nil {
+			value, _, _ = number(row[c.at])
 		}
-		return 0
+		return value
 	}
 	compared, agreed := 0, 0
 	for _, row := range t.rows() {
@@ -99,7 +136,7 @@ func (t *translation) followsUsedMemory(share int) bool {
 		if free := valueOf(row, "memory.free"); total == 0 && free > 0 {
 			total = used + free
 		}
-		value, _, ok := number(row[share])
+		value, _, ok := number(row[share.at])
 		if !ok || total == 0 || 100*used/total < 2*rounding {
 			continue // an empty card is at 0 either way
 		}
@@ -111,11 +148,12 @@ func (t *translation) followsUsedMemory(share int) bool {
 	return compared > 0 && 10*agreed >= 9*compared
 }
 
-// cardColumn tells what a column called gpu or id holds.
-func (t *translation) cardColumn(i int) string {
-	cells := column(t.rows(), i)
-	words, values := t.words[i], profileOf(cells)
-	numbersRows := values.count > manyCards || !words.has(saysGPU) && values.count > 1 && (values.min > 0 || t.rowsAreApart())
+// cardColumn tells what a column called gpu, id or index holds, or returns "".
+func (t *translation) cardColumn(c *column) string {
+	cells := t.cells(c)
+	values := profileOf(cells)
+	countsUp := values.count > 1 && !values.falls && !values.repeats
+	numbersRows := countsUp && (values.count > manyCards || !c.words.has(saysGPU) && (values.min > 0 || t.takesTime()))
 	switch {
 	case len(cells) == 0:
 		return "index"
@@ -123,59 +161,31 @@ func (t *translation) cardColumn(i int) string {
 		return "uuid"
 	case values.count == 0:
 		return "name"
-	case values.decimals || values.unit != "" || values.rising && numbersRows:
+	case values.decimals || values.unit != "" || numbersRows:
 		return ""
-	case words == saysGPU && values.max >= manyCards && !t.has("utilization.gpu"):
+	case c.words == saysGPU && values.max >= manyCards && t.named("utilization.gpu") == nil:
 		return "" // it may be the utilisation
 	}
 	return "index"
 }
 
-// checkRanks warns if several ranks give one card number. Only their host could tell whether that is one card.
-func (t *translation) checkRanks() {
-	rank := slices.IndexFunc(t.titles, func(title string) bool { return strings.EqualFold(title, "rank") })
-	index := t.position("index")
-	if rank < 0 || index < 0 || t.has("host") || t.has("uuid") {
-		return
-	}
-	rankOf := map[string]string{}
-	for _, row := range t.rows() {
-		if earlier, met := rankOf[row[index]]; met && earlier != row[rank] {
-			t.doubt(rank, "cards that have the same number under different ranks are merged; log their host or UUID")
-			return
-		}
-		rankOf[row[index]] = row[rank]
-	}
-}
-
-// rowsAreApart reports whether the rows are too far apart in time to be one round of the cards.
-func (t *translation) rowsAreApart() bool {
-	parser := timeParser{unit: time.Second}
-	for i, words := range t.words {
-		cells := column(t.rows(), i)
-		if !words.has(saysTime|saysDate|inSeconds) || len(cells) < 2 {
-			continue
-		}
-		first, isTime := parser.parse(plainTime(cells[0]))
-		last, _ := parser.parse(plainTime(cells[len(cells)-1]))
-		if isTime && last.Sub(first) > max(time.Second, maxCardGap*time.Duration(len(cells))) {
-			return true
-		}
-	}
-	return false
+// takesTime reports whether the rows have different times, and so are not one round of the cards.
+func (t *translation) takesTime() bool {
+	clock := t.named("timestamp")
+	return clock != nil && len(slices.Compact(t.cells(clock))) > 1
 }
 
 func isCardLabel(cell string) bool {
 	cell = strings.ToLower(cell)
-	return strings.HasPrefix(cell, "gpu-") || hasShape(cell, "gpu0") || hasShape(cell, "gpu 0") || hasShape(cell, "cuda:0")
+	return strings.HasPrefix(cell, "gpu-") || startsLike(cell, "gpu0") || startsLike(cell, "gpu 0") || startsLike(cell, "cuda:0")
 }
 
 // checkTimes tells a clock from the duration of a step, or the number of a training epoch.
-func (t *translation) checkTimes(i int) bool {
+func (t *translation) checkTimes(c *column) bool {
 	const enough = 200 // rows
-	cells := column(t.rows(), i)
+	cells := t.cells(c)
 	cells = cells[:min(len(cells), enough)]
-	isEpoch := strings.EqualFold(t.titles[i], "epoch")
+	isEpoch := strings.EqualFold(c.title, "epoch")
 	parser := timeParser{unit: time.Second}
 	if isEpoch {
 		parser.unit = 0
@@ -183,36 +193,48 @@ func (t *translation) checkTimes(i int) bool {
 	var last time.Time
 	unread, stepsBack := 0, 0
 	for _, cell := range cells {
-		cell = plainTime(cell)
 		at, ok := parser.parse(cell)
 		if !ok {
 			unread++
-		} else if isTimeNumber(cell) && at.Before(last) {
+		} else if isTimeNumber(plainTime(cell)) && at.Before(last) {
 			stepsBack++
 		}
 		last = at
 	}
 	runsOn := 2*unread <= len(cells) && 4*stepsBack <= len(cells)
 	if !runsOn && !isEpoch {
-		t.doubt(i, quote(cells[0])+" is not a time that runs on")
+		c.doubt = quote(cells[0]) + " is not a time that runs on"
 	}
 	return runsOn
 }
 
-func firstAbove(cells []string, limit float64) float64 {
-	for _, cell := range cells {
-		if value, _, _ := number(cell); value > limit {
-			return value
+// refuseShuffledRows looks for an unread column that names the rows of each time, such as a
+// container's, and whose names keep changing places.
+func (t *translation) refuseShuffledRows() error {
+	clock := t.named("timestamp")
+	for _, c := range t.columns {
+		if clock == nil || c.name != "" {
+			continue
+		}
+		rounds := cutWhere(t.rows(), func(before, row *[]string) bool { return (*before)[clock.at] != (*row)[clock.at] })
+		shuffled := 0
+		var before []string
+		for _, round := range rounds {
+			names := cellsAt(round, c.at)
+			sorted := slices.Compact(slices.Sorted(slices.Values(names)))
+			areNames := strings.EqualFold(c.title, "pid") || !slices.ContainsFunc(names, looksLikeValue)
+			if areNames && !slices.Equal(names, before) && slices.Equal(sorted, slices.Sorted(slices.Values(before))) {
+				shuffled++
+			}
+			before = names
+		}
+		if shuffled >= 2 && 5*shuffled >= len(rounds) {
+			return &refusal{
+				fmt.Sprintf("no column names the GPU, and the rows of a round come in no fixed order (see column %s), "+
+					"so their position does not name it either", quote(c.title)),
+				"log one row for each GPU, with its index or UUID",
+			}
 		}
 	}
-	return limit
-}
-
-// withCommas writes 7000 as 7,000.
-func withCommas(value float64) string {
-	digits := strconv.FormatFloat(value, 'f', 0, 64)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
+	return nil
 }

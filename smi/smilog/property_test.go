@@ -12,7 +12,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/gpu-toolbox/gpu/smi"
-	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
+	"github.com/gpu-toolbox/gpu/smi/lines"
 )
 
 func utf16Of(text string, bigEndian bool) string {
@@ -58,6 +58,10 @@ func randomRecording(rng *rand.Rand) (Recording, []smi.Sample) {
 		for _, f := range append(leading[:], trailing[:]...) {
 			switch {
 			case rng.IntN(4) == 0:
+			case f == smi.PowerLimit:
+				s.Set(f, 700)
+			case f >= smi.Engine && f.Unit() == "%":
+				s.Set(f, float64(rng.IntN(10_001))/100)
 			case f == smi.Power || f >= smi.Engine:
 				s.Set(f, float64(rng.IntN(100_000))/100)
 			default:

@@ -1,10 +1,10 @@
 // Package smilog reads saved GPU readings, recognising their form by content, and writes the logs
 // of gpu record.
 //
-// A header goes to each form in turn (detect.go, and a form_*.go for each), and the one that knows
-// it returns a layout, which never changes. Rows are decoded under that layout, ahead of time and
-// on other cores where the log is long (internal/lines). One parser meets every line in order and deals
-// with whatever is not a plain row (parser.go).
+// Every line goes the same way. Its prefix is stripped (prefix.go). A header goes to each form in turn
+// (detect.go, and a form_*.go for each), and the one that knows it returns a layout, which never
+// changes. A row fills a sample under that layout (layout.go). One parser meets the lines in order
+// (parser.go), while other cores read the rows of the next blocks for it (batch.go).
 package smilog
 
 import (
@@ -14,7 +14,6 @@ import (
 	"io"
 
 	"github.com/gpu-toolbox/gpu/smi"
-	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
 )
 
 // Options say what a log may not say about itself.
@@ -37,17 +36,13 @@ func (o Options) Check() error {
 
 // Reader gives the samples of one log in the order of its rows, in constant memory.
 type Reader struct {
-	parser parser
+	parser *parser
 	queue  []*row // read ahead, to see how many cards take turns
 	cards  []Card
 	card   int
 	done   bool
 
-	// These are of the last row.
-	stream   *stream
-	layout   *layout
-	splitter *splitter // nil if the layout names the cards
-	isLone   bool      // every row of the stream is of the same card, up to the next boundary
+	remarked *layout // whose remarks were given last
 }
 
 // NewReader returns a reader of the log in src. It reads nothing before [Reader.Next].
@@ -56,21 +51,14 @@ type Reader struct {
 // soon as their Read returns, so a Reader may be dropped at any time. A block is 64 KiB, or the
 // buffer of a larger [bufio.Reader].
 func NewReader(src io.Reader, o Options) *Reader {
-	r := &Reader{parser: parser{
-		lines:    lines.NewReader(src),
-		err:      o.Check(),
-		labelled: map[label]*stream{},
-		layouts:  map[headerText]*layout{},
-	}}
-	if len(o.Fields) > 0 {
-		r.parser.fields = o.Fields
-	}
-	return r
+	p := newParser(src, o.Fields)
+	p.err = o.Check()
+	return &Reader{parser: p}
 }
 
 // Next moves to the next sample. After it returns false, [Reader.Err] says whether all went well.
 func (r *Reader) Next() bool {
-	p := &r.parser
+	p := r.parser
 	switch {
 	case len(r.queue) > 0:
 		p.row = *r.queue[0]
@@ -79,12 +67,19 @@ func (r *Reader) Next() bool {
 	case !p.next():
 		return r.stop(nil)
 	}
-	if r.isLone && p.stream == r.stream && p.boundary == noBoundary {
-		return true
+	card := p.rememberedCard()
+	if card == nil {
+		var err error
+		if card, err = r.findCard(&p.row); err != nil {
+			return r.stop(err)
+		}
 	}
-	if err := r.place(&p.row); err != nil {
-		return r.stop(err)
+	if p.layout.warmsUp {
+		p.sample.DropWarmUp(card.rows)
 	}
+	card.rows++
+	p.stream.cards.last = card.turn
+	r.card = card.position
 	return true
 }
 
@@ -99,48 +94,11 @@ func (r *Reader) stop(err error) bool {
 	return false
 }
 
-// place works out which card a row is of.
-func (r *Reader) place(row *row) error {
-	p := &r.parser
-	s, id := row.stream, &row.sample.Identity
-	if row.layout != r.layout || s != r.stream {
-		r.layout = row.layout
-		r.stream = s
-		r.splitter = s.splitters[row.layout]
-		for _, remark := range row.layout.remarks {
-			p.remark(remark)
-		}
-	}
-	if !row.layout.identifies {
-		if err := r.numberUnnamed(row); err != nil {
-			return err
-		}
-	}
-
-	known := s.cards.find(id)
-	switch {
-	case known == nil && len(r.cards) == maxCards:
-		return fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
-	case known == nil:
-		known = s.cards.add(id, len(r.cards))
-		r.cards = append(r.cards, newCard(id, s.label, row.recorded))
-	case saysMore(id, &r.cards[known.position].Identity):
-		complete(&known.id, id)
-		complete(&r.cards[known.position].Identity, id)
-	}
-	if row.layout.warmsUp {
-		p.sample.DropWarmUp(known.rows)
-	}
-	known.rows++
-	r.card = known.position
-	r.isLone = r.splitter != nil && !r.splitter.numbered && !r.splitter.watching && id.Host == "" && id.Instance == ""
-	return nil
-}
-
 // Sample returns the current sample, which the next call of [Reader.Next] overwrites.
 //
 // Its time is zero if the row has none. A time with a UTC offset, as in a log of gpu record, is
-// the true instant. Any other is taken as UTC, and one without a date counts from 1970-01-01.
+// the true instant. Any other is taken as UTC. One without a date counts from 1970, and one without
+// a year from 1972, so a time before 1980 has no date that can be shown.
 func (r *Reader) Sample() *smi.Sample { return &r.parser.sample }
 
 // Card returns the position in [Reader.Cards] of the current sample's card.
@@ -157,6 +115,11 @@ func (r *Reader) Err() error { return r.parser.err }
 // Warnings returns what was assumed or passed over. It is complete after the last sample.
 func (r *Reader) Warnings() []string { return r.parser.warnings() }
 
-// Recording returns what the # lines say, if gpu record wrote the log. Of a log that was appended
-// to it describes the last part, with the cards of all.
-func (r *Reader) Recording() (Recording, bool) { return r.parser.parts.last() }
+// Recording returns the last of [Reader.Parts], if gpu record wrote the log.
+func (r *Reader) Recording() (Recording, bool) {
+	parts := r.Parts()
+	if len(parts) == 0 {
+		return Recording{}, false
+	}
+	return parts[len(parts)-1], true
+}

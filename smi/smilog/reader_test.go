@@ -12,7 +12,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
+	"github.com/gpu-toolbox/gpu/smi/lines"
 )
 
 func formFile(tb testing.TB, name string) string {
@@ -181,7 +181,6 @@ func TestRefusals(t *testing.T) {
 		{"no header", stamp(0) + ", 0, 5 %, 100 MiB, 70.50 W\n" + stamp(1) + ", 1, 5 %, 100 MiB, 70.50 W\n", `(2) "0" "1"; (3) "5 %"; (4) "100 MiB"; (5) "70.50 W".`},
 		{"no header, no units", stamp(0) + ", 1200, 79800, 0\n", "--fields timestamp,skip,skip,skip"},
 		{"no header, total first", totalFirst, "its second column stands still"},
-		{"no header, but the command", "$ nvidia-smi --query-gpu=fan.speed,power.draw --format=csv,noheader\n30 %, 5.00 W\n", "--fields fan.speed,power.draw"},
 		{"another width", bestKnownHeader + stamp(0) + ", 5 MiB, 7 %\n", "the header has 4 columns but the rows have 3 (line 2"},
 		{"only a doubtful column", "time,gpu_mem\n09:00:00,12\n", "--fields timestamp,skip"},
 		{"a long line", bestKnownHeader + strings.Repeat("x", lines.MaxLineBytes), "line 2 is longer than 1 MiB"},

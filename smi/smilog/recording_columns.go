@@ -6,7 +6,9 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// The columns of format 1 are the timestamp, the leading fields, index, uuid and the trailing fields.
+// The fixed columns of format 1 are the timestamp, the leading fields, index, uuid and the trailing fields.
+const fixedWidth = 27
+
 func leadingFields() [3]smi.Field {
 	return [...]smi.Field{smi.MemoryUsed, smi.MemoryFree, smi.Utilization}
 }
@@ -51,20 +53,20 @@ func columnName(f smi.Field) string {
 	return name
 }
 
-// extraColumns reports whether a header is gpu record's. If it is, header[from:to] are the columns
-// that --fields asked for, and every other column is a reading under its own name.
-func extraColumns(header []string) (from, to int, ok bool) {
-	if len(header) == 0 || header[0] != "timestamp" {
-		return 0, 0, false
+// recordForm reads the header that gpu record writes. The columns that --fields asked for stand
+// between the fixed and the added ones.
+func recordForm(h header) (*layout, error) {
+	if len(h.cells) < fixedWidth || !slices.Equal(h.cells[:fixedWidth], fixedColumns()) {
+		return nil, nil
 	}
-	fixed := fixedColumns()
-	if len(header) < len(fixed) || !slices.Equal(header[:len(fixed)], fixed) {
-		return 0, 0, false
+	l := newLayout(h.cells, h.separator)
+	l.own = true
+	extra := h.cells[fixedWidth:]
+	if end := slices.Index(extra, columnName(addedFields()[0])); end >= 0 {
+		extra = extra[:end]
 	}
-	from = len(fixed)
-	asked := slices.Index(header[from:], columnName(addedFields()[0]))
-	if asked < 0 {
-		return from, len(header), true
+	if len(extra) > 0 {
+		l.extra = extra
 	}
-	return from, from + asked, true
+	return l, nil
 }

@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -21,33 +22,48 @@ type parts struct {
 	extra []string // the --fields columns of the latest header
 }
 
-// header ends the current part. Extra names the new header's --fields columns.
-func (p *parts) header(extra []string) {
+// header ends the current part. The layout is nil where the header is of no log.
+func (p *parts) header(l *layout) {
 	p.open = false
-	p.extra = extra
+	p.extra = nil
+	if l != nil {
+		p.extra = l.extra
+	}
 }
 
-// current returns the recording that the rows now belong to, or nil.
-func (p *parts) current() *Recording {
-	if !p.open {
-		return nil
+// readComment reports whether the line is one of gpu record's # lines.
+func (p *parser) readComment(s *stream, l line) bool {
+	if s != &p.main {
+		return false
 	}
-	return &p.all[len(p.all)-1]
+	taken, err := p.parts.comment(l.text)
+	if _, refused := errors.AsType[*refusal](err); refused {
+		p.err = err
+	} else if err != nil {
+		p.err = fmt.Errorf("line %d: %w", p.lines.Number(), err)
+	}
+	return taken
 }
 
-// last returns the last part, with the cards of all.
-func (p *parts) last() (Recording, bool) {
-	if len(p.all) == 0 {
-		return Recording{}, false
+// completeRecorded adds to the row what only the # lines and the header know.
+func (p *parser) completeRecorded() {
+	s, l := &p.sample, p.layout
+	p.part = len(p.parts.all) - 1
+	p.recorded = nil
+	s.Extra = nil
+	if !p.parts.open || p.stream != &p.main {
+		return
 	}
-	last := p.all[len(p.all)-1]
-	last.Cards = nil
-	for i := range p.all {
-		for _, card := range p.all[i].Cards {
-			last.addCard(card)
-		}
+	p.recorded = &p.parts.all[p.part]
+	if offset := p.recorded.UTCOffset; offset != 0 && !s.Time.IsZero() {
+		s.Time = s.Time.Add(-offset)
 	}
-	return last, true
+	if l.extra == nil {
+		return
+	}
+	if cells := splitCells(clean(p.lastRow), l.separator); len(cells) >= l.width {
+		s.Extra = cells[fixedWidth:][:len(l.extra)]
+	}
 }
 
 // comment reads a line if it is one of gpu record's. A key that it does not know is a later version's.
@@ -64,7 +80,7 @@ func (p *parts) comment(text string) (taken bool, err error) {
 	if !p.open {
 		return false, nil
 	}
-	return p.current().readSetting(key, value)
+	return p.all[len(p.all)-1].readSetting(key, value)
 }
 
 func (p *parts) begin(version string) error {

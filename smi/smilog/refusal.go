@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"cmp"
 	"compress/flate"
 	"compress/gzip"
 	"errors"
@@ -9,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-toolbox/gpu/smi/smilog/internal/lines"
+	"github.com/gpu-toolbox/gpu/smi/lines"
 )
 
 // A file that shows no sample within these is refused without being read to its end.
@@ -32,9 +33,6 @@ func (p *parser) finish() {
 	p.remark(p.main.clock.doubt())
 	for _, s := range p.labelled {
 		p.remark(s.clock.doubt())
-	}
-	for _, peak := range p.notes.peaks {
-		p.remark(peak.doubt())
 	}
 	var corrupt flate.CorruptInputError
 	switch err := p.lines.Err(); {
@@ -87,7 +85,7 @@ func (p *parser) whyEmpty() error {
 		return errors.New("the log has no samples: the job ended before the first one was taken")
 	case n.fault != "":
 		return fmt.Errorf("the log has no samples, only an error at line %d: %s", n.faults.first, quote(n.fault))
-	case p.latest != nil || isScriptHeader(n.title):
+	case p.latest != nil || isTitle(n.title):
 		return errors.New("the log has a header but no samples")
 	case p.lines.BytesBefore() > maxPreambleBytes:
 		return otherKind(fmt.Sprintf("no output of nvidia-smi in the first %d MiB", maxPreambleBytes>>20), recordHint)
@@ -101,28 +99,32 @@ func (p *parser) refuseRows() error {
 	rows := commonRows(n.unread)
 	width := len(rows[0])
 	where := fmt.Sprintf("line %d: %s", n.skipped.first, quote(n.unread[0]))
-	switch l := p.latest; {
-	case l != nil && l.reshape == nil && len(l.names) != width:
-		return fmt.Errorf("the header has %d columns but the rows have %d (%s)", len(l.names), width, where)
+	var l *layout
+	if p.latest != nil {
+		l = p.latest.layout
+	}
+	switch {
+	case l != nil && l.cut == nil && l.width != width:
+		return fmt.Errorf("the header has %d columns but the rows have %d (%s)", l.width, width, where)
 	case l != nil:
 		return fmt.Errorf("no row fits the header: a time or a value is unreadable (%s)", where)
-	case p.fields != nil && len(p.fields) != width:
+	case len(p.fields) > 0 && len(p.fields) != width:
 		message := fmt.Sprintf("--fields names %d columns but the rows have %d (%s)", len(p.fields), width, where)
-		return &refusal{message, columnsHint(rows, n.command)}
-	case p.fields != nil:
-		return &refusal{fmt.Sprintf("no row fits the columns that --fields names (%s)", where), columnsHint(rows, n.command)}
+		return &refusal{message, columnsHint(rows)}
+	case len(p.fields) > 0:
+		return &refusal{fmt.Sprintf("no row fits the columns that --fields names (%s)", where), columnsHint(rows)}
 	case isTitleOf(n.title, rows) && !containsAny(strings.ToLower(n.title+strings.Join(rows[0], ",")), "gpu", "vram", "mib"):
 		return otherKind("this is not a GPU log: no column is a GPU's reading ("+quote(n.title)+")",
 			"if it is one, name its columns with --fields")
 	case isTitleOf(n.title, rows):
-		return &refusal{"no name in the header says which reading its column holds (" + quote(n.title) + ")", columnsHint(rows, n.command)}
+		return &refusal{"no name in the header says which reading its column holds (" + quote(n.title) + ")", columnsHint(rows)}
 	}
-	return refuseUnnamedColumns(rows, n.command, where)
+	return refuseUnnamedColumns(rows, where)
 }
 
-func isScriptHeader(text string) bool {
+func isTitle(text string) bool {
 	cells := splitCells(text, separatorOf(text))
-	return len(cells) > 1 && slices.ContainsFunc(cells, namesReading) && isAboutGPUs(cells)
+	return len(cells) > 1 && isScriptHeader(cells)
 }
 
 // isTitleOf reports whether the line may be the header of these rows.
@@ -141,4 +143,40 @@ func commonRows(texts []string) [][]string {
 	}
 	width, _ := mode(widths)
 	return slices.DeleteFunc(rows, func(row []string) bool { return len(row) != width })
+}
+
+func refuseUnnamedColumns(rows [][]string, detail string) error {
+	message := fmt.Sprintf("the log has no header that says what its %d columns are (%s)", len(rows[0]), detail)
+	return &refusal{message, columnsHint(rows)}
+}
+
+// columnsHint shows each column's first values. It names only a time, since MiB may be used, free
+// or total memory, % the GPU, its memory or its fan, and watts a limit.
+func columnsHint(rows [][]string) string {
+	var shown []string
+	names := make([]string, len(rows[0]))
+	for i := range names {
+		cells := slices.Compact(cellsAt(rows, i))
+		values := 3
+		if len(cells) > 0 && strings.Contains(cells[0], ":") && isStamp(cells[0]) && !slices.Contains(names, "timestamp") {
+			names[i] = "timestamp"
+			values = 1
+		}
+		shown = append(shown, fmt.Sprintf("(%d) %s", i+1, cmp.Or(quoteSome(cells, values), "no value")))
+	}
+	return "the columns begin " + strings.Join(shown, "; ") + ". In place of skip, put the names that the logging command " +
+		"gave to --query-gpu, such as utilization.gpu or memory.used: " + fieldsFlag(names)
+}
+
+// fieldsFlag writes the names for a shell. Skip, like any unknown name, leaves its column out.
+func fieldsFlag(names []string) string {
+	var fields []string
+	for _, name := range names {
+		fields = append(fields, cmp.Or(strings.ReplaceAll(name, " ", ""), "skip"))
+	}
+	list := strings.Join(fields, ",")
+	if strings.Contains(list, "[") {
+		list = "'" + list + "'"
+	}
+	return "--fields " + list
 }

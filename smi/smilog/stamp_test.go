@@ -59,11 +59,13 @@ func TestATimeBeforeEachLine(t *testing.T) {
 }
 
 func TestATimeAndARankInEitherOrder(t *testing.T) {
-	for _, format := range []string{"%[1]s %[2]d: ", "%[2]d: %[1]s ", "[%[1]s] [rank%[2]d]:"} {
+	for _, format := range []string{"%[1]s %[2]d: ", "%[2]d: %[1]s ", "[%[1]s] [rank%[2]d]:", "%[3]s[1,%[2]d]<stdout>:"} {
 		for form, parts := range stampableForms() {
 			var text string
 			for rank := range 2 {
-				prefix := func(at time.Time) string { return fmt.Sprintf(format, at.Format(time.DateTime), rank) }
+				prefix := func(at time.Time) string {
+					return fmt.Sprintf(format, at.Format(time.DateTime), rank, at.Format(time.ANSIC))
+				}
 				text += stampedLog(prefix, parts[0], parts[1])
 			}
 			got := read(text)

@@ -1,12 +1,9 @@
 package smilog
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"strings"
-
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // boundary is a line that may start a round of the cards.
@@ -20,27 +17,36 @@ const (
 
 // stream is the lines that one process printed. Most logs have a single one, without a label.
 type stream struct {
-	label   label
-	layout  *layout // nil while the columns are not known
-	decoder *smi.RowDecoder
-	clock   clock
-	table   tableState
-	cards   cardSet
+	label    label
+	layout   *layout // nil while the columns are not known
+	rows     *rowReader
+	clock    clock
+	table    tableState
+	boundary boundary // met since the last row
+	hadUnits bool     // some row since the header had units in its cells
 
+	cards     cardSet
 	splitters map[*layout]*splitter // for rows that do not name their card
-	boundary  boundary              // met since the last row
+	isLone    bool                  // all such rows are of one card, up to the next boundary
+}
 
-	lastRow  []byte
-	hadUnits bool // some row since the header had units in its cells
+// admits tells rows that have no time to vouch for them from a job's own numbers: once a row has
+// had units in its cells, all must.
+func (s *stream) admits(units unitUse) bool {
+	if units == withUnits {
+		s.hadUnits = true
+	}
+	return units != withoutUnits || !s.hadUnits
 }
 
 // withoutStamp leaves a line that is only a stamp as it is.
-func (s *stream) withoutStamp(text string) string {
-	if s.layout == nil {
-		return text
+func (s *stream) withoutStamp(l line) string {
+	if s.layout != nil {
+		if _, rest := s.layout.stamp.cut([]byte(l.text)); len(rest) > 0 {
+			return string(rest)
+		}
 	}
-	_, rest := s.layout.stamp.cut(text)
-	return cmp.Or(rest, text)
+	return l.text
 }
 
 // use makes l the stream's layout. Nil leaves the following rows unread.
@@ -48,84 +54,53 @@ func (p *parser) use(s *stream, l *layout) {
 	s.boundary = headerLine
 	s.hadUnits = false
 	if s == &p.main {
-		p.lines.Expect(nil)
-		p.parts.header(nil)
+		p.parts.header(l)
 	}
-	if l == nil {
-		s.layout = nil
-		return
-	}
-	if s == &p.main {
-		p.parts.header(l.extra)
-	}
-	if s == &p.main && l.direct {
-		p.lines.Expect(l)
-	}
-	if l == s.layout {
-		return
-	}
-	if l.times.period == 0 || l.times != s.clock.form {
-		p.remark(s.clock.doubt())
-		s.clock = clock{form: l.times}
+	if l != nil && l != s.layout {
+		s.rows = l.newReader()
+		if l.times.period == 0 || l.times != s.clock.form {
+			p.remark(s.clock.doubt())
+			s.clock = clock{form: l.times}
+		}
 	}
 	s.layout = l
-	s.decoder = l.NewDecoder()
 }
 
-// streamOf returns the stream that a line belongs to, and the line without its label.
-func (p *parser) streamOf(text string) (*stream, string) {
-	label, rest := cutLabel(text)
-	if s, known := p.labelled[label]; known {
-		return s, rest
+// streamOf cuts the prefix off a line, and returns the stream that it belongs to.
+func (p *parser) streamOf(whole string) (*stream, line) {
+	l := cutPrefix(whole)
+	switch s := p.labelled[l.label]; {
+	case s != nil:
+		return s, l
+	case l.label == label{}:
+		return &p.main, l
+	case l.isSure || mentionsOwnColumns(l.text) && !strings.Contains(l.text, ":") || isTableTop(l.text):
+		return &stream{label: l.label}, l
 	}
-	if label.isSure() || label.host != "" && isFirstLine(rest) {
-		return &stream{label: label}, rest
-	}
-	return &p.main, text
-}
-
-// isFirstLine reports whether the line may start the output of one of NVIDIA's tools.
-func isFirstLine(text string) bool {
-	return mentionsOwnColumns(text) && !strings.Contains(text, ":") || strings.HasPrefix(text, tableTop)
+	return &p.main, line{text: whole}
 }
 
 // keep remembers a labelled stream once it has shown something of a log. A job's "12: done" does not.
 func (p *parser) keep(s *stream) {
-	const maxStreams = 4 * maxCards
 	if s == &p.main || s.layout == nil && s.table == (tableState{}) {
 		return
 	}
 	p.labelled[s.label] = s
-	if len(p.labelled) > maxStreams {
-		p.err = fmt.Errorf("the log has the output of more than %d ranks or hosts", maxStreams)
+	if len(p.labelled) > maxPrefixes {
+		p.err = fmt.Errorf("the log has the output of more than %d ranks or hosts", maxPrefixes)
 	}
 }
 
-// ahead gives the following lines of one stream, without their label.
-func (p *parser) ahead(s *stream) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for text := range p.linesAhead() {
-			label, rest := cutLabel(text)
-			_, known := p.labelled[label]
-			switch {
-			case s == &p.main && !known && !label.isSure():
-				rest = text
-			case label != s.label || rest == "":
-				continue
+// ahead gives the following lines of one stream that have any text.
+func (p *parser) ahead(s *stream) iter.Seq[line] {
+	return func(yield func(line) bool) {
+		for text := range p.lines.Ahead() {
+			whole := clean(text)
+			l := cutPrefix(whole)
+			if l.label != s.label {
+				_, l = p.streamOf(whole)
 			}
-			if !yield(rest) {
-				return
-			}
-		}
-	}
-}
-
-// linesAhead gives the following lines that have any text.
-func (p *parser) linesAhead() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for line := range p.lines.Ahead() {
-			text := withoutLevel(clean(line))
-			if text != "" && !yield(text) {
+			if l.label == s.label && l.text != "" && !yield(l) {
 				return
 			}
 		}

@@ -1,10 +1,9 @@
 package smilog
 
 import (
-	"encoding/csv"
+	"bytes"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	pretty "github.com/jedib0t/go-pretty/v6/text"
@@ -60,23 +59,73 @@ func rowSeparator(text string) byte {
 	return ' '
 }
 
-// splitCells cuts a line into trimmed cells. A space as the separator stands for any white space.
-func splitCells(text string, separator byte) []string {
+// cutCells appends the cells of a line, trimmed and without their quotes. A space as the separator
+// stands for any white space.
+func cutCells(cells [][]byte, text []byte, separator byte) [][]byte {
 	if separator == ' ' {
-		return strings.Fields(text)
+		return cutWords(cells, text)
 	}
-	cells := strings.Split(text, string(separator))
-	if strings.Contains(text, `"`) {
-		quoted := csv.NewReader(strings.NewReader(text))
-		quoted.Comma = rune(separator)
-		quoted.LazyQuotes = true
-		quoted.TrimLeadingSpace = separator != '\t'
-		if record, err := quoted.Read(); err == nil {
-			cells = record
+	for at := 0; at <= len(text); at++ {
+		for at < len(text) && text[at] <= ' ' && text[at] != separator {
+			at++
+		}
+		start := at
+		isQuoted := at < len(text) && text[at] == '"'
+		for isOpen := false; isQuoted && at < len(text) && (isOpen || text[at] != separator); at++ {
+			isOpen = isOpen != (text[at] == '"')
+		}
+		for at < len(text) && text[at] != separator {
+			at++
+		}
+		end := at
+		for end > start && text[end-1] <= ' ' {
+			end--
+		}
+		if isQuoted {
+			cells = append(cells, bytes.Trim(text[start:end], `" `))
+		} else {
+			cells = append(cells, text[start:end])
 		}
 	}
-	for i := range cells {
-		cells[i] = strings.TrimSpace(cells[i])
+	return cells
+}
+
+// cutWords leaves a unit with its number.
+func cutWords(cells [][]byte, text []byte) [][]byte {
+	start := 0 // of the last cell
+	for at := skipSpaces(text, 0); at < len(text); {
+		end := wordEnd(text, at)
+		switch word := string(text[at:end]); {
+		case len(cells) > 0 && (word == "%" || word == "MiB" || word == "W" || word == "MHz"):
+			cells[len(cells)-1] = text[start:end]
+		default:
+			start = at
+			cells = append(cells, text[start:end])
+		}
+		at = skipSpaces(text, end)
+	}
+	return cells
+}
+
+func skipSpaces[Text string | []byte](text Text, at int) int {
+	for at < len(text) && (text[at] == ' ' || text[at] == '\t') {
+		at++
+	}
+	return at
+}
+
+func wordEnd(text []byte, at int) int {
+	for at < len(text) && text[at] != ' ' && text[at] != '\t' {
+		at++
+	}
+	return at
+}
+
+// splitCells is cutCells for the few lines that detection looks at.
+func splitCells(text string, separator byte) []string {
+	var cells []string
+	for _, cell := range cutCells(nil, []byte(text), separator) {
+		cells = append(cells, string(cell))
 	}
 	return cells
 }
@@ -93,6 +142,8 @@ func filledCells(text string, separator byte) []string {
 // isComment is also true of dmon's two header lines.
 func isComment(text string) bool { return text[0] == '#' && !strings.HasPrefix(text, "#N/A") }
 
+func isBlank(cell string) bool { return cell == "" || spelling.IsUnknown(cell) }
+
 // looksLikeData tells a row that could not be read from a job's own output.
 func looksLikeData(text string) bool {
 	if isComment(text) {
@@ -104,10 +155,10 @@ func looksLikeData(text string) bool {
 	switch {
 	case values == 0:
 		return false
-	case separator == ' ':
-		return values == len(cells)
 	case len(cells) == 1:
 		return strings.HasSuffix(text, " MiB")
+	case separator == ' ':
+		return values == len(cells)
 	case hasTimestamp(cells[0]) && looksLikeValue(cells[0]):
 		return true
 	}
@@ -125,22 +176,20 @@ func looksLikeValue(cell string) bool {
 
 // number reads a cell such as "12.5 W" or "12,5".
 func number(cell string) (value float64, unit string, ok bool) {
-	unit = strings.TrimLeft(cell, "0123456789.,")
-	digits := strings.Replace(cell[:len(cell)-len(unit)], ",", ".", 1)
-	value, err := strconv.ParseFloat(digits, 64)
-	return value, strings.TrimSpace(unit), err == nil
+	n, ok := spelling.ParseNumber([]byte(cell))
+	return n.Value, string(n.Unit), ok
 }
 
 // hasTimestamp reports whether text starts as nvidia-smi's timestamps do.
-func hasTimestamp(text string) bool { return hasShape(text, "0000/00/00 00:") }
+func hasTimestamp(text string) bool { return startsLike(text, "0000/00/00 00:") }
 
-// hasShape reports whether text starts with the shape, in which 0 stands for any digit.
-func hasShape(text, shape string) bool {
-	if len(text) < len(shape) {
+// startsLike reports whether text starts with the model, in which 0 stands for any digit.
+func startsLike(text, model string) bool {
+	if len(text) < len(model) {
 		return false
 	}
-	for i := range len(shape) {
-		if text[i] != shape[i] && (shape[i] != '0' || !isDigit(text[i])) {
+	for i := range len(model) {
+		if text[i] != model[i] && (model[i] != '0' || !isDigit(text[i])) {
 			return false
 		}
 	}
@@ -154,6 +203,18 @@ func quote(text string) string {
 		text = strings.ToValidUTF8(text[:most], "") + "..."
 	}
 	return fmt.Sprintf("%q", text)
+}
+
+// quoteSome quotes the first few texts.
+func quoteSome(texts []string, most int) string {
+	var quoted []string
+	for _, text := range texts[:min(len(texts), most)] {
+		quoted = append(quoted, quote(text))
+	}
+	if len(texts) > most {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, " ")
 }
 
 func leadingDigits(text string) int {
@@ -176,6 +237,19 @@ func count[T any](items []T, matches func(T) bool) int {
 		}
 	}
 	return n
+}
+
+// mode returns the most common value, the largest of those equally common, and its count.
+func mode(values []int) (value, times int) {
+	counts := map[int]int{}
+	for _, v := range values {
+		counts[v]++
+		if counts[v] > times || counts[v] == times && v > value {
+			value = v
+			times = counts[v]
+		}
+	}
+	return value, times
 }
 
 func isDigit(b byte) bool  { return b-'0' <= 9 }

@@ -7,7 +7,11 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day      = 24 * time.Hour
+	leapYear = 1972 // stands for a year that the log does not give
+	yearLong = 366 * day
+)
 
 // A written time is a date, a clock, or both. Where the month comes first, the day is tried first too.
 var (
@@ -86,9 +90,9 @@ func joinDate(dst, date, clock []byte) []byte {
 	return append(dst, clock...)
 }
 
-// parse gives a time without a date as of 1970-01-01, and one without a year as of 1972.
+// parse gives a time without a date as of 1970-01-01, and one without a year as of the leapYear.
 func (p *timeParser) parse(text string) (time.Time, bool) {
-	text = withoutExponent(text)
+	text = plainTime(text)
 	if isTimeNumber(text) {
 		return parseTimeNumber(text, p.unit)
 	}
@@ -104,7 +108,7 @@ func (p *timeParser) parse(text string) (time.Time, bool) {
 	switch {
 	case t.Year() != 0:
 	case strings.Contains(p.layout, "Jan"):
-		t = t.AddDate(1972, 0, 0) // any year that has a leap day
+		t = t.AddDate(leapYear, 0, 0)
 	default:
 		t = t.AddDate(1970, 0, 0)
 	}
@@ -159,9 +163,11 @@ func monthFirstAt(layout string) int {
 	return strings.Index(layout, "1/2/")
 }
 
-// withoutExponent rewrites an elapsed time such as 1.5e-05. A Unix time such as 1.74E+09 has lost
-// its digits, and stays unreadable.
-func withoutExponent(text string) string {
+// plainTime drops the comma after a date, makes a decimal comma a point, and rewrites an elapsed
+// time such as 1.5e-05. A Unix time such as 1.74E+09 has lost its digits, and stays unreadable.
+func plainTime(text string) string {
+	text = strings.ReplaceAll(text, ", ", " ")
+	text = strings.ReplaceAll(text, ",", ".")
 	if !strings.ContainsAny(text, "eE") {
 		return text
 	}
@@ -218,7 +224,7 @@ func isDateLine(text string) (string, bool) {
 	if len(text) == len("1700000000") && leadingDigits(text) == len(text) {
 		return text, true
 	}
-	if !strings.Contains(text, ":") && !hasShape(text, "0000") {
+	if !strings.Contains(text, ":") && !startsLike(text, "0000") {
 		return "", false
 	}
 	layout := layoutOf(text)

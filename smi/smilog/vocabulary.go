@@ -51,7 +51,7 @@ var vocabulary = [...]struct {
 	means headerWords
 	words []string
 }{
-	{saysGPU, []string{"gpu", "device", "card", "nvidia", "cuda", "sm", "graphics", "gr"}},
+	{saysGPU, []string{"gpu", "device", "dev", "card", "nvidia", "cuda", "sm", "graphics", "gr"}},
 	{saysGPU | saysMemory, []string{"vram", "fb", "vmem", "gmem"}},
 	{saysMemory, []string{"mem", "memory"}},
 	{saysUtil, []string{"util", "utilization", "utilisation", "load", "busy"}},
@@ -62,7 +62,7 @@ var vocabulary = [...]struct {
 	{saysLimit, []string{"limit", "cap"}},
 	{saysTemperature, []string{"temp", "temperature"}},
 	{saysClock, []string{"clock", "clocks", "clk", "freq", "frequency"}},
-	{saysTime, []string{"time", "timestamp", "stamp", "ts", "t", "elapsed", "epoch", "unix", "iso", "utc", "wall"}},
+	{saysTime, []string{"time", "timestamp", "stamp", "ts", "t", "elapsed", "epoch", "unix", "iso", "utc", "wall", "relative", "rel"}},
 	{saysDate, []string{"date"}},
 	{saysIndex, []string{"index", "idx", "id", "no", "number"}},
 	{saysName, []string{"name", "model"}},
@@ -71,7 +71,7 @@ var vocabulary = [...]struct {
 	{saysHost, []string{"host", "node", "server", "machine", "pod", "ip"}},
 	{saysNothing, []string{"in", "of", "current", "local", "rate", "core", "deg"}},
 
-	{inPercent, []string{"percent", "percentage", "pct", "perc"}},
+	{inPercent, []string{"percent", "percentage", "pct", "perc", "pc"}},
 	{inBytes, []string{"b", "bytes"}},
 	{inKiB, []string{"kb", "kib"}},
 	{inMiB, []string{"mb", "mib"}},

@@ -16,9 +16,7 @@ const (
 	offsetLayout    = "-07:00"
 	eventTimeLayout = "2006-01-02T15:04:05.000Z07:00"
 
-	// eventSeparator stands between an event's time and its text. Older versions try a # line
-	// whose key they do not know as a header, unless it holds two hyphens.
-	eventSeparator = " -- "
+	eventSeparator = " -- " // between an event's time and its text
 )
 
 // comments returns the # lines that follow the header.

@@ -2,6 +2,7 @@
 # Usage: testdata/bench/analyze.sh
 # Times `gpu analyze` beside mawk and DuckDB on about 200 MB in each of four layouts, and takes its
 # peak memory. The peers work out one maximum and one mean for each card; gpu makes its whole report.
+# It times the same samples in other forms against plain CSV, and `gpu bound` against `gpu analyze`.
 # Then it runs 40 million rows, a job of 512 ranks and 10,000 small logs through gpu.
 # Needs hyperfine, mawk, duckdb (duckdb-cli on conda-forge) and GNU time.
 # shellcheck disable=SC2016
@@ -66,6 +67,39 @@ dmon() {
 			strftime("%Y%m%d", 1700000040 + second, 1), substr(stamp, 12), card, watts, 50 + busy / 5, busy, busy / 2, used'
 }
 
+# The forms below all hold the readings of plain.
+plain() {
+	echo "timestamp, index, utilization.gpu [%], utilization.memory [%], memory.used [MiB], temperature.gpu, power.draw [W]"
+	eight_cards "$1" 'printf "%s.000, %d, %d %%, %d %%, %d MiB, %d, %.2f W\n", stamp, card, busy, busy / 2, used, 50 + busy / 5, watts'
+}
+
+# Two nodes of four cards each.
+behind_srun() {
+	plain "$1" | mawk -F ', ' 'NR == 1 { print "0: " $0; print "1: " $0; next } { print int($2 / 4) ": " $0 }'
+}
+
+with_semicolons() { plain "$1" | sed 's/, /;/g; s/\.\([0-9]* W\)$/,\1/'; }
+
+wide() {
+	mawk 'BEGIN {
+		printf "timestamp"
+		for (card = 0; card < 8; card++) printf ",gpu%d_util,gpu%d_mem_util,gpu%d_mem_used_mb,gpu%d_temp_c,gpu%d_power_w", card, card, card, card, card
+		print ""
+	}'
+	eight_cards "$1" 'if (card == 0) printf "%s.000", stamp
+		printf ",%d,%d,%d,%d,%.2f%s", busy, busy / 2, used, 50 + busy / 5, watts, card == 7 ? "\n" : ""'
+}
+
+dcgmi() {
+	eight_cards "$1" 'if (rows++ % 112 == 0) {
+			print "#Entity   GPUTL             MCUTL             FBUSD             TMPTR        POWER             "
+			print "ID                                                               C            W                "
+		}
+		printf "GPU %d     %-18d%-18d%-18d%-13d%-18.3f\n", card, busy, busy / 2, used, 50 + busy / 5, watts'
+}
+
+timed() { hyperfine --shell=none --warmup 1 --runs "${RUNS:-5}" --style basic "$@"; }
+
 measured() { command time -f "$1: %e s, peak RSS %M KiB" ./gpu analyze "$2" >report; }
 
 # Usage: compare TITLE MAWK SQL, on big.log.
@@ -73,8 +107,7 @@ compare() {
 	echo "== $1: $(du -m big.log | cut -f 1) MB"
 	echo "$2" >peer.awk
 	echo "$3" >peer.sql
-	hyperfine --shell=none --warmup 1 --runs "${RUNS:-5}" --style basic \
-		-n gpu './gpu analyze big.log' -n mawk 'mawk -f peer.awk big.log' -n duckdb 'duckdb -bail -f peer.sql'
+	timed -n gpu './gpu analyze big.log' -n mawk 'mawk -f peer.awk big.log' -n duckdb 'duckdb -bail -f peer.sql'
 	measured "$1" big.log
 }
 
@@ -97,11 +130,18 @@ nine_columns 260000 >big.log
 compare "nine columns" "$(per_card , 2 6 4)" "$(csv_query index)"
 recorded 90000 >big.log
 compare "gpu record" "$(per_card , 5 2 4)" "$(csv_query index)"
+echo "== bound against analyze, on that log"
+timed -n analyze './gpu analyze big.log' -n bound './gpu bound big.log'
 # DuckDB cannot split at runs of spaces, so it takes the columns by their position in the line.
 dmon 190000 >big.log
 compare "dmon" "$(per_card ' ' 3 15 7)" "SELECT line[21:27], max(line[105:111]::INT), avg(line[49:55]::INT)
 	FROM read_csv('big.log', header = false, delim = ',', comment = '#', columns = {'line': 'VARCHAR'}) GROUP BY ALL"
 rm big.log
+
+echo "== two million samples in each form"
+for form in plain behind_srun with_semicolons wide dcgmi; do "$form" 250000 >"$form.log"; done
+timed --parameter-list form plain,behind_srun,with_semicolons,wide,dcgmi -n '{form}' './gpu analyze {form}.log'
+rm ./*.log
 
 four_columns 40000000 | measured "40 million rows, at the pace of their generator" -
 

@@ -1,4 +1,4 @@
-// Package spelling knows how nvidia-smi, and the scripts around it, spell a missing value.
+// Package spelling knows how nvidia-smi, and the scripts around it, spell numbers and missing values.
 package spelling
 
 import "strings"

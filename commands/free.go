@@ -42,9 +42,9 @@ func newFree(a *App) *cobra.Command {
 		Short: "Show what holds a card, and get it back",
 		Long: `Show each card's memory and the processes that hold it.
 
-With --kill, end your own processes on the named cards, or on all of them:
-SIGTERM, a grace period, SIGKILL. The memory is then measured again, and the
-exit status is 0 only if the cards are free.
+With --kill, end your own processes on the named cards: SIGTERM, a grace period,
+SIGKILL. The memory is then measured again, and the exit status is 0 only if the
+cards are free. Naming no card means all those in CUDA_VISIBLE_DEVICES, or all.
 
 With --pick, print the UUIDs of free cards. It reserves nothing.`,
 		Example: `  gpu free
@@ -69,15 +69,15 @@ With --pick, print the UUIDs of free cards. It reserves nothing.`,
 	flags.IntVar(&o.pick, "pick", 0, "print the UUIDs of this `number` of free cards")
 	flags.StringArrayVarP(&o.users, "user", "u", nil, "end the processes of this user, by `name` or UID")
 	flags.BoolVar(&o.scope.AllUsers, "all-users", false, "end everyone's processes")
-	flags.IntSliceVar(&o.scope.PIDs, "pid", nil, "end only these `PIDs` and their workers")
+	flags.IntSliceVar(&o.scope.PIDs, "pid", nil, "end only these `PIDs` and the jobs under them")
 	flags.StringVar(&o.scope.Job, "job", "", "end only the Slurm job with this `id`")
 	flags.StringVar(&o.scope.AfterJob, "after-job", "", "in a Slurm epilog, end what --user left after job `id`")
-	flags.BoolVar(&o.scope.Orphans, "orphans", false, "end what dead jobs left behind, as well as running jobs")
+	flags.BoolVar(&o.scope.Orphans, "orphans", false, "end only what dead jobs left behind")
 	flags.DurationVar(&o.timing.Grace, "grace", 5*time.Second, "time from SIGTERM to SIGKILL; 0 skips SIGTERM")
 	flags.DurationVar(&o.timing.Settle, "settle", 5*time.Second, "how long to wait for the memory to return")
 	flags.DurationVar(&o.timing.Restart, "restart-watch", reclaim.RestartWatch, "how long to watch for a job's restart")
 	flags.BoolVarP(&o.dryRun, "dry-run", "n", false, "print the plan and signal nothing")
-	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask before ending others' processes")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask before ending several jobs, or others'")
 	cmd.MarkFlagsMutuallyExclusive("kill", "wait")
 	cmd.MarkFlagsMutuallyExclusive("kill", "pick")
 	cmd.MarkFlagsMutuallyExclusive("user", "all-users")

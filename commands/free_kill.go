@@ -2,6 +2,7 @@ package commands
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -26,11 +28,17 @@ func (o *freeOptions) epilogStatus(err error) error {
 }
 
 func (o *freeOptions) runKill(ctx context.Context) error {
-	l, err := o.read(ctx)
-	if err != nil {
+	namesNothing := len(o.gpus) == 0 && !o.scope.NamesProcesses()
+	if namesNothing {
+		if err := o.keepToVisibleCards(ctx); err != nil {
+			return err
+		}
+	}
+	if err := o.identifyJob(ctx); err != nil {
 		return err
 	}
-	if err := o.resolveArrayTask(ctx, l); err != nil {
+	l, err := o.read(ctx)
+	if err != nil {
 		return err
 	}
 	before := reclaim.NewSurvey(l)
@@ -38,10 +46,30 @@ func (o *freeOptions) runKill(ctx context.Context) error {
 	if o.dryRun {
 		return o.print(o.report(before).WithPlan(plan), false)
 	}
-	if !o.confirm(plan) {
+	if !o.confirm(l, plan, namesNothing && !o.scope.Orphans) {
 		return notDone("nothing was signalled")
 	}
 	return o.execute(ctx, before, plan)
+}
+
+// keepToVisibleCards chooses the cards that the caller has been given, if it has been given any.
+func (o *freeOptions) keepToVisibleCards(ctx context.Context) error {
+	if _, isSet := os.LookupEnv(visibleVariable); !isSet {
+		return nil
+	}
+	cards, err := o.client.Cards(ctx)
+	if err != nil {
+		return err
+	}
+	visible, err := visibleCards(cards)
+	if err != nil {
+		return wrongCall("%v", err).try("name the cards as `gpu free` numbers them, or a process with --pid")
+	}
+	for _, card := range visible {
+		o.gpus = append(o.gpus, strconv.Itoa(card.Index))
+	}
+	o.remarkf("keeping to GPU %s, as %s says", strings.Join(o.gpus, ","), visibleVariable)
+	return nil
 }
 
 func (o *freeOptions) execute(ctx context.Context, before reclaim.Survey, plan []reclaim.Action) error {
@@ -72,25 +100,24 @@ func (o *freeOptions) reportInterruption(before reclaim.Survey, actions []reclai
 	return notDone("interrupted before the cards were measured again").try("`gpu free` shows what is left")
 }
 
-func (o *freeOptions) resolveArrayTask(ctx context.Context, l *ledger.Ledger) error {
-	if !reclaim.IsArrayTask(o.scope.Job) {
-		return nil
+// identifyJob learns the names under which the cgroups may know the Slurm job in scope.
+func (o *freeOptions) identifyJob(ctx context.Context) error {
+	if reclaim.IsArrayTask(o.scope.Job) {
+		job := reclaim.JobOfArrayTask(ctx, o.scope.Job)
+		if job == "" {
+			return wrongCall("squeue does not say which job the array task %s is", o.scope.Job).
+				try("use the task's own $SLURM_JOB_ID; `gpu free` shows the job of each process")
+		}
+		o.remarkf("array task %s is job %s", o.scope.Job, job)
+		o.scope.Job = job
 	}
-	job, candidates := reclaim.ResolveArrayTask(ctx, l, o.scope.Job)
-	if job == "" {
-		return wrongCall("squeue does not say which job the array task %s is", o.scope.Job).try(arrayTaskHint(candidates))
+	// Slurm names cgroups by SLUID from 26.05 on, and has told it to epilogs since 25.11.
+	job := cmp.Or(o.scope.Job, o.scope.AfterJob)
+	sluid := os.Getenv("SLURM_JOB_SLUID")
+	if procinfo.IsSLUID(sluid) && cmp.Or(os.Getenv("SLURM_JOB_ID"), job) == job {
+		o.scope.SLUID = sluid
 	}
-	o.remarkf("array task %s is job %s", o.scope.Job, job)
-	o.scope.Job = job
 	return nil
-}
-
-func arrayTaskHint(candidates []string) string {
-	const use = "use the task's own $SLURM_JOB_ID"
-	if len(candidates) == 0 {
-		return use
-	}
-	return use + "; it may be --job " + strings.Join(candidates, " or --job ") + ", unless the task has only submitted that job"
 }
 
 func (o *freeOptions) invokingUser() uint32 {
@@ -102,16 +129,24 @@ func (o *freeOptions) invokingUser() uint32 {
 	return uid
 }
 
-// confirm asks before others' processes are ended, if there is someone to ask.
-func (o *freeOptions) confirm(plan []reclaim.Action) bool {
+// confirm asks, if there is someone to ask, before others' processes are ended, and before a bare
+// --kill ends more than one job.
+func (o *freeOptions) confirm(l *ledger.Ledger, plan []reclaim.Action, bare bool) bool {
+	if _, interactive := terminal(o.stdin); o.yes || o.scope.AfterJob != "" || !interactive {
+		return true
+	}
 	targets := reclaim.Targets(plan)
-	others := slices.ContainsFunc(targets, func(a reclaim.Action) bool { return a.UID.Value != o.scope.Me })
-	_, interactive := terminal(o.stdin)
-	if o.yes || o.scope.AfterJob != "" || !others || !interactive {
+	var question string
+	switch {
+	case slices.ContainsFunc(targets, func(a reclaim.Action) bool { return a.UID.Value != o.scope.Me }):
+		question = fmt.Sprintf("End %s, including other users'?", words.Count(len(targets), "process"))
+	case bare && reclaim.HasSeveralJobs(l, targets):
+		question = fmt.Sprintf("You named no card. End these %d processes, of more than one job?", len(targets))
+	default:
 		return true
 	}
 	fmt.Fprint(o.stderr, view.Actions(o.style(o.stderr), targets))
-	fmt.Fprintf(o.stderr, "End %s, including other users'? [y/N] ", words.Count(len(targets), "process"))
+	fmt.Fprint(o.stderr, question+" [y/N] ")
 	answer, _ := bufio.NewReader(o.stdin).ReadString('\n')
 	answer = strings.ToLower(strings.TrimSpace(answer))
 	return answer == "y" || answer == "yes"

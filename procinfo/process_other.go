@@ -76,3 +76,9 @@ func (System) DevicesUntil(Process, func(Devices) bool) (Devices, error) { retur
 
 // HoldsDevice is the Any of [System.Devices].
 func (System) HoldsDevice(Process) (bool, error) { return false, nil }
+
+// SharesCards is known on Linux only.
+func (System) SharesCards(_, _ Process) bool { return false }
+
+// AtWork cannot tell, and so takes every process to be at work.
+func (System) AtWork(processes []Process) []Process { return processes }

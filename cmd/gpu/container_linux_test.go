@@ -27,7 +27,7 @@ func TestHostPIDIsNotItsLocalNamesake(t *testing.T) {
 	if u := l.Users[0]; u.User != "(other namespace)" || u.UID.Known || u.GPUMemory != held(1000) {
 		t.Errorf("got %+v", l.Users)
 	}
-	l = inContainer("free --kill --all-users --orphans", 1)
+	l = inContainer("free --kill --all-users", 1)
 	l.wantAction(t, l.Processes[0].PID, "other_namespace", "from the host")
 	if len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {
 		t.Errorf("got %+v", l.Actions)
@@ -53,7 +53,7 @@ func TestDeadParentInAContainerWhoseDriverTranslatesPIDs(t *testing.T) {
 	for name, listed := range map[string]string{"gone": fmt.Sprint(noSuchPID), "reused": "$!"} {
 		rig.Set("gpu")
 		l := ledgerOf(t, withGPU(t, rig, rigtest.Container(t, stageDevices(0)+
-			"orphan=$(sh -c 'exec 3</dev/nvidia0; "+forkedWorker+"')\n"+
+			"orphan=$(sh -c 'exec 3</dev/nvidia0; "+forkedLoader+"')\nuntil grep -q pt_data /proc/$orphan/comm; do :; done\n"+
 			`sleep 600 & echo "proc pid=`+listed+` mem=9000 ghost=1" >>"$SCENARIO"`+"\n"+
 			`"$GPU" free --kill --orphans --settle=100ms --json`)), 1) // the rig never gives the memory back
 		if l.Actions[0].Outcome != "gone" || len(l.Actions) != 2 || l.Actions[1].Outcome != "terminated" {

@@ -11,9 +11,10 @@ import (
 
 func TestReusedPIDIsNotItsDeadHolder(t *testing.T) {
 	s := newStage(t)
+	s.orphan("$card") // which keeps the dead holders listed
 	stranger, jobElsewhere := startJob(t).PID, s.job("$other")
 	s.set("", "", onCard(0, stranger, 9000), onCard(0, jobElsewhere, 9000), onCard(1, jobElsewhere, 100))
-	for _, flags := range []string{"--all-users --orphans", fmt.Sprint("--pid ", stranger), fmt.Sprint("--pid ", jobElsewhere)} {
+	for _, flags := range []string{"--all-users", fmt.Sprint("--pid ", stranger), fmt.Sprint("--pid ", jobElsewhere)} {
 		l := s.run(1, "free --kill 0 "+flags)
 		for _, p := range l.Processes {
 			if p.Standing != "exited" || p.Command != "" {
@@ -78,4 +79,18 @@ func TestKillTheWorkersOfADeadPID(t *testing.T) {
 	s.set("", "", onCard(0, parent.PID, 9000, "ghost=1"))
 	killAndRelease(t, s.rig, worker, s.scenario("", ""), fmt.Sprint("--pid=", parent.PID))
 	wantAlive(t, true, unrelated)
+}
+
+func TestKillALauncher(t *testing.T) {
+	s := newStage(t)
+	launcher := s.start("while :; do sh -c \"sleep 600 & echo \\$! \\$\\$; exec sleep 600 3<$card\"; done")
+	var forkServer, rank int
+	if _, err := fmt.Sscan(launcher.Line(), &forkServer, &rank); err != nil {
+		t.Fatal(err)
+	}
+	neighbour := s.job("$card")
+	s.set("", "", onCard(0, awaitProgram(t, rank, "sleep"), 9000), onCard(0, neighbour, 100))
+	s.run(0, "free --kill --pid", launcher.PID).wantAction(t, launcher.PID, "terminated", "launcher")
+	wantAlive(t, false, launcher.PID, rank, forkServer)
+	wantAlive(t, true, neighbour)
 }

@@ -30,7 +30,7 @@ func TestKillOneSlurmJob(t *testing.T) {
 
 func TestJobIsGoneOnlyOnEvidence(t *testing.T) {
 	s := newStage(t)
-	neighbour := s.job("$card")
+	neighbour := s.jobOf(alice, "$card")
 	labelled := inCgroup(t, neighbour, slurmCgroup("43"))
 	slowReport := rigtest.Script(t, "nvidia-smi", `[ "$2" != -x ] || exec sleep 600; exec `+s.rig.Path+` "$@"`)
 	for name, c := range map[string]struct {
@@ -55,28 +55,23 @@ func TestJobIsGoneOnlyOnEvidence(t *testing.T) {
 func TestArrayTask(t *testing.T) {
 	s := newStage(t)
 	array := fmt.Sprint(s.card)
-	task := func(id string) int {
-		cmd := s.script("exec 3<$card; exec " + sleep())
-		cmd.Env = append(cmd.Env, "SLURM_ARRAY_JOB_ID="+array, "SLURM_ARRAY_TASK_ID=1", "SLURM_JOB_ID="+id)
-		return awaitProgram(t, rigtest.Start(t, cmd).PID, "sleep")
-	}
-	first, submitted := task("25"), task("90") // the task has submitted job 90, which inherits its variables
-	s.set("", "", onCard(0, first, 100), onCard(0, submitted, 100))
+	first, neighbour := s.job("$card"), s.job("$card")
+	s.set("", "", onCard(0, first, 100), onCard(0, neighbour, 100))
 	kill := func(squeue string) (stderr string, code int) {
 		folder := filepath.Dir(rigtest.Script(t, "squeue", squeue))
-		labels := inCgroup(t, first, slurmCgroup("25")) + inCgroup(t, submitted, slurmCgroup("90"))
+		labels := inCgroup(t, first, slurmCgroup("25")) + inCgroup(t, neighbour, slurmCgroup("90"))
 		_, stderr, code = runCommand(t, s.script(labels+"PATH="+folder+`:$PATH exec "$GPU" free --kill --restart-watch=0 --job `+array+"_1"))
 		return stderr, code
 	}
 
 	stderr, code := kill("exit 1")
 	wantExit(t, code, 2)
-	wantText(t, stderr, "$SLURM_JOB_ID", "--job 25 or --job 90")
+	wantText(t, stderr, "$SLURM_JOB_ID")
 	stderr, code = kill(`[ "$*" = "-h -o %A -j ` + array + `_1" ] && echo 25`)
 	wantExit(t, code, 0)
 	wantText(t, stderr, "is job 25")
 	wantAlive(t, false, first)
-	wantAlive(t, true, submitted)
+	wantAlive(t, true, neighbour)
 }
 
 // epilog runs as Slurm would run it after alice's job 42 on the first card: as root, and with no PATH.
@@ -113,7 +108,7 @@ func TestEpilogEndsOnlyWhatTheOwnerLeft(t *testing.T) {
 	wantAlive(t, true, bobs, onOtherCard, inCgroupOf43, underStepOf44)
 }
 
-func TestEpilogEndsAHelperOnceItIsAnOrphan(t *testing.T) {
+func TestEpilogEndsAHelperOnceItsJobHasGone(t *testing.T) {
 	s := newStage(t)
 	job := s.start("exec 3<$card; exec " + asUser(alice) + "sh -c " + rigtest.Quote("sh -c '"+forkedWorker+"'; exec "+sleep()))
 	helper := job.Child()
@@ -123,7 +118,19 @@ func TestEpilogEndsAHelperOnceItIsAnOrphan(t *testing.T) {
 		printf 'gpu minor=%d used=%%s\nproc pid=%d mem=100\n' $used >%s.$$; mv %[4]s.$$ %[4]s; exec %s "$@"`,
 		helper, s.card, job.PID, s.rig.Scenario, s.rig.Path)
 	s.rig.Path = rigtest.Script(t, "nvidia-smi", smi)
-	s.epilog("", 0).wantAction(t, helper, "terminated", "orphan")
+	s.epilog("", 0).wantAction(t, helper, "terminated", "serves no job")
+}
+
+func TestEpilogKnowsItsJobBySLUID(t *testing.T) {
+	s := newStage(t)
+	const scope = "/system.slice/slurmstepd.scope/"
+	left, running := s.jobOf(alice, "$card"), s.jobOf(alice, "$card")
+	s.set("", "", onCard(0, left, 20000), onCard(0, running, 100))
+	labels := inCgroup(t, left, scope+"s5K1ZQ8M3T7A00/step_0/user/task_0") + inCgroup(t, running, scope+"sEKNKTV3WPV500/step_0/user/task_0")
+	command := fmt.Sprintf(`SLURM_JOB_ID=42 SLURM_JOB_SLUID=s5K1ZQ8M3T7A00 exec "$GPU" free --json --kill %s --user %d --after-job 42 0`, noWatch, alice)
+	l := ledgerOf(t, s.script(labels+command), 0)
+	l.wantAction(t, left, "terminated", "")
+	l.wantAction(t, running, "skipped", "still running")
 }
 
 func TestEpilogFailsOnItsOwnBadCard(t *testing.T) {

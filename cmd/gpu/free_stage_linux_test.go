@@ -13,6 +13,9 @@ import (
 // forkedWorker is shell that forks a child which never execs, as a data loader does, and prints its PID.
 const forkedWorker = "(read _ </dev/never) >/dev/null & echo $!"
 
+// forkedLoader is a forkedWorker that names itself as PyTorch's do.
+const forkedLoader = "(printf pt_data_worker >/proc/self/comm; read _ </dev/never) >/dev/null & echo $!"
+
 // stageDevices gives a private script device files, and two pipes to wait on.
 func stageDevices(minors ...int) string {
 	return rigtest.Devices(minors...) + "mkfifo -m 666 /dev/never /dev/ready\n"
@@ -28,7 +31,6 @@ type stage struct {
 // newStage makes the test parallel.
 func newStage(t *testing.T) *stage {
 	t.Helper()
-	needHostPIDs(t)
 	minor := rigtest.Minor()
 	return &stage{t: t, rig: parallelRig(t), card: minor + 1, other: minor}
 }
@@ -60,11 +62,11 @@ func (s *stage) job(file string) int {
 	return awaitProgram(s.t, s.start("exec 3<"+file+"; exec "+sleep()).PID, "sleep")
 }
 
-// orphan returns the forked worker of a job that had a file open and has died.
+// orphan returns the data loader of a job that had a file open and has died.
 func (s *stage) orphan(file string) int {
 	s.t.Helper()
-	parent := s.start("exec 3<" + file + "; " + forkedWorker)
-	worker := parent.Child()
+	parent := s.start("exec 3<" + file + "; " + forkedLoader)
+	worker := awaitProgram(s.t, parent.Child(), "pt_data_worker")
 	eventually(s.t, func() bool { return !rigtest.Alive(parent.PID) })
 	return worker
 }

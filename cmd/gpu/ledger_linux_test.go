@@ -148,14 +148,6 @@ func awaitProgram(t *testing.T, pid int, name string) int {
 	return pid
 }
 
-// needHostPIDs skips a test in a container, where a PID that is not there may be the host's.
-func needHostPIDs(t *testing.T) {
-	t.Helper()
-	if namespace, _ := os.Readlink("/proc/self/ns/pid"); namespace != "pid:[4026531836]" {
-		t.Skip("needs the initial PID namespace")
-	}
-}
-
 func wantAlive(t *testing.T, want bool, pids ...int) {
 	t.Helper()
 	for _, pid := range pids {

@@ -66,7 +66,11 @@ func TestOrphans(t *testing.T) {
 			l.wantSuspect(t, orphan, "orphan", "")
 			l.wantSuspect(t, monitor, "cleared", "a monitor")
 			l.wantSuspect(t, worker, "cleared", fmt.Sprint("belongs to listed process ", job.PID))
-			wantText(t, s.table("free 0"), fmt.Sprint(orphan), "gpu free --kill --orphans 0")
+			table := s.table("free 0")
+			wantText(t, table, fmt.Sprint(orphan), "gpu free --kill --orphans 0")
+			if strings.Contains(table, "cleared") || strings.Contains(table, "nvtop") {
+				t.Errorf("a cleared suspect is shown:\n%s", table)
+			}
 
 			s.run(1, "free --kill 0").wantAction(t, orphan, "skipped", "--orphans")
 			wantAlive(t, true, orphan)
@@ -90,9 +94,11 @@ func TestHealthyHoldersAreOnlyDoubtful(t *testing.T) {
 		"a job that is starting":      {script: "exec 3<$card; echo $$; exec sleep 600", reason: "still starting"},
 		"one whose script has ended":  {script: "exec 3<$card; exec nohup sh -c 'sleep 600 & until grep -q sleep /proc/$!/comm; do :; done; echo $!'", reason: "still starting"},
 		"a launcher's forked rank":    {script: "(exec 3<$card; echo ready >/dev/ready; read _ </dev/never) & read _ </dev/ready; echo $!; wait", reason: "is alive"},
-		"a helper in the job's group": {script: "exec 3<$card 4<$other; sh -c '" + forkedWorker + "'; wait; exec sleep 600", listed: true, reason: "process group"},
+		"a helper in the job's group": {script: "exec 3<$card 4<$other; sh -c '" + forkedWorker + "'; wait; exec sleep 600", listed: true, reason: "nothing ties it"},
 		"a helper with a new session": {script: "exec 3<$card 4<$other; exec " + doubleFork, listed: true, reason: "still runs"},
-		"one that execs before that":  {script: "exec 3<$card 4<$other; " + execAndDoubleFork + "; exec sleep 600", listed: true, reason: "may be a daemon"},
+		"one that execs before that":  {script: "exec 3<$card 4<$other; " + execAndDoubleFork + "; exec sleep 600", listed: true, reason: "nothing ties it"},
+		"a daemon":                    {script: "exec 3<$card; exec " + execAndDoubleFork, reason: "nothing ties it"},
+		"one without a session":       {script: "exec 3<$card; (" + forkedWorker + ")", reason: "nothing ties it"},
 		"a job on a lost card":        {script: "exec 3<$card 4<$other; " + forkedWorker, secondCard: "handle=!lost", reason: "cannot read"},
 		"on an unreadable card":       {script: "exec 3<$card 4<$other; " + forkedWorker, secondCard: "procs=!timeout", reason: "cannot be read"},
 		"on a card that is not shown": {script: "touch /dev/nvidia999; exec 3<$card 4</dev/nvidia999; " + forkedWorker, reason: "/dev/nvidia999"},
@@ -110,11 +116,11 @@ func TestHealthyHoldersAreOnlyDoubtful(t *testing.T) {
 				listing = onCard(1, job.PID, 100)
 			}
 			s.set("used=30000", c.secondCard, listing)
-			var table string
 			eventually(t, func() bool { // the helper's first parent may have yet to exit
-				table = s.table("free 0")
-				return strings.Count(table, "  doubtful  ") == 1 && !strings.Contains(table, "cleared")
+				suspects := s.run(0, "free 0").Suspects
+				return len(suspects) == 1 && suspects[0].Status == "doubtful"
 			})
+			table := s.table("free 0")
 			if strings.Contains(table, "orphan") || strings.Contains(table, "gpu free --kill") {
 				t.Errorf("it is offered:\n%s", table)
 			}
@@ -127,6 +133,59 @@ func TestHealthyHoldersAreOnlyDoubtful(t *testing.T) {
 			named.wantAction(t, healthy, "terminated", "you named it")
 		})
 	}
+}
+
+// Each script forks twice and exits, and the driver lists no dead process.
+func TestForksThatOutliveTheirParent(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ before, fork, status string }{
+		"workers of a crashed job":   {"exec 3<$card", "read _ </dev/never", "orphan"},
+		"ranks that wait for a peer": {"true", "exec 3<$card; read _ </dev/never", "doubtful"},
+		"ranks at work":              {"exec 3<$card", "while :; do :; done", "doubtful"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			parent := s.start(c.before + "; for _ in 1 2; do (" + c.fork + ") & echo $!; done")
+			first, second := parent.Child(), parent.Child()
+			eventually(t, func() bool { return !rigtest.Alive(parent.PID) })
+			s.set("used=30000", "")
+			var l ledgerJSON
+			eventually(t, func() bool { // until both have the card open, and have come to rest
+				l = s.run(0, "free 0")
+				return len(l.Suspects) == 2 && (c.status != "orphan" || l.Suspects[0].Status == c.status)
+			})
+			l.wantSuspect(t, first, c.status, "")
+			l.wantSuspect(t, second, c.status, "")
+		})
+	}
+}
+
+func TestDaemonBesideACrash(t *testing.T) {
+	s := newStage(t)
+	daemon := s.start("exec 3<$card; (" + forkedWorker + ")").Child()
+	crashed := s.start("exec 3<$card; " + forkedWorker)
+	worker := crashed.Child()
+	eventually(t, func() bool { return !rigtest.Alive(crashed.PID) })
+	s.set("", "", onCard(0, crashed.PID, 30000, "ghost=1"))
+	killAndRelease(t, s.rig, worker, s.scenario("", ""), "--orphans", "0").wantAction(t, daemon, "skipped", "doubtful")
+	wantAlive(t, true, daemon)
+}
+
+// The job was process 1630, which a script had started, and it had forked once.
+func TestTheOrphanOfARealCard(t *testing.T) {
+	t.Parallel()
+	folder := repositoryPath(t, "testdata/hardware/h200-580.178.04") + "/"
+	replay := &rigtest.Rig{Path: rigtest.Script(t, "nvidia-smi", `case "$*" in
+		--query-gpu*) sed '1s/^/pci.bus_id, driver_version, /; 2s/^/00000000:00:06.0, 580.178.04, /' `+folder+`orphan.gpu.txt ;;
+		--query-compute-apps*) cat `+folder+`orphan.apps.txt ;;
+		"-q -d PIDS") cat `+folder+`orphan.pids.txt ;;
+		"-q -x"*) echo '<nvidia_smi_log><gpu id="00000000:00:06.0"><minor_number>0</minor_number></gpu></nvidia_smi_log>' ;;
+		esac`)}
+	l := ledgerOf(t, withGPU(t, replay, rigtest.Container(t, stageDevices(0)+
+		"echo 1629 >/proc/sys/kernel/ns_last_pid\n"+
+		"sh -c 'exec 3</dev/nvidia0; "+forkedWorker+"' >/dev/null\n"+
+		`"$GPU" free --json; exit`)), 0)
+	l.wantSuspect(t, 1631, "orphan", "")
 }
 
 func TestSiblingOfAListedRank(t *testing.T) {
@@ -143,7 +202,7 @@ func TestTargetsChildWithALostCardOpen(t *testing.T) {
 	job := s.start("exec 3<$card; sleep 600 4<$other & echo $!; exec " + sleep())
 	child := awaitProgram(t, job.Child(), "sleep")
 	s.set("", "handle=!lost", onCard(0, job.PID, 1000))
-	s.run(0, "free --kill --orphans 0").wantAction(t, child, "skipped", "doubtful")
+	s.run(0, "free --kill 0").wantAction(t, child, "skipped", "doubtful")
 	wantAlive(t, false, job.PID)
 	wantAlive(t, true, child)
 }
@@ -157,6 +216,7 @@ func TestCrashedJobBesideAGoodOne(t *testing.T) {
 	if strings.Count(table, "gpu free") != 1 {
 		t.Errorf("want one suggestion:\n%s", table)
 	}
+	wantText(t, table, "gpu free --kill --orphans 0")
 	suggested := strings.Fields(table[strings.LastIndex(table, "--kill")+len("--kill"):])
 	killAndRelease(t, s.rig, orphan, s.scenario("", "", onCard(0, good, 1000)), suggested...)
 	wantAlive(t, true, good)

@@ -51,24 +51,25 @@ func (m *Machine) Describe(of procinfo.Process) procinfo.Details {
 	return procinfo.Details{Command: p.command, Started: m.started.Add(-p.age), RSS: p.hostMiB << 20, Scope: procinfo.Scope{Job: p.job}}
 }
 
-// Devices gives the card that a simulated process has open.
-func (m *Machine) Devices(of procinfo.Process) (procinfo.Devices, error) {
+// DevicesUntil gives the card that a simulated process has open.
+func (m *Machine) DevicesUntil(of procinfo.Process, _ func(procinfo.Devices) bool) (procinfo.Devices, error) {
 	if p, ok := m.find(of.PID); ok && p.gpu != noCard {
 		return procinfo.Devices{Any: true, Minors: []int{p.gpu}}, nil
 	}
 	return procinfo.Devices{}, nil
 }
 
-// DevicesUntil is [Machine.Devices], since there is at most one.
-func (m *Machine) DevicesUntil(of procinfo.Process, _ func(procinfo.Devices) bool) (procinfo.Devices, error) {
-	return m.Devices(of)
-}
-
-// HoldsDevice is the Any of [Machine.Devices].
+// HoldsDevice is the Any of [Machine.DevicesUntil].
 func (m *Machine) HoldsDevice(of procinfo.Process) (bool, error) {
-	held, err := m.Devices(of)
+	held, err := m.DevicesUntil(of, nil)
 	return held.Any, err
 }
+
+// SharesCards is never needed, since the simulated orphan is known by its name.
+func (m *Machine) SharesCards(_, _ procinfo.Process) bool { return false }
+
+// AtWork finds none, since the simulated suspect sleeps.
+func (m *Machine) AtWork([]procinfo.Process) []procinfo.Process { return nil }
 
 // PSS is readable for your own processes, as on a real machine.
 func (m *Machine) PSS(of procinfo.Process) (int64, bool) {

@@ -36,8 +36,12 @@ type GPU struct {
 	// Unreadable means that we cannot tell what is on the card.
 	Unreadable bool `json:"unreadable"`
 	NeedsReset bool `json:"needs_reset"`
+	// Leftover is the memory that no living process here is listed with.
+	Leftover int64 `json:"-"`
 	// Health is what the health check has found, which need not keep the card from being free.
 	Health smi.Health `json:"-"`
+
+	listsLeftover bool
 }
 
 // Obstacle completes "GPU 0" with why a free card is no place to start a job. It is empty for most.
@@ -57,10 +61,7 @@ func (g GPU) Obstacle() string {
 func (g GPU) Unexplained() bool { return g.Unattributed.Value > g.Allowance }
 
 // HasLeftovers reports whether a card has memory that no living process here is listed with.
-func (l *Ledger) HasLeftovers(g GPU) bool {
-	isLeftover := func(e Entry) bool { return e.Standing == Exited || e.Standing == Foreign || e.State == procinfo.Zombie }
-	return !g.Free && (g.Unexplained() || slices.ContainsFunc(l.On(g.Index), isLeftover))
-}
+func (g GPU) HasLeftovers() bool { return !g.Free && (g.Unexplained() || g.listsLeftover) }
 
 // BlindSpot says what cannot be read of a card, or nothing if all of it can.
 func (l *Ledger) BlindSpot(gpu int) string {
@@ -93,19 +94,40 @@ func (l *Ledger) account(card smi.Card) GPU {
 		Total:     card.MemoryTotal,
 		Allowance: allowance(card),
 	}
-	held := tally(g.Used, l.On(card.Index))
-	if gap := l.accountingGap(card, held); gap != "" {
+	entries := l.On(card.Index)
+	var jobs []Entry
+	rest := g.Used.Value // what no process is listed with
+	unsized := false
+	for _, e := range entries {
+		rest = max(0, rest-e.Memory.Value) // the parts are rounded, and read a moment apart
+		unsized = unsized || !e.Memory.Known
+		if e.Spared == "" && !e.ContextOnly {
+			jobs = append(jobs, e)
+		}
+		if e.Standing == Exited || e.Standing == Foreign || e.State == procinfo.Zombie {
+			g.listsLeftover = true
+			g.Leftover += e.Memory.Value
+		}
+	}
+	if gap := l.accountingGap(card, unsized); gap != "" {
 		l.warnf("%s", gap)
 	} else {
-		g.Unattributed = smi.Some(held.rest)
+		g.Unattributed = smi.Some(rest)
+		g.Leftover += rest
 	}
 
-	blindSpot := l.BlindSpot(card.Index)
-	if len(held.jobs) > 0 {
-		g.Reason = jobsReason(held.jobs)
-	} else {
-		g.Reason = cmp.Or(blindSpot, held.sparedExcess(), held.unlistedExcess(g.Allowance))
-		g.Unreadable = blindSpot != ""
+	switch blindSpot := l.BlindSpot(card.Index); {
+	case len(jobs) > 0:
+		g.Reason = jobsReason(jobs)
+	case blindSpot != "":
+		g.Reason = blindSpot
+		g.Unreadable = true
+	case unsized: // as on Windows, where the rest is the spared processes'
+		g.Reason = SparedExcess(entries, rest)
+	case g.Unexplained():
+		g.Reason = cmp.Or(SparedExcess(entries, 0), fmt.Sprintf("%d MiB is held by no listed process", rest>>20))
+	default:
+		g.Reason = SparedExcess(entries, 0)
 	}
 	g.Free = g.Reason == ""
 	if card.NeedsReset {
@@ -115,7 +137,7 @@ func (l *Ledger) account(card smi.Card) GPU {
 }
 
 // accountingGap says why a card's memory cannot be divided among its processes, if it cannot.
-func (l *Ledger) accountingGap(card smi.Card, held holdings) string {
+func (l *Ledger) accountingGap(card smi.Card, unsized bool) string {
 	switch listFault := l.listFaults[card.Index]; {
 	case card.Fault != "":
 		return card.Err().Error()
@@ -125,68 +147,26 @@ func (l *Ledger) accountingGap(card smi.Card, held holdings) string {
 		return fmt.Sprintf("GPU %d: its memory cannot be read (%s)", card.Index, card.MemoryFault)
 	case !card.MemoryUsed.Known:
 		return fmt.Sprintf("GPU %d reports no memory total; if it shares the host's memory, as a GB10 does, do not add GPU memory to host memory", card.Index)
-	case held.unsized:
+	case unsized:
 		return fmt.Sprintf("GPU %d: the driver gives no memory for each process, as under WSL and WDDM", card.Index)
 	}
 	return ""
 }
 
 func jobsReason(jobs []Entry) string {
-	allDead := !slices.ContainsFunc(jobs, func(e Entry) bool { return !e.IsDead() })
 	switch {
-	case allDead && len(jobs) == 1:
+	case !slices.ContainsFunc(jobs, func(e Entry) bool { return !e.IsDead() }):
 		return fmt.Sprintf("the memory of process %d, which has exited, is still on it", jobs[0].PID)
-	case allDead:
-		return fmt.Sprintf("the memory of %d processes that have exited is still on it", len(jobs))
 	case len(jobs) == 1:
 		return "1 compute process is on it"
 	}
 	return fmt.Sprintf("%d compute processes are on it", len(jobs))
 }
 
-// holdings is how a card's used memory divides.
-type holdings struct {
-	jobs    []Entry // the processes that are not spared
-	spared  []Entry
-	rest    int64 // bytes that no process is listed with
-	unsized bool  // the driver gives no memory for some process
-}
-
-func tally(used smi.Optional[int64], entries []Entry) holdings {
-	var held holdings
-	var listed int64
-	for _, e := range entries {
-		listed += e.Memory.Value
-		held.unsized = held.unsized || !e.Memory.Known
-		if e.Spared == "" {
-			held.jobs = append(held.jobs, e)
-		} else {
-			held.spared = append(held.spared, e)
-		}
-	}
-	held.rest = max(0, used.Value-listed) // the parts are rounded, and read a moment apart
-	return held
-}
-
-// sparedExcess is for a card that has only spared processes. If some of them have no size,
-// as on Windows, the rest of the card's memory is theirs.
-func (h holdings) sparedExcess() string {
-	if h.unsized {
-		return SparedExcess(h.spared, h.rest)
-	}
-	return SparedExcess(h.spared, 0)
-}
-
-func (h holdings) unlistedExcess(allowance int64) string {
-	if h.unsized || h.rest <= allowance {
-		return ""
-	}
-	return fmt.Sprintf("%d MiB is held by no listed process", h.rest>>20)
-}
-
-// SparedExcess says who holds the memory and why they were spared, if these spared processes
-// hold more than a free card allows. Unsized is the memory of those that have no figure.
-func SparedExcess(spared []Entry, unsized int64) string {
+// SparedExcess says who holds the memory and why they were spared, if the spared among these
+// processes hold more than a free card allows. Unsized is the memory of those that have no figure.
+func SparedExcess(entries []Entry, unsized int64) string {
+	spared := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Spared == "" })
 	total := unsized
 	for _, e := range spared {
 		total += e.Memory.Value

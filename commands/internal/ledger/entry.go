@@ -58,6 +58,9 @@ func (o Owner) Name() string { return cmp.Or(o.User.Value, o.Standing.Label()) }
 // IsDead reports whether the process has exited, whether or not it has been reaped.
 func (o Owner) IsDead() bool { return o.Standing == Exited || o.Process.Exited() }
 
+// IsLiving reports whether it is a process in sight that has not exited.
+func (o Owner) IsLiving() bool { return o.Standing == Local && !o.IsDead() }
+
 // Entry is one process on one card.
 type Entry struct {
 	Owner
@@ -68,6 +71,10 @@ type Entry struct {
 	Spared   string              `json:"spared,omitempty"` // why it is never signalled
 	// ThreadIDs are the threads that the driver lists in the place of the process, if it does.
 	ThreadIDs []int `json:"thread_ids,omitempty"`
+	// OtherGPUs are the other cards on which it has more than a context.
+	OtherGPUs []int `json:"other_gpus,omitempty"`
+	// ContextOnly means that its real share is on those, so that it does not keep this card from being free.
+	ContextOnly bool `json:"context_only,omitempty"`
 	// Unconfirmed means that we could not check that the process has the card open.
 	Unconfirmed bool `json:"-"`
 }
@@ -118,6 +125,36 @@ func (l *Ledger) entry(p smi.Process, found resolution, owners map[int]Owner) En
 	e.Command = cmp.Or(e.Command, p.Name)
 	e.Spared = cmp.Or(sparedListing(p), sparedProcess(e.Owner, l.ownAncestors()))
 	return e
+}
+
+// A program that works on another card often touches card 0 as well, and gets a CUDA context there.
+const (
+	// largestContext leaves room above the 0.6 GiB of an H200's, since older CUDA loads all its kernels at once.
+	largestContext = 1536 << 20
+	// realShareFactor keeps a small job that is spread evenly from passing for a context.
+	realShareFactor = 3
+)
+
+// markShares sets OtherGPUs and ContextOnly.
+func markShares(entries []Entry) {
+	byPID := map[int][]*Entry{}
+	for i, e := range entries {
+		if !e.IsDead() {
+			byPID[e.PID] = append(byPID[e.PID], &entries[i])
+		}
+	}
+	for _, shares := range byPID {
+		largest := slices.MaxFunc(shares, func(a, b *Entry) int { return cmp.Compare(a.Memory.Value, b.Memory.Value) })
+		for _, e := range shares {
+			bytes := e.Memory.Value
+			e.ContextOnly = bytes > 0 && bytes <= largestContext && bytes*realShareFactor <= largest.Memory.Value
+			for _, other := range shares {
+				if other != e && !e.ContextOnly {
+					other.OtherGPUs = append(other.OtherGPUs, e.GPU)
+				}
+			}
+		}
+	}
 }
 
 // resolveAll shares the work among the cores, since reading /proc is most of the time that `gpu users` takes.

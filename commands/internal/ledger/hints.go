@@ -51,7 +51,7 @@ func (l *Ledger) causesWithoutHolder(g GPU) (causes []string) {
 }
 
 func (l *Ledger) holdersOutOfSight(g GPU, search Search) (causes []string) {
-	if l.Self.Contained && (g.Unexplained() || l.listings().foreign[g.Index]) {
+	if l.Self.Contained && (g.Unexplained() || l.foreign[g.Index]) {
 		causes = append(causes, "a process outside this container (run gpu free on the host)")
 	}
 	switch {

@@ -22,9 +22,10 @@ type Host interface {
 	Origin(procinfo.Process) procinfo.Origin
 	Environment(procinfo.Process) []string
 	Describe(procinfo.Process) procinfo.Details
-	Devices(procinfo.Process) (procinfo.Devices, error)
 	DevicesUntil(p procinfo.Process, enough func(procinfo.Devices) bool) (procinfo.Devices, error)
 	HoldsDevice(procinfo.Process) (bool, error)
+	SharesCards(p, other procinfo.Process) bool
+	AtWork([]procinfo.Process) []procinfo.Process
 	PSS(procinfo.Process) (int64, bool)
 	UserNames(uids []uint32) map[uint32]string
 	UserID(name string) (uint32, bool)
@@ -43,9 +44,11 @@ type Ledger struct {
 	resolver     *Resolver
 	cards        []smi.Card     // all of the machine's
 	listFaults   map[int]string // why a card's process list cannot be read
-	stepJobs     map[int]string // what StepJob has learnt, by PID
+	listed       []Entry        // on all the cards, chosen or not
+	gpusOf       map[int][]int  // the cards of each living listed process, by PID
+	foreign      map[int]bool   // the cards that list a PID of another namespace, which could be any process here
+	jobNumbers   map[int]string // what JobNumber has learnt, by PID
 	table        func() *Table
-	listings     func() listings
 	ownAncestors func() []int
 }
 
@@ -71,28 +74,29 @@ func Read(ctx context.Context, client *smi.Client, host Host, choose Chooser) (*
 		resolver:   resolver,
 		cards:      snapshot.Cards,
 		listFaults: snapshot.Unlisted,
-		stepJobs:   map[int]string{},
+		gpusOf:     map[int][]int{},
+		foreign:    map[int]bool{},
+		jobNumbers: map[int]string{},
 	}
-	onChosen, elsewhere := splitByCard(snapshot.Processes, chosen)
 	l.table = sync.OnceValue(l.readTable)
-	l.listings = sync.OnceValue(func() listings { return l.readListings(elsewhere) })
-	l.ownAncestors = sync.OnceValue(func() []int { return Ancestors(host, l.Self.PID) })
-	l.Processes = l.enter(onChosen)
+	l.ownAncestors = sync.OnceValue(func() []int { return ancestors(host, l.Self.PID) })
+	l.listed = l.enter(snapshot.Processes)
+	markShares(l.listed)
+	for _, e := range l.listed {
+		switch {
+		case e.Standing == Foreign:
+			l.foreign[e.GPU] = true
+		case !e.IsDead():
+			l.gpusOf[e.PID] = append(l.gpusOf[e.PID], e.GPU)
+		}
+		if slices.ContainsFunc(chosen, func(c smi.Card) bool { return c.Index == e.GPU }) {
+			l.Processes = append(l.Processes, e)
+		}
+	}
 	for _, card := range chosen {
 		l.GPUs = append(l.GPUs, l.account(card))
 	}
 	return l, nil
-}
-
-func splitByCard(processes []smi.Process, chosen []smi.Card) (onChosen, elsewhere []smi.Process) {
-	for _, p := range processes {
-		if slices.ContainsFunc(chosen, func(c smi.Card) bool { return c.Index == p.GPU }) {
-			onChosen = append(onChosen, p)
-		} else {
-			elsewhere = append(elsewhere, p)
-		}
-	}
-	return onChosen, elsewhere
 }
 
 // Host returns the host that the ledger was read from.
@@ -117,45 +121,21 @@ func (l *Ledger) On(gpu int) (entries []Entry) {
 	return entries
 }
 
-// listings is what the driver lists on all the cards, chosen or not.
-type listings struct {
-	gpusOf map[int][]int // the cards of each living process, by PID
-	living []Owner       // the living processes that are in sight
-	// foreign has the cards that list a PID of another namespace, which could stand for any process here.
-	foreign map[int]bool
-}
-
-func (l *Ledger) readListings(elsewhere []smi.Process) listings {
-	all := listings{gpusOf: map[int][]int{}, foreign: map[int]bool{}}
-	for _, e := range slices.Concat(l.Processes, l.enter(elsewhere)) {
-		switch {
-		case e.Standing == Foreign:
-			all.foreign[e.GPU] = true
-		case !e.IsDead():
-			if e.Standing == Local && all.gpusOf[e.PID] == nil {
-				all.living = append(all.living, e.Owner)
-			}
-			all.gpusOf[e.PID] = append(all.gpusOf[e.PID], e.GPU)
-		}
-	}
-	return all
+// living returns the living processes in sight that the driver lists, once for each of their cards.
+func (l *Ledger) living() []Entry {
+	return slices.DeleteFunc(slices.Clone(l.listed), func(e Entry) bool { return !e.IsLiving() })
 }
 
 // Listed reports whether the PID is a living process that the driver lists, on any card.
-func (l *Ledger) Listed(pid int) bool { return len(l.listings().gpusOf[pid]) > 0 }
+func (l *Ledger) Listed(pid int) bool { return len(l.gpusOf[pid]) > 0 }
 
 // HasListedProcess reports whether a user may have a living process listed, on any card.
 func (l *Ledger) HasListedProcess(uid uint32) bool {
-	isTheirs := func(o Owner) bool { return o.UID.Value == uid }
-	return len(l.listings().foreign) > 0 || slices.ContainsFunc(l.listings().living, isTheirs)
+	return len(l.foreign) > 0 || slices.ContainsFunc(l.living(), func(e Entry) bool { return e.UID.Value == uid })
 }
 
-// ListedOn returns the cards on which a living process is listed: the chosen ones, and the others.
-func (l *Ledger) ListedOn(pid int) (chosen, others []int) {
-	return l.splitChosen(l.listings().gpusOf[pid])
-}
-
-func (l *Ledger) splitChosen(gpus []int) (chosen, others []int) {
+// SplitChosen divides cards into the chosen ones and the others.
+func (l *Ledger) SplitChosen(gpus []int) (chosen, others []int) {
 	for _, gpu := range gpus {
 		if _, ok := l.GPU(gpu); ok {
 			chosen = append(chosen, gpu)

@@ -21,7 +21,7 @@ func (o OpenCards) All() []int { return slices.Concat(o.Chosen, o.Others) }
 
 // OpenCards looks through a process's open files. Its errors are those of [procinfo.System.Devices].
 func (l *Ledger) OpenCards(p procinfo.Process) (OpenCards, error) {
-	held, err := l.host.Devices(p)
+	held, err := l.host.DevicesUntil(p, func(procinfo.Devices) bool { return false })
 	open := OpenCards{Any: held.Any}
 	var gpus []int
 	for _, minor := range held.Minors {
@@ -35,8 +35,17 @@ func (l *Ledger) OpenCards(p procinfo.Process) (OpenCards, error) {
 			open.Doubt = fmt.Sprintf("it may be at work on GPU %d, which cannot be read in full", gpu)
 		}
 	}
-	open.Chosen, open.Others = l.splitChosen(gpus)
+	open.Chosen, open.Others = l.SplitChosen(gpus)
 	return open, err
+}
+
+// CardsOf returns the cards on which a process is listed or, if there are none, those that it has open.
+func (l *Ledger) CardsOf(p procinfo.Process) (chosen, others []int) {
+	if l.Listed(p.PID) {
+		return l.SplitChosen(l.gpusOf[p.PID])
+	}
+	open, _ := l.OpenCards(p)
+	return open.Chosen, open.Others
 }
 
 func (l *Ledger) cardWithMinor(minor int) (gpu int, found bool) {

@@ -31,6 +31,9 @@ func (l *Ledger) Owners(processes []procinfo.Process) []Owner {
 	return owners
 }
 
+// Owner describes one local process.
+func (l *Ledger) Owner(p procinfo.Process) Owner { return l.Owners([]procinfo.Process{p})[0] }
+
 func newOwner(p procinfo.Process, user string, d procinfo.Details) Owner {
 	o := Owner{
 		PID:         p.PID,

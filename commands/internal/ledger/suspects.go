@@ -13,7 +13,7 @@ type Status string
 
 // The statuses.
 const (
-	Orphan   Status = "orphan"   // proven to be left over from a dead job
+	Orphan   Status = "orphan"   // evidence ties it to a job that has died
 	Doubtful Status = "doubtful" // it could be part of a healthy job
 	Cleared  Status = "cleared"  // it has a good reason to have the card open
 )
@@ -28,16 +28,11 @@ type Suspect struct {
 
 	Open   OpenCards       `json:"-"`
 	Origin procinfo.Origin `json:"-"`
+	// Stray means that it has lost its parent, and is no fork of a program that still holds a card.
+	Stray bool `json:"-"`
+	// LeftBy is the dead listed process that may have started a stray, or 0.
+	LeftBy int `json:"-"`
 }
-
-// hasSessionOfItsOwn is true of a daemon, and of the workers of a job that was started with setsid.
-func (s Suspect) hasSessionOfItsOwn() bool {
-	return s.Origin.Session != 0 && s.Origin.Session == s.Origin.Group && !s.Origin.Terminal
-}
-
-// seemsForkedBy reports whether a PID lies between that of the suspect's group and its own. PIDs are
-// given out in order, so a wrap only loses the proof.
-func (s Suspect) seemsForkedBy(pid int) bool { return s.Origin.Group <= pid && pid < s.PID }
 
 // Search is the result of looking for the holders of leftover memory.
 type Search struct {
@@ -64,7 +59,7 @@ func (s Search) SuspectsOn(gpu int) (suspects []Suspect) {
 func (l *Ledger) FindSuspects() Search {
 	var gpus []int
 	for _, g := range l.GPUs {
-		if l.HasLeftovers(g) {
+		if g.HasLeftovers() {
 			gpus = append(gpus, g.Index)
 		}
 	}

@@ -38,7 +38,7 @@ type Action struct {
 	Reason  string  `json:"reason"`
 
 	wasListed    bool // the driver listed it, so it is a job and not a worker or an orphan
-	holdsNothing bool // it was named, and is on none of the cards
+	holdsNothing bool // it has no share of the cards, so it may stay
 }
 
 func newAction(o ledger.Owner, outcome Outcome, reason string) Action {

@@ -53,7 +53,7 @@ func (k Kill) Execute(ctx context.Context, before Survey, plan []Action) (Result
 	if err := k.endTargets(ctx, before, &result); err != nil {
 		return result, err
 	}
-	// Ending a job can prove that its doubtful helpers are orphans. Nobody is there to run an epilog twice.
+	// Ending a job can settle the doubt about its helpers. Nobody is there to run an epilog twice.
 	if k.Scope.AfterJob != "" && k.planNewOrphans(&result) {
 		if err := k.endTargets(ctx, before, &result); err != nil {
 			return result, err
@@ -95,48 +95,35 @@ func (k Kill) measure(ctx context.Context, before Survey, result *Result) error 
 
 // mayStillReturn reports whether waiting could still give memory back.
 func mayStillReturn(before, after *ledger.Ledger, actions []Action) bool {
-	ended := slices.ContainsFunc(actions, func(a Action) bool { return a.Outcome.Ended() })
-	unlistedEnded := slices.ContainsFunc(actions, func(a Action) bool { return a.Outcome.Ended() && !a.wasListed })
-	return ended && slices.ContainsFunc(after.GPUs, func(g ledger.GPU) bool {
+	ended := slices.DeleteFunc(slices.Clone(actions), func(a Action) bool { return !a.Outcome.Ended() })
+	position := positions(ended)
+	stillListed := slices.ContainsFunc(after.Processes, func(e ledger.Entry) bool { _, ok := position[e.PID]; return ok })
+	unlistedEnded := slices.ContainsFunc(ended, func(a Action) bool { return !a.wasListed })
+	return stillListed || len(ended) > 0 && slices.ContainsFunc(after.GPUs, func(g ledger.GPU) bool {
 		unsized := !g.Unattributed.Known && !g.Free && !g.Unreadable
-		return unsized || hasNewLeftovers(before, after, g) || unlistedEnded && after.HasLeftovers(g)
+		return unsized || hasNewLeftovers(before, g) || unlistedEnded && g.HasLeftovers()
 	})
 }
 
 // hasNewLeftovers reports whether memory that a living process held has stayed on the card without it.
-func hasNewLeftovers(before, after *ledger.Ledger, g ledger.GPU) bool {
+func hasNewLeftovers(before *ledger.Ledger, g ledger.GPU) bool {
 	earlier, _ := before.GPU(g.Index)
-	grown := g.Unattributed.Value - earlier.Unattributed.Value
-	if g.Unexplained() && (!earlier.Unexplained() || grown > g.Allowance) {
-		return true
-	}
-	return slices.ContainsFunc(after.On(g.Index), func(e ledger.Entry) bool {
-		return !isLiving(e) && slices.ContainsFunc(before.On(g.Index), func(was ledger.Entry) bool {
-			return was.IsKnownAs(e.PID) && isLiving(was)
-		})
-	})
+	return g.HasLeftovers() && (!earlier.HasLeftovers() || g.Leftover-earlier.Leftover > g.Allowance)
 }
 
-func isLiving(e ledger.Entry) bool { return e.Standing == ledger.Local && !e.IsDead() }
-
-// planNewOrphans plans to end the suspects that have been proven orphans since the first plan.
+// planNewOrphans plans to end the suspects that have become targets since the first plan.
 func (k Kill) planNewOrphans(result *Result) (found bool) {
 	position := positions(result.Actions)
 	for _, target := range Targets(Plan(result.After, k.Scope)) {
-		at, known := position[target.PID]
-		switch {
+		switch at, known := position[target.PID]; {
 		case target.wasListed:
-			continue
 		case !known:
 			result.Actions = append(result.Actions, target)
 		case result.Actions[at].Outcome == Skipped:
 			result.Actions[at] = target
-		default:
-			continue
 		}
-		found = true
 	}
-	return found
+	return len(Targets(result.Actions)) > 0
 }
 
 // addNewHolders adds whatever holds the cards now and is not yet explained among the actions.
@@ -163,7 +150,7 @@ func explainNewHolder(before Survey, a Action) Action {
 	case a.Outcome != Planned:
 		return a
 	case a.wasListed:
-		a.set(Respawned, "started meanwhile by "+nameOf(before.Ledger, a.Process.Parent)+"; stop that first")
+		a.set(Respawned, "started meanwhile by "+nameOf(before.Ledger, a.Process.Parent)+stopParent)
 	default:
 		a.set(Skipped, "found holding the card only afterwards; run the command again with --orphans")
 	}

@@ -87,7 +87,7 @@ func explainSurvivor(l *ledger.Ledger, pid int) (Outcome, string) {
 	switch now.State {
 	case procinfo.Blocked:
 		reason := "waits in the kernel, and will die only when that call returns"
-		if channel := l.Owners([]procinfo.Process{now})[0].WaitChannel; channel != "" {
+		if channel := l.Owner(now).WaitChannel; channel != "" {
 			reason += " (" + channel + ")"
 		}
 		return Uninterruptible, reason

@@ -56,7 +56,7 @@ func TestWaitsOnlyUntilTheMemoryIsBack(t *testing.T) {
 func TestMemoryThatNeverReturnsIsAFailure(t *testing.T) {
 	for want, scope := range map[string]Scope{
 		"1000 MiB is held by no listed process": {},
-		"has not got the memory back":           {PIDs: []int{10}},
+		"GPU 0: the memory of the ended":        {PIDs: []int{10}},
 		"has not come back":                     {Job: "42"},
 	} {
 		m := newMachine(10)
@@ -150,12 +150,82 @@ func TestUnlistedHolderInTheNamedJob(t *testing.T) {
 }
 
 func TestEpilogTellsItsJobFromOthers(t *testing.T) {
-	for job, want := range map[string]Outcome{"42": Terminated, "": Terminated, "421": Skipped, "sEKNKTV3WPV500": Skipped} {
-		m := newMachine(10)
-		m.processes[10].job = job
-		result := m.kill(t, Scope{AfterJob: "42"}, hasty)
-		result.want(t, 10, want, "")
-		result.wantShortfall(t, "")
+	const sluid, otherSLUID = "sEKNKTV3WPV500", "s5K1ZQ8M3T7A00"
+	for name, c := range map[string]struct {
+		cgroup, given, variable string
+		hasDaemon, notRoot      bool
+		want                    Outcome
+	}{
+		"its number":                        {cgroup: "42", given: sluid, want: Terminated},
+		"no job":                            {want: Terminated},
+		"another number":                    {cgroup: "421", want: Skipped},
+		"its SLUID":                         {cgroup: sluid, given: sluid, hasDaemon: true, want: Terminated},
+		"another SLUID":                     {cgroup: otherSLUID, given: sluid, want: Skipped},
+		"its next run, after a requeue":     {cgroup: otherSLUID, given: sluid, variable: "42", want: Skipped},
+		"a SLUID and its number":            {cgroup: sluid, variable: "42", hasDaemon: true, want: Terminated},
+		"a SLUID and another number":        {cgroup: sluid, variable: "43", want: Skipped},
+		"a SLUID with a slurmstepd":         {cgroup: sluid, hasDaemon: true, want: Skipped},
+		"a SLUID without one":               {cgroup: sluid, want: Terminated},
+		"whose slurmstepd may be in hiding": {cgroup: sluid, notRoot: true, want: Skipped},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(10)
+			m.processes[10].job = c.cgroup
+			m.processes[10].env = []string{"SLURM_JOB_ID=" + c.variable}
+			if !c.notRoot {
+				m.self.UID = 0
+			}
+			if c.hasDaemon {
+				m.start(20, 1, "slurmstepd").job = c.cgroup
+			}
+			result := m.kill(t, Scope{AfterJob: "42", SLUID: c.given}, hasty)
+			result.want(t, 10, c.want, "")
+			result.wantShortfall(t, "")
+		})
+	}
+}
+
+func TestJobNumberUnderSLUIDs(t *testing.T) {
+	m := newMachine(10, 20)
+	m.processes[10].job, m.processes[10].env = "sEKNKTV3WPV500", []string{"SLURM_JOB_ID=42"}
+	m.processes[20].job, m.processes[20].env = "s5K1ZQ8M3T7A00", []string{"SLURM_JOB_ID=43"}
+	m.kill(t, Scope{Job: "42"}, hasty).wantShortfall(t, "")
+	m.wantSignals(t, "15>10")
+}
+
+func TestContextOnTheNamedCard(t *testing.T) {
+	for name, c := range map[string]struct {
+		here, there int // MiB
+		scope       Scope
+		chosen      []int
+		want        Outcome
+		reason      string
+	}{
+		"a bare context":              {420, 70000, Scope{}, []int{0}, Skipped, "real share is on GPU 1"},
+		"one of an older CUDA":        {1200, 9000, Scope{}, []int{0}, Skipped, "real share is on GPU 1"},
+		"of a small job":              {420, 1500, Scope{}, []int{0}, Skipped, "real share is on GPU 1"},
+		"in an epilog":                {420, 70000, Scope{AfterJob: "7"}, []int{0}, Skipped, ""},
+		"a job on both":               {4000, 70000, Scope{}, []int{0}, Terminated, "also on GPU 1"},
+		"a small job on both":         {600, 700, Scope{}, []int{0}, Terminated, "also on GPU 1"},
+		"its real share is here":      {70000, 420, Scope{}, []int{0}, Terminated, ""},
+		"both cards are named":        {420, 70000, Scope{}, nil, Terminated, ""},
+		"the process itself is named": {420, 70000, Scope{PIDs: []int{10}}, []int{0}, Terminated, "also on GPU 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine()
+			m.cards = []card{{minor: 0}, {minor: 1}}
+			m.chosen = c.chosen
+			trainer := m.start(10, 1, "train")
+			m.allocate(trainer, 0).mebibytes = c.here
+			m.allocate(trainer, 1).mebibytes = c.there
+			worker := m.fork(11, trainer)
+			result := m.kill(t, c.scope, hasty)
+			result.want(t, 10, c.want, c.reason)
+			result.wantShortfall(t, "")
+			if !result.After.GPUs[0].Free || m.isAlive(worker) != (c.want == Skipped) {
+				t.Errorf("got %+v after the signals %v", result.After.GPUs[0], m.signals)
+			}
+		})
 	}
 }
 

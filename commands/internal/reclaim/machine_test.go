@@ -1,6 +1,7 @@
 package reclaim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -49,11 +50,14 @@ type card struct {
 
 type process struct {
 	procinfo.Process
-	origin procinfo.Origin
-	minors []int
-	closed bool // its open files cannot be read
-	job    string
-	env    []string
+	origin  procinfo.Origin
+	minors  []int
+	closed  bool // its open files cannot be read
+	job     string
+	opener  *process // who opened its device files
+	busy    bool
+	command string // if empty, its name and an argument
+	env     []string
 }
 
 // allocation is memory that stays on a card until its owner and all the owner's heirs have gone.
@@ -103,6 +107,7 @@ func (m *machine) fork(pid int, parent *process) *process {
 	child.origin = parent.origin
 	child.origin.Forked = true
 	child.minors = slices.Clone(parent.minors)
+	child.opener = parent.opener
 	child.job = parent.job
 	for i, a := range m.memory {
 		if a.owner == parent {
@@ -112,7 +117,10 @@ func (m *machine) fork(pid int, parent *process) *process {
 	return child
 }
 
-func (m *machine) open(p *process, gpu int) { p.minors = append(p.minors, m.cards[gpu].minor) }
+func (m *machine) open(p *process, gpu int) {
+	p.minors = append(p.minors, m.cards[gpu].minor)
+	p.opener = p
+}
 
 func (m *machine) allocate(p *process, gpu int) *allocation {
 	m.open(p, gpu)
@@ -167,7 +175,7 @@ func (m *machine) find(p procinfo.Process) process {
 func (m *machine) Origin(p procinfo.Process) procinfo.Origin { return m.find(p).origin }
 func (m *machine) Environment(p procinfo.Process) []string   { return m.find(p).env }
 
-func (m *machine) Devices(of procinfo.Process) (procinfo.Devices, error) {
+func (m *machine) DevicesUntil(of procinfo.Process, _ func(procinfo.Devices) bool) (procinfo.Devices, error) {
 	p := m.find(of)
 	if p.closed {
 		return procinfo.Devices{}, procinfo.ErrHidden
@@ -175,8 +183,12 @@ func (m *machine) Devices(of procinfo.Process) (procinfo.Devices, error) {
 	return procinfo.Devices{Any: len(p.minors) > 0, Minors: distinct(p.minors)}, nil
 }
 
-func (m *machine) DevicesUntil(of procinfo.Process, _ func(procinfo.Devices) bool) (procinfo.Devices, error) {
-	return m.Devices(of)
+func (m *machine) SharesCards(a, b procinfo.Process) bool {
+	return m.find(a).opener == m.find(b).opener
+}
+
+func (m *machine) AtWork(processes []procinfo.Process) []procinfo.Process {
+	return slices.DeleteFunc(slices.Clone(processes), func(p procinfo.Process) bool { return !m.find(p).busy })
 }
 
 func (m *machine) Describe(p procinfo.Process) procinfo.Details {
@@ -184,7 +196,7 @@ func (m *machine) Describe(p procinfo.Process) procinfo.Details {
 		<-m.stuck
 		return procinfo.Details{}
 	}
-	return procinfo.Details{Command: p.Name + " --lr 1", Scope: procinfo.Scope{Job: m.find(p).job}, WaitChannel: "request_wait_answer"}
+	return procinfo.Details{Command: cmp.Or(m.find(p).command, p.Name+" --lr 1"), Scope: procinfo.Scope{Job: m.find(p).job}, WaitChannel: "request_wait_answer", Started: time.Now()}
 }
 
 func (m *machine) Signal(p procinfo.Process, sig syscall.Signal) error {

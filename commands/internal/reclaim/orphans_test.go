@@ -34,22 +34,43 @@ func newScene() scene {
 }
 
 // These change one fact of a scene each.
-func (s scene) asRoot()         { s.self.UID = 0 }
-func (s scene) inContainer()    { s.self.Contained = true }
-func (s scene) deadIsListed()   { s.listsDead = true }
-func (s scene) strangerListed() { s.memory[1].listedAs = 77777 }
-func (s scene) inJobsGroup()    { s.stray.origin.Group = livingJob }
-func (s scene) inDeadSession()  { s.stray.origin.Session = deadJob }
-func (s scene) withSibling()    { s.fork(stray+1, s.stray).Parent = 1 }
-func (s scene) sameCommand()    { s.job.Name = s.stray.Name }
-func (s scene) jobIsYounger()   { s.job.Start = 1 << 30 }
-func (s scene) jobIsOthers()    { s.job.UID = other }
-func (s scene) jobHasOneCard()  { s.job.minors = []int{1} }
-func (s scene) jobIsInSlurm()   { s.job.job = "42" }
-func (s scene) forkOfTheJob()   { s.stray.origin.Image = s.job.origin.Image }
+func (s scene) deadIsListed()  { s.listsDead = true }
+func (s scene) underAScript()  { s.stray.origin.Group = s.start(105, 1, "sh").PID }
+func (s scene) inDeadSession() { s.stray.origin.Session = deadJob }
+func (s scene) isALoader()     { s.stray.Name = "pt_data_worker" }
+func (s scene) isAtWork()      { s.stray.busy = true }
+func (s scene) forkOfTheJob()  { s.stray.origin.Image = s.job.origin.Image }
+func (s scene) withSibling()   { s.fork(stray+1, s.stray).Parent = 1 }
+func (s scene) withChild()     { s.fork(stray+1, s.stray) }
+func (s scene) childIsAtWork() { s.fork(stray+1, s.stray).busy = true }
+func (s scene) openedItself()  { s.open(s.stray, 0) }
+func (s scene) hasExeced()     { s.stray.origin.Forked = false }
+func (s scene) initIsAJob()    { s.allocate(s.processes[1], 1) }
 
-func (s scene) withChild() { s.fork(stray+1, s.stray) }
-func (s scene) hasExeced() { s.stray.origin.Forked = false }
+func (s scene) calledSetsid() {
+	s.stray.origin.Group = stray
+	s.stray.origin.Session = stray
+}
+
+func (s scene) parentIsAlive() {
+	s.start(125, 1, "train").origin.Image = s.stray.origin.Image
+	s.processes[125].Start = 0
+	s.stray.Parent = 125
+}
+
+func (s scene) adoptedBySystemd() {
+	s.start(50, 1, "systemd").Start = 0
+	s.stray.Parent = 50
+}
+
+// withRival adds a fork of another program, which the dead job may have left just as well.
+func (s scene) withRival() {
+	rival := s.fork(stray+1, s.stray)
+	rival.Parent = 1
+	rival.origin.Image++
+}
+
+func (s scene) rivalIsClosed() { s.processes[stray+1].closed = true }
 
 // besideACrash gives the memory to the two workers of another dead job.
 func (s scene) besideACrash() {
@@ -61,59 +82,49 @@ func (s scene) besideACrash() {
 	s.remove(140)
 }
 
-// besideAFork makes the stray a program that the dead job started, and leaves a worker beside it.
-func (s scene) besideAFork() {
-	s.withSibling()
-	s.hasExeced()
-	s.stray.origin.Image++
-}
-
-func (s scene) initIsAJob() {
-	s.allocate(s.processes[1], 1)
-}
-
-func (s scene) calledSetsid() {
-	s.stray.origin.Group = stray
-	s.stray.origin.Session = stray
-}
-
 func (s scene) jobsCardIsLost() {
-	s.jobHasOneCard()
+	s.open(s.stray, 1)
+	s.job.minors = []int{1}
 	s.cards[1].lost = true
 }
 
-func TestOrphanOrHelper(t *testing.T) {
+func TestOrphanOrHealthy(t *testing.T) {
 	type facts = []func(scene)
 	for name, c := range map[string]struct {
 		facts facts
 		want  ledger.Status
 	}{
-		"a worker in its dead parent's group":  {facts{}, ledger.Orphan},
-		"a daemon that the job may have run":   {facts{scene.inDeadSession}, ledger.Doubtful},
-		"whose session's leader is listed":     {facts{scene.inDeadSession, scene.deadIsListed}, ledger.Orphan},
-		"that is older than the job":           {facts{scene.inDeadSession, scene.jobIsYounger}, ledger.Orphan},
-		"of another user than the job":         {facts{scene.inDeadSession, scene.jobIsOthers}, ledger.Orphan},
-		"in another cgroup than the job":       {facts{scene.inDeadSession, scene.jobIsInSlurm}, ledger.Orphan},
-		"with other cards than the job":        {facts{scene.inDeadSession, scene.jobHasOneCard}, ledger.Orphan},
-		"that is one of several":               {facts{scene.inDeadSession, scene.withSibling}, ledger.Orphan},
-		"a helper in the job's group":          {facts{scene.inJobsGroup}, ledger.Doubtful},
-		"the worker of a rank that has died":   {facts{scene.inJobsGroup, scene.sameCommand}, ledger.Orphan},
-		"the workers of a script's last step":  {facts{scene.inJobsGroup, scene.withSibling}, ledger.Orphan},
-		"the only heir that root can find":     {facts{scene.inJobsGroup, scene.deadIsListed, scene.asRoot}, ledger.Orphan},
-		"the only heir that a user can see":    {facts{scene.inJobsGroup, scene.deadIsListed}, ledger.Doubtful},
-		"a session's leader":                   {facts{scene.calledSetsid, scene.asRoot}, ledger.Doubtful},
-		"a session's leader that must be heir": {facts{scene.calledSetsid, scene.deadIsListed, scene.asRoot}, ledger.Orphan},
-		"a fork of the job beside a dead PID":  {facts{scene.forkOfTheJob, scene.calledSetsid, scene.deadIsListed, scene.asRoot}, ledger.Doubtful},
-		"a fork of a job whose card is lost":   {facts{scene.forkOfTheJob, scene.jobsCardIsLost}, ledger.Doubtful},
-		"a program in a dead job's group":      {facts{scene.hasExeced, scene.deadIsListed}, ledger.Orphan},
-		"beside a fork that explains it all":   {facts{scene.besideAFork, scene.deadIsListed}, ledger.Doubtful},
-		"helpers beside a listed crash":        {facts{scene.withSibling, scene.besideACrash, scene.deadIsListed}, ledger.Doubtful},
-		"a daemon beside a crash":              {facts{scene.inDeadSession, scene.jobIsOthers, scene.besideACrash}, ledger.Doubtful},
-		"a daemon with workers":                {facts{scene.inDeadSession, scene.jobIsOthers, scene.withChild}, ledger.Doubtful},
-		"a worker that a listed PID 1 adopted": {facts{scene.initIsAJob}, ledger.Orphan},
-		"a daemon that a host PID may stand for": {facts{
-			scene.inDeadSession, scene.jobHasOneCard, scene.deadIsListed, scene.strangerListed, scene.asRoot, scene.inContainer,
-		}, ledger.Doubtful},
+		"a lone fork, which may be a daemon": {facts{}, ledger.Doubtful},
+		"a daemon with workers":              {facts{scene.withChild}, ledger.Doubtful},
+		"a daemon beside a crash":            {facts{scene.besideACrash}, ledger.Doubtful},
+		"a daemon beside a listed crash":     {facts{scene.besideACrash, scene.deadIsListed}, ledger.Doubtful},
+		"a session's leader":                 {facts{scene.calledSetsid, scene.deadIsListed}, ledger.Doubtful},
+
+		"a loader":                        {facts{scene.isALoader}, ledger.Orphan},
+		"a loader that spins":             {facts{scene.isALoader, scene.isAtWork, scene.underAScript}, ledger.Orphan},
+		"a loader that systemd adopted":   {facts{scene.isALoader, scene.adoptedBySystemd}, ledger.Orphan},
+		"one that a listed PID 1 adopted": {facts{scene.isALoader, scene.initIsAJob}, ledger.Orphan},
+		"a loader whose parent lives":     {facts{scene.isALoader, scene.parentIsAlive}, ledger.Doubtful},
+
+		"a fork in a dead job's group":     {facts{scene.deadIsListed}, ledger.Orphan},
+		"beside a fork of another program": {facts{scene.deadIsListed, scene.withRival}, ledger.Orphan},
+		"that is at work":                  {facts{scene.deadIsListed, scene.isAtWork}, ledger.Doubtful},
+		"whose child is at work":           {facts{scene.deadIsListed, scene.childIsAtWork}, ledger.Doubtful},
+		"that has a lost card open":        {facts{scene.deadIsListed, scene.jobsCardIsLost}, ledger.Doubtful},
+		"that is a fork of a living job":   {facts{scene.deadIsListed, scene.forkOfTheJob}, ledger.Doubtful},
+
+		"the only heir":                   {facts{scene.deadIsListed, scene.underAScript}, ledger.Orphan},
+		"one of two possible heirs":       {facts{scene.deadIsListed, scene.underAScript, scene.withRival}, ledger.Doubtful},
+		"of which one is closed to us":    {facts{scene.deadIsListed, scene.underAScript, scene.withRival, scene.rivalIsClosed}, ledger.Doubtful},
+		"a program that is the only heir": {facts{scene.deadIsListed, scene.hasExeced}, ledger.Orphan},
+		"a program beside a fork":         {facts{scene.deadIsListed, scene.withRival, scene.hasExeced}, ledger.Doubtful},
+
+		"workers that share an open file": {facts{scene.withSibling}, ledger.Orphan},
+		"ranks that opened their own":     {facts{scene.withSibling, scene.openedItself}, ledger.Doubtful},
+		"ranks at work":                   {facts{scene.withSibling, scene.isAtWork}, ledger.Doubtful},
+		"ranks of a script that lives":    {facts{scene.underAScript, scene.withSibling}, ledger.Doubtful},
+		"a pair of daemons":               {facts{scene.inDeadSession, scene.withSibling}, ledger.Doubtful},
+		"helpers beside a listed crash":   {facts{scene.withSibling, scene.besideACrash, scene.deadIsListed}, ledger.Doubtful},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
@@ -123,6 +134,29 @@ func TestOrphanOrHelper(t *testing.T) {
 			if got := s.survey(t).Suspects[0]; got.PID != stray || got.Status != c.want {
 				t.Errorf("process %d is %s (%s), want %s", got.PID, got.Status, got.Reason, c.want)
 			}
+		})
+	}
+}
+
+func TestWhatEndingOrphansCountsAsSuccess(t *testing.T) {
+	for name, c := range map[string]struct {
+		prepare            func(scene)
+		signals, shortfall string
+	}{
+		"beside a running job":     {func(s scene) { s.allocate(s.job, 0) }, "15>130", ""},
+		"beside other leftovers":   {func(s scene) { s.cards[0].leftover = 9000; s.open(s.start(200, 1, "starting"), 0) }, "15>130", ""},
+		"there is none":            {func(s scene) { s.allocate(s.job, 0); s.remove(stray) }, "", ""},
+		"it is another user's":     {func(s scene) { s.stray.UID = other }, "", ""},
+		"it is only doubtful":      {scene.isAtWork, "", "process 130 is doubtful"},
+		"another keeps the memory": {func(s scene) { s.memory[1].heirs = append(s.memory[1].heirs, s.job) }, "15>130", "has not come back"},
+		"the card cannot be read":  {func(s scene) { s.remove(stray); s.cards[0].listFails = true }, "", "cannot be read"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene()
+			s.deadIsListed()
+			c.prepare(s)
+			s.kill(t, Scope{Orphans: true}, hasty).wantShortfall(t, c.shortfall)
+			s.wantSignals(t, c.signals)
 		})
 	}
 }
@@ -140,7 +174,7 @@ func TestRankUnderALauncherThatADeadJobStarted(t *testing.T) {
 
 func TestNamingADeadPIDEndsItsWorkers(t *testing.T) {
 	for name, prepare := range map[string]func(scene){
-		"that is no longer listed": func(scene) {},
+		"that is no longer listed": scene.isALoader,
 		"that led no process group": func(s scene) {
 			s.deadIsListed()
 			s.stray.origin.Group = 105
@@ -156,7 +190,7 @@ func TestNamingADeadPIDEndsItsWorkers(t *testing.T) {
 }
 
 func TestNamedPIDThatIsNotOnTheCard(t *testing.T) {
-	const launcher, bystander, thread, gone = 10, 30, 21, 40
+	const bystander, thread, gone = 30, 21, 40
 	for name, c := range map[string]struct {
 		pid, leftover int
 		shortfall     string
@@ -164,7 +198,6 @@ func TestNamedPIDThatIsNotOnTheCard(t *testing.T) {
 		"it has gone":                   {pid: gone},
 		"it may have left memory":       {pid: gone, leftover: 9000, shortfall: "may have left"},
 		"it lives, and holds nothing":   {pid: bystander, leftover: 9000},
-		"its child is the job":          {pid: launcher, shortfall: "use --pid 20"},
 		"it is a thread of the job too": {pid: thread, shortfall: "its process is 20"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -183,12 +216,15 @@ func TestEpilogAndDoubtfulHolders(t *testing.T) {
 		cgroup       string
 		minors       []int
 		jobElsewhere bool
+		isFork       bool
 		want         Outcome
 	}{
-		"in the ended job's cgroup":    {cgroup: "42", minors: []int{0, 1}, jobElsewhere: true, want: Terminated},
-		"on the job's card alone":      {minors: []int{0}, want: Terminated},
-		"perhaps bound for another":    {minors: []int{0, 1}, want: Skipped},
-		"perhaps another job's helper": {minors: []int{0}, jobElsewhere: true, want: Skipped},
+		"in the ended job's cgroup":      {cgroup: "42", minors: []int{0, 1}, jobElsewhere: true, want: Terminated},
+		"on the job's card alone":        {minors: []int{0}, want: Terminated},
+		"perhaps bound for another":      {minors: []int{0, 1}, want: Skipped},
+		"perhaps another job's helper":   {minors: []int{0}, jobElsewhere: true, want: Skipped},
+		"a fork with every card open":    {minors: []int{0, 1}, isFork: true, want: Terminated},
+		"a fork that may serve that job": {minors: []int{0, 1}, isFork: true, jobElsewhere: true, want: Skipped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine()
@@ -197,6 +233,7 @@ func TestEpilogAndDoubtfulHolders(t *testing.T) {
 			holder := m.start(10, 1, "train")
 			holder.job = c.cgroup
 			holder.minors = c.minors
+			holder.origin.Forked = c.isFork
 			if c.jobElsewhere {
 				m.allocate(m.start(20, 1, "serve"), 1)
 			}
@@ -209,7 +246,7 @@ func TestAThreadThatGotADeadHoldersPID(t *testing.T) {
 	s := newScene()
 	s.driver = "580.65.06"
 	s.deadIsListed()
-	s.jobIsYounger()
+	s.job.Start = 1 << 30
 	s.threads[deadJob] = livingJob
 	s.kill(t, Scope{}, hasty).wantShortfall(t, "not free")
 	s.wantSignals(t, "")

@@ -2,9 +2,11 @@ package reclaim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
@@ -24,7 +26,6 @@ func Plan(survey Survey, scope Scope) []Action {
 	p := &planner{Ledger: survey.Ledger, suspects: survey.Suspects, scope: scope, position: map[int]int{}}
 	if len(scope.PIDs) > 0 {
 		p.addNamed()
-		p.addWorkers()
 		return p.actions
 	}
 	for _, e := range p.Processes {
@@ -77,8 +78,14 @@ func (p *planner) decideListed(e ledger.Entry) Action {
 	}
 	excluded := p.scope.excludes(p.Ledger, e.Owner)
 	switch {
+	case p.scope.onlyOrphans() && !e.IsDead():
+		return newAction(e.Owner, Skipped, "it is running, and --orphans ends only orphans")
 	case excluded != "":
 		return newAction(e.Owner, Skipped, excluded)
+	case p.worksElsewhere(e):
+		action := newAction(e.Owner, Skipped, "only a context; its real share is on "+notNamed(e.OtherGPUs))
+		action.holdsNothing = true
+		return action
 	case e.Process.Exited():
 		return newAction(e.Owner, Zombie, "already dead, and not yet reaped by its parent, "+nameOf(p.Ledger, e.Process.Parent))
 	case e.Unconfirmed && len(p.scope.PIDs) == 0:
@@ -86,6 +93,15 @@ func (p *planner) decideListed(e ledger.Entry) Action {
 	}
 	return newAction(e.Owner, Planned, p.sideEffects(e))
 }
+
+// worksElsewhere is true of a process that has only a context on the chosen cards, unless it or its job is named.
+func (p *planner) worksElsewhere(e ledger.Entry) bool {
+	chosen, _ := p.SplitChosen(e.OtherGPUs)
+	isNamed := slices.ContainsFunc(p.scope.PIDs, e.IsKnownAs) || p.scope.inNamedJob(p.Ledger, e.Owner)
+	return e.ContextOnly && len(chosen) == 0 && !isNamed
+}
+
+func notNamed(gpus []int) string { return "GPU " + words.Ranges(gpus) + ", which you did not name" }
 
 func hiddenReason(self procinfo.Self) string {
 	return "hidden from you, so it cannot be checked; " + whoCanEnd(self, "its owner")
@@ -116,9 +132,8 @@ func whoCanEnd(self procinfo.Self, owner string) string {
 // sideEffects says what else ending a listed process does.
 func (p *planner) sideEffects(e ledger.Entry) string {
 	var notes []string
-	_, others := p.ListedOn(e.PID)
-	for _, gpu := range others {
-		notes = append(notes, fmt.Sprintf("also on GPU %d, which you did not name", gpu))
+	if _, others := p.SplitChosen(e.OtherGPUs); len(others) > 0 {
+		notes = append(notes, "also on "+notNamed(others))
 	}
 	if strings.Contains(e.Type, "M") {
 		notes = append(notes, "an MPS client: ending it in mid-work can hang the others")
@@ -139,32 +154,38 @@ func (p *planner) decideSuspect(s ledger.Suspect) Action {
 	case s.Status == ledger.Doubtful:
 		return p.decideDoubtful(s)
 	case !p.scope.includesOrphans():
-		return newAction(s.Owner, Skipped, "holds the card's device file but is not listed; --orphans includes it")
-	case len(s.Open.All()) > len(s.GPUs):
-		return newAction(s.Owner, Planned, "an orphan that holds the card's device file, and other cards' too")
+		return newAction(s.Owner, Skipped, "an orphan that holds the card's device file; --orphans ends it")
 	}
 	return newAction(s.Owner, Planned, "an orphan that holds the card's device file")
 }
 
 // decideDoubtful ends a doubtful suspect only where Slurm settles the doubt.
 func (p *planner) decideDoubtful(s ledger.Suspect) Action {
-	inNamedJob := s.Job != "" && (s.Job == p.scope.Job || s.Job == p.scope.AfterJob)
 	switch {
 	case s.Open.Doubt != "" || !p.scope.includesOrphans():
-		return doubtful(s.Owner, s.Reason)
-	case inNamedJob:
+	case p.scope.inNamedJob(p.Ledger, s.Owner):
 		return newAction(s.Owner, Planned, "has the card open, and its cgroup proves it part of job "+s.Job)
-	case p.scope.AfterJob != "" && len(s.Open.Others) == 0 && !p.HasListedProcess(s.UID.Value):
-		return newAction(s.Owner, Planned, "has only the ended job's cards open, and its owner has no other job on a card")
+	case p.scope.AfterJob != "" && p.servesNoOtherCard(s):
+		return newAction(s.Owner, Planned, "has the ended job's card open, and serves no job on another")
 	}
 	return doubtful(s.Owner, s.Reason)
+}
+
+// servesNoOtherCard needs two signs, or one for a fork that has lost its parent.
+func (p *planner) servesNoOtherCard(s ledger.Suspect) bool {
+	onlyChosenOpen := len(s.Open.Others) == 0
+	ownerHasNoJob := !p.HasListedProcess(s.UID.Value)
+	if s.Stray && s.Origin.Forked {
+		return onlyChosenOpen || ownerHasNoJob
+	}
+	return onlyChosenOpen && ownerHasNoJob
 }
 
 func doubtful(o ledger.Owner, reason string) Action {
 	return newAction(o, Skipped, "doubtful: "+reason+"; --pid ends it deliberately")
 }
 
-// decideUnlisted is for a process that has a card open and is to go, unless it is protected or out of scope.
+// decideUnlisted is for a process that is to go, unless it is protected or out of scope.
 func (p *planner) decideUnlisted(o ledger.Owner, reason string) Action {
 	if protected := p.Protected(o); protected != "" {
 		return newAction(o, Spared, protected)
@@ -180,20 +201,14 @@ func (p *planner) decideUnlisted(o ledger.Owner, reason string) Action {
 func (p *planner) addWorkers() {
 	separate := func(q procinfo.Process) bool { return p.Listed(q.PID) || p.has(q.PID) }
 	for _, target := range Targets(p.actions) {
-		var workers []procinfo.Process
-		var doubts []string
-		for _, descendant := range p.Table().Descendants(target.PID, separate) {
-			open, _ := p.OpenCards(descendant)
-			onlyOtherCards := len(open.Chosen) == 0 && len(open.Others) > 0
-			if open.Any && !onlyOtherCards {
-				workers = append(workers, descendant)
-				doubts = append(doubts, open.Doubt)
+		for _, worker := range p.Owners(p.Table().Descendants(target.PID, separate)) {
+			open, _ := p.OpenCards(worker.Process)
+			if !open.Any || len(open.Chosen) == 0 && len(open.Others) > 0 {
+				continue
 			}
-		}
-		for i, worker := range p.Owners(workers) {
 			action := p.decideUnlisted(worker, fmt.Sprintf("descendant of %d with a device open", target.PID))
-			if action.Outcome == Planned && doubts[i] != "" {
-				action = doubtful(worker, doubts[i])
+			if action.Outcome == Planned && open.Doubt != "" {
+				action = doubtful(worker, open.Doubt)
 			}
 			p.add(action)
 		}

@@ -9,120 +9,121 @@ import (
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
-// addNamed adds the processes that the scope names, if they hold one of the chosen cards.
+// addNamed adds the processes that the scope names, and the jobs under them. A launcher comes
+// before its ranks, so that it has been told to stop by the time it sees them die.
 func (p *planner) addNamed() {
-	for _, e := range p.Processes {
-		if !slices.ContainsFunc(p.scope.PIDs, e.IsKnownAs) {
-			continue
-		}
-		p.addListed(e)
-		if e.IsDead() {
-			p.addHeirsOf(e)
-		}
-	}
 	for _, pid := range p.scope.PIDs {
+		p.addIfListed(pid)
 		p.addUnlisted(pid)
 	}
+	for _, target := range Targets(p.actions) {
+		p.addJobUnder(target.PID)
+	}
+	for _, s := range p.suspects {
+		if s.Status != ledger.Cleared && (p.namesDead(s.LeftBy) || p.namesDead(s.Origin.Group)) {
+			p.add(p.decideSuspect(s))
+		}
+	}
+}
+
+func (p *planner) addIfListed(id int) {
+	for _, e := range p.Processes {
+		if e.IsKnownAs(id) {
+			p.addListed(e)
+		}
+	}
+}
+
+// namesDead reports whether a PID is named, and is that of a process that has died.
+func (p *planner) namesDead(pid int) bool {
+	at, planned := p.position[pid]
+	return slices.Contains(p.scope.PIDs, pid) && (!planned || p.actions[at].IsDead())
 }
 
 // addUnlisted is for what the driver's list has not settled about a named PID.
 func (p *planner) addUnlisted(pid int) {
 	process, err := p.Host().ProcessOf(pid)
 	switch {
-	case errors.Is(err, procinfo.ErrGone), process.Exited():
-		p.addGroupOf(pid)
-	case p.has(pid), p.has(process.PID):
+	case errors.Is(err, procinfo.ErrGone), process.Exited(), p.has(pid), p.has(process.PID):
 		return
 	case err != nil:
 		hidden := ledger.Owner{PID: pid, Standing: ledger.Hidden}
 		p.add(newAction(hidden, NotPermitted, hiddenReason(p.Self)))
 	case process.PID != pid:
-		thread := p.Owners([]procinfo.Process{process})[0]
+		thread := p.Owner(process)
 		thread.PID = pid
 		p.add(newAction(thread, Skipped, fmt.Sprintf("it is a thread; its process is %d", process.PID)))
 	default:
-		p.add(p.decideNamed(process))
-	}
-}
-
-// addGroupOf adds the suspects that a dead process has left in its process group.
-func (p *planner) addGroupOf(pid int) {
-	for _, s := range p.suspects {
-		if s.Origin.Group == pid {
-			p.addLeftBy(pid, s)
-		}
-	}
-}
-
-// addHeirsOf finds the workers of a dead listed process that led no process group, as under a
-// script. They are known only if the card has one dead process, and the forks of one program.
-func (p *planner) addHeirsOf(dead ledger.Entry) {
-	g, _ := p.GPU(dead.GPU)
-	isOtherDead := func(e ledger.Entry) bool { return e.IsDead() && e.PID != dead.PID }
-	if g.Unexplained() || slices.ContainsFunc(p.On(dead.GPU), isOtherDead) {
-		return
-	}
-	forks := slices.DeleteFunc(slices.Clone(p.suspects), func(s ledger.Suspect) bool {
-		return s.Status == ledger.Cleared || !s.Origin.Forked || !slices.Contains(s.GPUs, dead.GPU)
-	})
-	if slices.ContainsFunc(forks, func(s ledger.Suspect) bool { return s.Origin.Image != forks[0].Origin.Image }) {
-		return
-	}
-	for _, s := range forks {
-		p.addLeftBy(dead.PID, s)
-	}
-}
-
-func (p *planner) addLeftBy(pid int, s ledger.Suspect) {
-	switch {
-	case slices.Contains(p.scope.PIDs, s.PID):
-		return // it is decided in its own right
-	case s.Status == ledger.Orphan:
-		p.add(p.decideUnlisted(s.Owner, fmt.Sprintf("an orphan of process %d", pid)))
-	case s.Status == ledger.Doubtful:
-		p.add(doubtful(s.Owner, s.Reason))
+		p.add(p.decideNamed(p.Owner(process)))
 	}
 }
 
 // decideNamed is for a living process that is not listed on the chosen cards.
-func (p *planner) decideNamed(process procinfo.Process) Action {
-	owner := p.Owners([]procinfo.Process{process})[0]
-	open, err := p.OpenCards(process)
+func (p *planner) decideNamed(o ledger.Owner) Action {
+	open, err := p.OpenCards(o.Process)
+	holders := slices.DeleteFunc(p.Table().Descendants(o.PID, nil), func(q procinfo.Process) bool {
+		chosen, _ := p.CardsOf(q)
+		return len(chosen) == 0
+	})
 	switch {
 	case errors.Is(err, procinfo.ErrHidden):
-		return newAction(owner, NotPermitted, closedFiles+whoCanEnd(p.Self, owner.Name()))
-	case p.Listed(process.PID):
-		return newAction(owner, Skipped, "it is at work on another card, which you did not name")
+		return newAction(o, NotPermitted, closedFiles+whoCanEnd(p.Self, o.Name()))
+	case p.Listed(o.PID):
+		return newAction(o, Skipped, onOtherCard)
 	case len(open.Chosen) > 0, open.Doubt != "" && len(open.Others) == 0:
-		return p.decideUnlisted(owner, "has the card open, and you named it"+p.jobsBelow(process.PID))
+		return p.decideUnlisted(o, "has the card open, and you named it")
+	case p.isLauncher(o.Process, holders):
+		return p.decideUnlisted(o, "the launcher of a job, and you named it")
+	case len(holders) > 0:
+		return newAction(o, Skipped, fmt.Sprintf("it is no launcher; to end a job that was typed at a prompt under it, use --pid %d", holders[0].PID))
 	case open.Doubt != "":
-		return newAction(owner, Skipped, open.Doubt+"; name no card to end it")
+		return newAction(o, Skipped, open.Doubt+"; name no card to end it")
 	}
-	if below := p.holdersBelow(process.PID); len(below) > 0 {
-		return newAction(owner, Skipped, "it holds no card itself; to end the job that it has started, use --pid "+commaList(below))
-	}
-	action := newAction(owner, Skipped, "holds none of the cards")
+	action := newAction(o, Skipped, "holds none of the cards, and nor does anything under it")
 	action.holdsNothing = true
 	return action
 }
 
-// holdersBelow returns the descendants of a process that are listed on a chosen card, or have one open.
-func (p *planner) holdersBelow(pid int) (pids []int) {
-	for _, descendant := range p.Table().Descendants(pid, nil) {
-		listedOn, _ := p.ListedOn(descendant.PID)
-		open, _ := p.OpenCards(descendant)
-		if len(listedOn) > 0 || len(open.Chosen) > 0 && !p.Listed(descendant.PID) {
-			pids = append(pids, descendant.PID)
-		}
+// isLauncher reports whether a process has started one of these holders, other than through a shell
+// at its prompt. Just after a restart no rank holds a card yet, but torchrun has given each a number.
+func (p *planner) isLauncher(launcher procinfo.Process, holders []procinfo.Process) bool {
+	if isAtPrompt(p.Ledger, launcher) {
+		return false
 	}
-	return pids
+	job := p.jobUnder(launcher.PID)
+	if slices.ContainsFunc(holders, func(holder procinfo.Process) bool { return slices.Contains(job, holder) }) {
+		return true
+	}
+	starting := slices.DeleteFunc(job, func(q procinfo.Process) bool { return q.Parent != launcher.PID || p.isOnOtherCards(q) })
+	return slices.ContainsFunc(p.Environments(starting), func(env ledger.Environment) bool { return env.Get("LOCAL_RANK") != "" })
 }
 
-// jobsBelow warns that ending a launcher leaves its ranks at work.
-func (p *planner) jobsBelow(pid int) string {
-	jobs := slices.DeleteFunc(p.holdersBelow(pid), func(below int) bool { return !p.Listed(below) || slices.Contains(p.scope.PIDs, below) })
-	if len(jobs) == 0 {
-		return ""
+const onOtherCard = "it is at work on another card, which you did not name"
+
+// jobUnder leaves out what people run in terminals under the process, as they do under Jupyter.
+func (p *planner) jobUnder(pid int) []procinfo.Process {
+	return p.Table().Descendants(pid, func(q procinfo.Process) bool { return isAtPrompt(p.Ledger, q) })
+}
+
+// addJobUnder takes in what holds no card, since a fork server and its workers keep each other
+// alive for ever. Whatever is left alone keeps its own descendants.
+func (p *planner) addJobUnder(pid int) {
+	for _, o := range p.Owners(p.jobUnder(pid)) {
+		if at, planned := p.position[o.Process.Parent]; !planned || p.actions[at].Outcome != Planned {
+			continue
+		}
+		p.addIfListed(o.PID)
+		switch {
+		case p.has(o.PID), o.IsDead():
+		case p.isOnOtherCards(o.Process):
+			p.add(newAction(o, Skipped, onOtherCard))
+		default:
+			p.add(p.decideUnlisted(o, fmt.Sprintf("descendant of %d, which you named", pid)))
+		}
 	}
-	return "; to end the jobs that it has started too, use --pid " + commaList(jobs)
+}
+
+func (p *planner) isOnOtherCards(q procinfo.Process) bool {
+	chosen, others := p.CardsOf(q)
+	return len(chosen) == 0 && len(others) > 0
 }

@@ -39,7 +39,7 @@ func generate(seed uint64) *generator {
 		g.hostPIDs = g.self.Contained
 	}
 	g.addCards()
-	kinds := []func(gpu int){g.addJob, g.addJob, g.addLauncher, g.addStartingJob, g.addCrash, g.addCrash, g.addSparedHolder}
+	kinds := []func(gpu int){g.addJob, g.addJob, g.addLauncher, g.addStartingJob, g.addCrash, g.addCrash, g.addSparedHolder, g.addBackgroundForks}
 	for range 1 + g.random.IntN(5) {
 		kinds[g.random.IntN(len(kinds))](g.anyCard())
 	}
@@ -161,8 +161,18 @@ func (g *generator) addStartingJob(gpu int) {
 	g.fork(g.newPID(), job)
 }
 
+// addBackgroundForks starts a daemon, or ranks that are not yet listed, from a program that then exits.
+func (g *generator) addBackgroundForks(gpu int) {
+	starter := g.program(1, "serve")
+	for range 1 + g.random.IntN(3) {
+		g.open(g.fork(g.newPID(), starter), gpu)
+	}
+	g.remove(starter.PID)
+}
+
 func (g *generator) addCrash(gpu int) {
 	job := g.program(1, "train")
+	areLoaders := g.oneIn(2)
 	reused := g.oneIn(2)
 	if reused { // the kernel reuses no PID that still names a process group
 		job.origin.Group = g.newPID()
@@ -171,6 +181,9 @@ func (g *generator) addCrash(gpu int) {
 	g.work(job, gpu)
 	for range 1 + g.random.IntN(3) {
 		worker := g.fork(g.newPID(), job)
+		if areLoaders {
+			worker.Name = "pt_data_worker"
+		}
 		g.orphans[worker] = gpu
 		g.leaders[worker] = job
 	}
@@ -194,7 +207,7 @@ func (g *generator) addSparedHolder(gpu int) {
 }
 
 func (g *generator) scope() Scope {
-	scope := Scope{Me: me, Orphans: !g.oneIn(4), AllUsers: g.oneIn(3)}
+	scope := Scope{Me: me, Orphans: g.oneIn(2), AllUsers: g.oneIn(3)}
 	if g.oneIn(4) && len(g.memory) > 0 {
 		scope.PIDs = []int{g.memory[g.random.IntN(len(g.memory))].owner.PID}
 	}
@@ -213,7 +226,10 @@ func (g *generator) mayBeEnded(p *process, scope Scope) bool {
 	}
 	_, isOrphan := g.orphans[p]
 	gpu, isJob := g.jobCards[p]
-	return isJob && slices.Contains(g.chosen, gpu) || isOrphan && scope.Orphans
+	if scope.Orphans {
+		return isOrphan
+	}
+	return isJob && slices.Contains(g.chosen, gpu)
 }
 
 // mustBeEnded is true of an orphan that is in scope and in plain sight.
@@ -222,19 +238,13 @@ func (g *generator) mustBeEnded(p *process, scope Scope) bool {
 		return !c.isReadable() && slices.Contains(p.minors, c.minor)
 	})
 	inScope := len(scope.PIDs) == 0 && g.mayBeEnded(p, scope) && slices.Contains(g.chosen, g.orphans[p])
-	return inScope && !hasFaultyCardOpen && !g.hostPIDs && !g.looksLikeADaemon(p)
+	return inScope && !hasFaultyCardOpen && !g.hostPIDs && g.hasLeftEvidence(p)
 }
 
-// looksLikeADaemon is true of the only worker of a job that had a session of its own, unless the
-// driver still lists that job by its PID.
-func (g *generator) looksLikeADaemon(orphan *process) bool {
-	for p, leader := range g.leaders {
-		if p != orphan && leader == g.leaders[orphan] {
-			return false
-		}
-	}
+// hasLeftEvidence is true of a loader, and of a worker whose dead parent is listed and led its group.
+func (g *generator) hasLeftEvidence(orphan *process) bool {
 	leaderIsListed := g.listsDead && slices.ContainsFunc(g.memory, func(a allocation) bool { return a.listedAs == orphan.origin.Group })
-	return orphan.origin.Session == orphan.origin.Group && !leaderIsListed
+	return orphan.Name == "pt_data_worker" || leaderIsListed
 }
 
 // checkCardsAreFree is what success means when no process is named.
@@ -269,7 +279,7 @@ func (c card) isReadable() bool { return !c.lost && !c.listFails && !c.unseen }
 
 func TestOnGeneratedMachines(t *testing.T) {
 	t.Parallel()
-	const machines = 1500
+	const machines = 3000
 	var successes, orphansEnded int
 	for seed := range uint64(machines) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -284,7 +294,7 @@ func TestOnGeneratedMachines(t *testing.T) {
 			}
 			result := g.kill(t, scope, hasty)
 			switch {
-			case result.Shortfall != "":
+			case result.Shortfall != "", scope.onlyOrphans():
 			case len(scope.PIDs) > 0:
 				g.checkIsOffTheCards(t, scope.PIDs[0])
 			default:
@@ -301,7 +311,7 @@ func TestOnGeneratedMachines(t *testing.T) {
 			}
 		})
 	}
-	if successes < machines/10 || orphansEnded < machines/10 {
+	if successes < machines/20 || orphansEnded < machines/20 {
 		t.Errorf("only %d successes and %d orphans ended, which proves too little", successes, orphansEnded)
 	}
 }

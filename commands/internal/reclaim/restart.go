@@ -3,7 +3,6 @@ package reclaim
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
@@ -13,6 +12,8 @@ import (
 
 // visibleDevices is how a job is told which cards to use.
 const visibleDevices = "CUDA_VISIBLE_DEVICES"
+
+const stopParent = "; stop that first (--pid ends it, and everything under it)"
 
 // supervisedJob is what must be known of a target, before it dies, to recognise a new copy of it.
 type supervisedJob struct {
@@ -54,44 +55,7 @@ func mayRestart(l *ledger.Ledger, parent, child procinfo.Process) bool {
 	if parent.PID == 1 && !l.Self.Contained {
 		return l.Host().Origin(child).Session == child.PID // a service; init has only adopted the rest
 	}
-	return !isInteractiveShell(l, parent, child)
-}
-
-// isInteractiveShell tells a shell at its prompt from one that runs a script or a loop.
-func isInteractiveShell(l *ledger.Ledger, shell, child procinfo.Process) bool {
-	switch strings.ToLower(shell.Name) {
-	case "cmd.exe", "powershell.exe", "pwsh.exe":
-		return true // Windows gives nothing to tell them by
-	case "sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "csh", "tcsh", "fish", "nu":
-	default:
-		return false
-	}
-	origin := l.Host().Origin(shell)
-	if origin.Forked {
-		return false // a subshell, such as a loop that was sent to the background
-	}
-	command := l.Owners([]procinfo.Process{shell})[0].Command
-	controlsJobs := origin.Terminal && origin.Group != l.Host().Origin(child).Group
-	return controlsJobs && !runsScript(command) || hasInteractiveFlag(command)
-}
-
-// runsScript is for a script that has turned job control on with set -m.
-func runsScript(command string) bool {
-	words := strings.Fields(command)
-	return len(words) > 1 && (words[1] == "-c" || !strings.HasPrefix(words[1], "-"))
-}
-
-func hasInteractiveFlag(command string) bool {
-	_, arguments, _ := strings.Cut(command, " ")
-	for argument := range strings.FieldsSeq(arguments) {
-		if !strings.HasPrefix(argument, "-") {
-			return false
-		}
-		if !strings.HasPrefix(argument, "--") && strings.Contains(argument, "i") {
-			return true
-		}
-	}
-	return false
+	return !isAtPrompt(l, parent)
 }
 
 // supervisor returns the job's nearest living ancestor, and how many generations up it is.
@@ -138,7 +102,7 @@ func restarts(before *ledger.Ledger, result Result, jobs []supervisedJob) (found
 				continue
 			}
 			if by, ok := job.restartedAs(after, newcomer); ok {
-				found = append(found, newAction(newcomer, Respawned, "restarted by "+nameOf(after, by)+"; stop that first"))
+				found = append(found, newAction(newcomer, Respawned, "restarted by "+nameOf(after, by)+stopParent))
 				break
 			}
 		}
@@ -161,11 +125,8 @@ func (j supervisedJob) restartedAs(l *ledger.Ledger, newcomer ledger.Owner) (by 
 
 // isForAnotherCard goes by the best evidence that a new process has given so far.
 func (j supervisedJob) isForAnotherCard(l *ledger.Ledger, p procinfo.Process) bool {
-	if chosen, others := l.ListedOn(p.PID); len(chosen) > 0 || len(others) > 0 {
+	if chosen, others := l.CardsOf(p); l.Listed(p.PID) || len(chosen) == 0 && len(others) > 0 {
 		return len(chosen) == 0
-	}
-	if open, _ := l.OpenCards(p); len(open.Chosen) == 0 && len(open.Others) > 0 {
-		return true
 	}
 	devices := l.Environments([]procinfo.Process{p})[0].Get(visibleDevices)
 	return devices != j.devices

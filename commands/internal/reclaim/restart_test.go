@@ -76,6 +76,7 @@ func TestWhichParentsAreWatched(t *testing.T) {
 	} {
 		m, parent := supervised(c.parent)
 		parent.origin = c.origin
+		parent.command = c.parent
 		readings := 0
 		m.onQuery = func() { readings++ }
 		m.kill(t, Scope{}, hasty).wantShortfall(t, "")
@@ -93,20 +94,15 @@ func TestParentThatRanGPUIsWatchedToo(t *testing.T) {
 	m.kill(t, Scope{}, hasty).wantShortfall(t, "started again as process 21")
 }
 
-func TestAShellThatRunsAScript(t *testing.T) {
-	for command, want := range map[string]bool{"bash run.sh": true, "sh -c train": true, "-bash": false, "bash --init-file rc.sh": false} {
-		if got := runsScript(command); got != want {
-			t.Errorf("%q: got %v", command, got)
-		}
-	}
-}
-
-func TestInteractiveFlag(t *testing.T) {
-	for command, want := range map[string]bool{
-		"bash -i": true, "bash --norc -li": true, "bash": false, "bash --posix": false, "sh -c train -i": false, "sh run.sh -i": false,
+func TestInteractiveShell(t *testing.T) {
+	type answers struct{ onTerminal, elsewhere bool }
+	for command, want := range map[string]answers{
+		"bash -i": {true, true}, "bash --norc -li": {true, true}, "bash --init-file rc.sh": {true, true},
+		"-bash": {true, false}, "bash --posix": {true, false},
+		"bash run.sh": {}, "bash -x run.sh": {}, "sh -c train -i": {}, "sh run.sh -i": {},
 	} {
-		if got := hasInteractiveFlag(command); got != want {
-			t.Errorf("%q: got %v", command, got)
+		if got := (answers{isInteractive(command, true), isInteractive(command, false)}); got != want {
+			t.Errorf("%q: got %+v", command, got)
 		}
 	}
 }

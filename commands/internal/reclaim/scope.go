@@ -13,17 +13,22 @@ type Scope struct {
 	Me       uint32   // under sudo, the invoking user
 	Users    []uint32 // in place of Me
 	AllUsers bool
-	Orphans  bool
+	Orphans  bool // only the orphans; with Job, what that has left too
 
 	// At most one of these narrows it further, and changes what counts as success.
-	PIDs     []int  // only these processes and their workers
+	PIDs     []int  // only these processes and the jobs under them
 	Job      string // only this Slurm job, whoever owns it
 	AfterJob string // this Slurm job has ended, and every other one is left alone
+
+	SLUID string // that Slurm job's other name, if it is known
 }
+
+// NamesProcesses reports whether the scope says which processes it is about, and not only whose.
+func (s Scope) NamesProcesses() bool { return len(s.PIDs) > 0 || s.Job != "" || s.AfterJob != "" }
 
 // excludes gives the reason, with the flag that would change it, why a process is out of scope.
 func (s Scope) excludes(l *ledger.Ledger, o ledger.Owner) string {
-	if s.Job != "" && o.Job != s.Job {
+	if s.Job != "" && !s.inNamedJob(l, o) {
 		return "not in job " + s.Job
 	}
 	if job := s.otherJob(l, o); job != "" {
@@ -45,7 +50,8 @@ func (s Scope) includesUser(uid uint32) bool {
 	return s.Job != "" || uid == s.Me
 }
 
-func (s Scope) includesOrphans() bool { return s.Orphans || s.AfterJob != "" }
+func (s Scope) includesOrphans() bool { return s.Orphans || s.AfterJob != "" || len(s.PIDs) > 0 }
+func (s Scope) onlyOrphans() bool     { return s.Orphans && !s.NamesProcesses() }
 
 // Quote makes a word safe to paste into a shell.
 func Quote(word string) string {

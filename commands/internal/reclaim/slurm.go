@@ -1,6 +1,7 @@
 package reclaim
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"strconv"
@@ -27,23 +28,9 @@ func IsArrayTask(id string) bool {
 // squeueDeadline is far more than a controller that is up needs.
 const squeueDeadline = 5 * time.Second
 
-// ResolveArrayTask returns the job of an array task, as its cgroup names it. Only Slurm knows it
-// for certain. If Slurm does not say, the job is empty, and the candidates are the jobs on this
-// machine that have the task's variables.
-func ResolveArrayTask(ctx context.Context, l *ledger.Ledger, id string) (job string, candidates []string) {
-	job = askSqueue(ctx, id)
-	array, task, _ := strings.Cut(id, "_")
-	for _, local := range l.JobsWithArrayVariables(array, task) {
-		if job != "" && local.ID == job && procinfo.IsSLUID(local.Cgroup) {
-			return local.Cgroup, nil
-		}
-		candidates = append(candidates, local.Cgroup)
-	}
-	return job, distinct(candidates)
-}
-
-// askSqueue returns the job id of an array task, or nothing if squeue does not give exactly one.
-func askSqueue(ctx context.Context, task string) string {
+// JobOfArrayTask returns the job id of an array task, or nothing if squeue does not give exactly one.
+// The variables of a process would not do, since a job that the task has submitted inherits them.
+func JobOfArrayTask(ctx context.Context, task string) string {
 	ctx, cancel := context.WithTimeout(ctx, squeueDeadline)
 	defer cancel()
 	squeue := exec.CommandContext(ctx, "squeue", "-h", "-o", "%A", "-j", task)
@@ -56,23 +43,39 @@ func askSqueue(ctx context.Context, task string) string {
 	return job
 }
 
-// sameKindOfID reports whether two ids can be compared. A number and a SLUID cannot.
-func sameKindOfID(a, b string) bool { return procinfo.IsSLUID(a) == procinfo.IsSLUID(b) }
+// jobOf returns a process's Slurm job. If that is the named one, it has the name that the scope has for it.
+func (s Scope) jobOf(l *ledger.Ledger, o ledger.Owner) string {
+	named := cmp.Or(s.Job, s.AfterJob)
+	switch {
+	case o.Standing != ledger.Local:
+		return ""
+	case o.Job != "" && o.Job == s.SLUID:
+		return named
+	case o.Job != "" && s.canCompare(o.Job):
+		return o.Job
+	}
+	return cmp.Or(l.JobNumber(o), o.Job)
+}
 
-// otherJob returns the job, other than the one that has ended, of which a process is a part.
+// canCompare reports whether an id tells if it is the named job's. A SLUID says nothing of a number.
+func (s Scope) canCompare(id string) bool {
+	return procinfo.IsSLUID(id) == procinfo.IsSLUID(cmp.Or(s.Job, s.AfterJob)) || procinfo.IsSLUID(id) && s.SLUID != ""
+}
+
+// inNamedJob reports whether a process is in the cgroup of the job that the scope names.
+func (s Scope) inNamedJob(l *ledger.Ledger, o ledger.Owner) bool {
+	named := cmp.Or(s.Job, s.AfterJob)
+	return named != "" && o.Job != "" && s.jobOf(l, o) == named
+}
+
+// otherJob returns the running job, other than the one that has ended, of which a process is a part.
 func (s Scope) otherJob(l *ledger.Ledger, o ledger.Owner) string {
-	if s.AfterJob == "" || o.Standing != ledger.Local || o.Job == s.AfterJob {
+	if s.AfterJob == "" {
 		return ""
 	}
-	if o.Job != "" && sameKindOfID(o.Job, s.AfterJob) {
-		return o.Job
-	}
-	switch step := l.StepJob(o.Process); step {
-	case s.AfterJob:
+	job := s.jobOf(l, o)
+	if job == s.AfterJob || procinfo.IsSLUID(job) && !s.canCompare(job) && !l.MayBeRunning(job) {
 		return ""
-	case "":
-		return o.Job
-	default:
-		return step
 	}
+	return job
 }

@@ -30,6 +30,5 @@ func TestSuggestions(t *testing.T) {
 	check("windows")
 
 	m.allocate(m.start(40, 1, "train"), 1) // beside the orphans
-	want[0].Command = "gpu free --kill --pid 21,22"
 	check("windows")
 }

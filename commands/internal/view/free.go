@@ -141,9 +141,11 @@ func (r Free) holders(s Style, g FreeGPU) string {
 	const indent = "  "
 	s.Width -= len(indent)
 	entries := slices.DeleteFunc(slices.Clone(r.Processes), func(e ledger.Entry) bool { return e.GPU != g.Index })
-	suspects := slices.DeleteFunc(slices.Clone(r.Suspects), func(u ledger.Suspect) bool { return !slices.Contains(u.GPUs, g.Index) })
+	suspects := slices.DeleteFunc(slices.Clone(r.Suspects), func(u ledger.Suspect) bool {
+		return u.Status == ledger.Cleared || !slices.Contains(u.GPUs, g.Index)
+	})
 
-	lines := listedLines(s, entries)
+	lines := r.listedLines(s, entries)
 	for _, note := range g.notes(entries) {
 		lines = append(lines, wrap(words.Clean(note), s.Width)...)
 	}
@@ -154,15 +156,33 @@ func (r Free) holders(s Style, g FreeGPU) string {
 	return indent + strings.Join(lines, "\n"+indent) + "\n"
 }
 
-func listedLines(s Style, entries []ledger.Entry) []string {
+func (r Free) listedLines(s Style, entries []ledger.Entry) []string {
 	if len(entries) == 0 {
 		return nil
 	}
 	g := s.grid(">PID", "USER", ">MEMORY", ">AGE", "COMMAND")
-	for _, e := range entries {
+	remarks := make([]string, len(entries))
+	for i, e := range entries {
 		g.add(strconv.Itoa(e.PID), s.fit(e.Name(), 17), size(e.Memory), duration(e.Age), describe(e))
+		remarks[i] = r.otherCards(e)
 	}
-	return g.squeeze(4).lines()
+	return withReasons(s, g.squeeze(4), remarks)
+}
+
+// otherCards says where else a process is, if that changes what a kill would do.
+func (r Free) otherCards(e ledger.Entry) string {
+	notShown := slices.DeleteFunc(slices.Clone(e.OtherGPUs), func(gpu int) bool {
+		return slices.ContainsFunc(r.GPUs, func(g FreeGPU) bool { return g.Index == gpu })
+	})
+	switch {
+	case e.Spared != "":
+		return ""
+	case e.ContextOnly:
+		return "only a context; its real share is on GPU " + words.Ranges(e.OtherGPUs)
+	case len(notShown) > 0:
+		return "also on GPU " + words.Ranges(notShown) + "; ending it ends its work there too"
+	}
+	return ""
 }
 
 // notes says what the table of a card's processes does not.
@@ -172,7 +192,7 @@ func (g FreeGPU) notes(entries []ledger.Entry) (notes []string) {
 			notes = append(notes, fmt.Sprintf("Process %d has exited, but a process that inherited its device files keeps the memory.", e.PID))
 		}
 	}
-	hasJob := slices.ContainsFunc(entries, func(e ledger.Entry) bool { return e.Spared == "" })
+	hasJob := slices.ContainsFunc(entries, func(e ledger.Entry) bool { return e.Spared == "" && !e.ContextOnly })
 	onlyUnattributed := g.Unexplained() && !g.Unreadable && ledger.SparedExcess(entries, 0) == ""
 	reasonIsShown := hasJob || onlyUnattributed
 	if !g.Free && (g.NeedsReset || !reasonIsShown) {

@@ -68,6 +68,7 @@ func TestOrphans(t *testing.T) {
 			l.wantSuspect(t, worker, "cleared", fmt.Sprint("belongs to listed process ", job.PID))
 			table := s.table("free 0")
 			wantText(t, table, fmt.Sprint(orphan), "gpu free --kill --orphans 0")
+			table += s.table("free --kill --orphans --dry-run 0")
 			if strings.Contains(table, "cleared") || strings.Contains(table, "nvtop") {
 				t.Errorf("a cleared suspect is shown:\n%s", table)
 			}

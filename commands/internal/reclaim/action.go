@@ -36,6 +36,7 @@ type Action struct {
 	ledger.Owner
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason"`
+	Cleared bool    `json:"-"` // a suspect that has nothing to do with the kill
 
 	wasListed    bool // the driver listed it, so it is a job and not a worker or an orphan
 	holdsNothing bool // it has no share of the cards, so it may stay

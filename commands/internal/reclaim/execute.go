@@ -132,6 +132,8 @@ func (k Kill) addNewHolders(before Survey, result *Result) {
 	for _, now := range Plan(result.After, k.Scope) {
 		at, known := position[now.PID]
 		switch {
+		case !known && !now.wasListed && result.After.Listed(now.Process.Parent):
+			continue // the worker of a new job
 		case !known:
 			result.Actions = append(result.Actions, explainNewHolder(before, now))
 		case !result.Actions[at].Outcome.Ended() || !now.wasListed:
@@ -152,7 +154,7 @@ func explainNewHolder(before Survey, a Action) Action {
 	case a.wasListed:
 		a.set(Respawned, "started meanwhile by "+nameOf(before.Ledger, a.Process.Parent)+stopParent)
 	default:
-		a.set(Skipped, "found holding the card only afterwards; run the command again with --orphans")
+		a.set(Skipped, "found holding the card only afterwards; run the command again")
 	}
 	return a
 }

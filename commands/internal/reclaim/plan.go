@@ -148,7 +148,7 @@ func (p *planner) decideSuspect(s ledger.Suspect) Action {
 	excluded := p.scope.excludes(p.Ledger, s.Owner)
 	switch {
 	case s.Status == ledger.Cleared:
-		return newAction(s.Owner, Spared, s.Reason)
+		return Action{Owner: s.Owner, Outcome: Spared, Reason: s.Reason, Cleared: true}
 	case excluded != "":
 		return newAction(s.Owner, Skipped, excluded)
 	case s.Status == ledger.Doubtful:

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 
 func (r Free) killTable(s Style) string {
 	var out strings.Builder
-	out.WriteString(Actions(s, r.Actions))
+	out.WriteString(Actions(s, slices.DeleteFunc(slices.Clone(r.Actions), func(a reclaim.Action) bool { return a.Cleared })))
 	if len(r.GPUs) > 0 {
 		out.WriteString("\n")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -63,7 +64,7 @@ func (o *recordOptions) runAlone(ctx context.Context, options recorder.Options) 
 			return wrongCall("there is no process %d that you can see", o.pid)
 		}
 		followed = &p
-		options.Recording.Program = p.Name
+		options.Recording.Program = words.Program(p.Name, "") // the short name can be the start of a title
 	}
 	asking, answered := untilInterrupted(ctx)
 	found, err := o.discover(asking)

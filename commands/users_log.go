@@ -39,6 +39,17 @@ func (o *usersOptions) runLog(ctx context.Context) error {
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- o.keepLog(ctx) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return awaitFeed(ended) // a sample that is held up by a lock or a dead disk is left behind
+	}
+}
+
+func (o *usersOptions) keepLog(ctx context.Context) error {
 	for first := true; ; first = false {
 		started := time.Now()
 		err := o.appendSample(ctx)

@@ -58,7 +58,12 @@ func TestLabRecipes(t *testing.T) {
 	}
 	loops := regexp.MustCompile(`(?m)^for host in .*$`).FindAllString(pages[filepath.Join(repository, "docs", "clusters.md")], -1)
 	sleeper := rigtest.Start(t, rigtest.As(t, 54321, exec.Command("sleep", "600")))
-	rig := rigtest.New(t, rigtest.Latest, fmt.Sprintf("gpu util=0\ngpu util=0\nproc pid=%d mem=9000", sleeper.PID))
+	choice := "case $(hostname) in\n"
+	for _, host := range []string{"box1", "box2", "box3"} {
+		own := rigtest.New(t, rigtest.Latest, fmt.Sprintf("gpu util=0 uuid=GPU-%s-0\ngpu util=0 uuid=GPU-%[1]s-1\nproc pid=%d mem=9000", host, sleeper.PID))
+		choice += fmt.Sprintf("%s) exec %s \"$@\" ;;\n", host, rigtest.Quote(own.Path))
+	}
+	rig := &rigtest.Rig{Path: rigtest.Script(t, "nvidia-smi", choice+"esac")}
 
 	cmd := rigtest.Private(t, labScript+strings.Join(loops, "\n"))
 	cmd.Dir = rigtest.Dir(t)

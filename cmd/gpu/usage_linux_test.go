@@ -1,10 +1,14 @@
 package main_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/gpu-toolbox/gpu/testdata/rigtest"
 )
 
 // usageJSON is what scripts read from `gpu usage`.
@@ -73,4 +77,34 @@ func TestFullDiskCostsOneSample(t *testing.T) {
 	if r := decodeJSON[usageJSON](t, stdout); len(r.Warnings) > 0 || !strings.Contains(stdout, "ipykernel_launcher") {
 		t.Errorf("got %+v", r)
 	}
+}
+
+func TestAReadersLockStopsNoWriter(t *testing.T) {
+	t.Parallel()
+	log := filepath.Join(t.TempDir(), "usage.csv")
+	reader, err := os.OpenFile(log, os.O_RDONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	if err := syscall.Flock(int(reader.Fd()), syscall.LOCK_SH); err != nil {
+		t.Fatal(err)
+	}
+	writer := rigtest.Start(t, gpuCommand(t, nil, "--demo", "users", "--log", log, "--duration", "1s", "--watch", "--interval", "1s"))
+	eventually(t, func() bool { return strings.Contains(contents(log), "alice") })
+	if err := syscall.Kill(writer.PID, syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, func() bool { return !rigtest.Alive(writer.PID) })
+}
+
+func TestLogsGetAProgramsNameAndNoMore(t *testing.T) {
+	rig, dir := parallelRig(t), t.TempDir()
+	titled := rigtest.StartJob(t, `exec bash -c 'exec -a "ray::Worker(token=SECRET)" sleep 60'`)
+	eventually(t, func() bool { return strings.HasPrefix(contents(fmt.Sprintf("/proc/%d/cmdline", titled.PID)), "ray") })
+	rig.Set("gpu" + onCard(0, titled.PID, 1000))
+	runGPU(t, rig, "users", "--log", dir+"/usage.csv", "--duration", "1s")
+	wantText(t, contents(dir+"/usage.csv"), ",ray,1000,")
+	runGPU(t, rig, "record", "-o", dir+"/run.log", "--", "env", "TOKEN=SECRET", "sh", rigtest.Script(t, "train.sh", ":"), "SECRET")
+	wantText(t, contents(dir+"/run.log"), "# program: train.sh\n")
 }

@@ -22,7 +22,11 @@ func readFile(t *testing.T, path string) string {
 func TestWriterGivesFormat1(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "usage.csv")
 	var reader fileReader
-	err := reader.read(strings.NewReader(fixture(t)), func(rows []Row) bool { return Append(path, rows) == nil })
+	err := reader.read(strings.NewReader(fixture(t)), func(row Row) {
+		if err := Append(path, []Row{row}); err != nil {
+			t.Error(err)
+		}
+	})
 	if got := readFile(t, path); err != nil || got != fixture(t) {
 		t.Errorf("%v; wrote:\n%s", err, got)
 	}
@@ -82,7 +86,11 @@ func TestWritersDoNotInterleave(t *testing.T) {
 	wait.Wait()
 	var reader fileReader
 	text := readFile(t, path)
-	err := reader.read(strings.NewReader(text), func(rows []Row) bool { return len(rows) == cards })
+	err := reader.read(strings.NewReader(text), func(row Row) {
+		if row.GPU != (reader.rows-1)%cards {
+			t.Fatalf("row %d is of GPU %d", reader.rows, row.GPU)
+		}
+	})
 	if err != nil || reader.rows != writers*cards || strings.Count(text, Header) != 1 {
 		t.Errorf("%v; read %d rows in whole samples, under %d headers", err, reader.rows, strings.Count(text, Header))
 	}

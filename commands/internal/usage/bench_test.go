@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -12,7 +13,7 @@ func BenchmarkWeekOfEightCards(b *testing.B) {
 		for gpu := range 8 {
 			busy := smi.Some(float64(gpu % 5 * 20))
 			rows = append(rows, Row{
-				Time: minute(n), Host: "box1", GPU: gpu, UUID: "GPU-1b7c9f02-5d3e-4a61-8c2f-000000000000",
+				Time: minute(n), Host: "box1", GPU: gpu, UUID: fmt.Sprint("GPU-1b7c9f02-5d3e-4a61-8c2f-00000000000", gpu),
 				CardUtilization: busy, CardPower: smi.Some(361.5), PID: smi.Some(41207 + gpu), User: "alice",
 				UID: smi.Some(5001), Program: "train.py", Memory: smi.Some(38912.0), Utilization: busy,
 			})

@@ -77,45 +77,28 @@ func (d *decoder) text(c column) string { return words.FromCell(d.cell(c)) }
 
 // figure reads a number that may have decimals, after a point or a comma.
 func (d *decoder) figure(c column, most float64) Figure {
-	cell := d.cell(c)
-	if cell == "" {
-		return Figure{}
-	}
-	value, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
-	if err != nil {
-		d.refuse(c)
-	}
-	return d.within(c, value, most)
+	return d.number(c, strings.Replace(d.cell(c), ",", ".", 1), most)
 }
 
 // whole reads a column that is written without decimals. So a mark before three digits groups
 // thousands, while 41207.0 is how pandas writes such a column if it has empty cells.
 func (d *decoder) whole(c column, most float64) Figure {
 	cell := d.cell(c)
-	if cell == "" {
-		return Figure{}
+	isMark := func(r rune) bool { return r < '0' || r > '9' }
+	if strings.ContainsFunc(cell, isMark) && groupedDigits().MatchString(cell) {
+		return d.number(c, strings.Join(strings.FieldsFunc(cell, isMark), ""), most)
 	}
-	value, err := strconv.Atoi(cell)
-	if err != nil && groupedDigits().MatchString(cell) {
-		value, err = strconv.Atoi(strings.Map(keepDigit, cell))
-	}
-	if err != nil {
-		return d.figure(c, most)
-	}
-	return d.within(c, float64(value), most)
+	return d.figure(c, most)
 }
 
 var groupedDigits = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{1,3}([,.'\p{Zs}]\d{3})+$`) })
 
-func keepDigit(r rune) rune {
-	if r < '0' || r > '9' {
-		return -1
+func (d *decoder) number(c column, text string, most float64) Figure {
+	if text == "" {
+		return Figure{}
 	}
-	return r
-}
-
-func (d *decoder) within(c column, value, most float64) Figure {
-	if math.IsNaN(value) || value < 0 || value > most {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(value) || value < 0 || value > most {
 		d.refuse(c)
 	}
 	return smi.Some(value)

@@ -52,6 +52,19 @@ type Row struct {
 	Program     string
 	Memory      Figure // MiB
 	Utilization Figure // %
+
+	part int // numbers the header that it was read under; the rows under one are in the order of writing
+}
+
+// owner is whom a holder's hours go to. It is the name, since one person's UID can differ by host.
+func (r *Row) owner() string {
+	switch {
+	case r.User != "":
+		return r.User
+	case r.UID.Known:
+		return strconv.Itoa(r.UID.Value)
+	}
+	return "(unknown)"
 }
 
 func (r *Row) hasHolder() bool {

@@ -9,7 +9,7 @@ import (
 // layout is how one header arranges the columns. A spreadsheet may have changed their order, their
 // letter case or the separator.
 type layout struct {
-	separator byte
+	separator string
 	positions [columnCount]int // -1 for a column that is not there
 	width     int              // the number of cells up to the last column that is there
 }
@@ -20,7 +20,7 @@ func columnNames() []string {
 
 // detectLayout returns false for a line that is not a usage log's header.
 func detectLayout(line string) (layout, bool) {
-	for _, separator := range []byte(",;\t|") {
+	for _, separator := range []string{",", ";", "\t", "|"} {
 		l := layout{separator: separator}
 		names := l.split(strings.ToLower(line), nil)
 		for c, name := range columnNames() {
@@ -54,23 +54,13 @@ func (l *layout) missing() (names []string) {
 // was cut off inside quotes cannot swallow the rows after it.
 func (l *layout) split(line string, cells []string) []string {
 	if strings.Contains(line, `"`) {
-		return l.splitQuoted(line)
+		quoted := csv.NewReader(strings.NewReader(line))
+		quoted.Comma = rune(l.separator[0])
+		quoted.TrimLeadingSpace = l.separator != "\t"
+		cells, _ = quoted.Read() // with an error there are too few cells, which the caller reports
+	} else {
+		cells = slices.AppendSeq(cells, strings.SplitSeq(line, l.separator))
 	}
-	start := 0
-	for i := range len(line) {
-		if line[i] == l.separator {
-			cells = append(cells, strings.TrimSpace(line[start:i]))
-			start = i + 1
-		}
-	}
-	return append(cells, strings.TrimSpace(line[start:]))
-}
-
-func (l *layout) splitQuoted(line string) []string {
-	quoted := csv.NewReader(strings.NewReader(line))
-	quoted.Comma = rune(l.separator)
-	quoted.TrimLeadingSpace = l.separator != '\t'
-	cells, _ := quoted.Read() // with an error there are too few cells, which the caller reports
 	for i, cell := range cells {
 		cells[i] = strings.TrimSpace(cell)
 	}

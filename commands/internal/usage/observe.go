@@ -48,7 +48,7 @@ func processRow(row Row, p activity.Process) Row {
 	row.PID = smi.Some(p.PID)
 	row.User = p.Name()
 	row.UID = smi.Optional[int]{Value: int(p.UID.Value), Known: p.UID.Known}
-	row.Program = words.Program(p.Command)
+	row.Program = words.Program(p.Command, p.Process.Name)
 	row.Memory = inMiB(p.Memory)
 	row.Utilization = p.Utilization
 	return row

@@ -2,6 +2,7 @@ package usage
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -18,11 +19,13 @@ func (p Period) clip(from, to time.Time) (time.Time, time.Time, bool) {
 	if from.Before(p.Since) {
 		from = p.Since
 	}
-	if !p.Until.IsZero() && to.After(p.Until) {
+	if p.endsBefore(to) {
 		to = p.Until
 	}
 	return from, to, !from.After(to)
 }
+
+func (p Period) endsBefore(at time.Time) bool { return !p.Until.IsZero() && at.After(p.Until) }
 
 // ParseLimit reads the value of --since or --until: a time ago such as 7d, or a date in now's zone.
 func ParseLimit(text string, now time.Time) (time.Time, error) {
@@ -68,20 +71,44 @@ func parseTime(text string, zone *time.Location) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// widen makes a period, which may be zero, take in an instant.
-func (p *Period) widen(at time.Time) {
-	if p.Since.IsZero() || at.Before(p.Since) {
-		p.Since = at
+// widen makes a period, which may be zero, take in another.
+func (p *Period) widen(other Period) {
+	if p.Since.IsZero() || other.Since.Before(p.Since) {
+		p.Since = other.Since
 	}
-	if at.After(p.Until) {
-		p.Until = at
+	if other.Until.After(p.Until) {
+		p.Until = other.Until
 	}
 }
 
-// dayAround returns the start of a time's day and of the next, in its own zone.
-func dayAround(at time.Time) (start, end time.Time) {
-	year, month, day := at.Date()
-	return dayStart(year, month, day, at.Location()), dayStart(year, month, day+1, at.Location())
+// calendar cuts time at the ends of the period and at midnight.
+type calendar struct {
+	Period
+	zone *time.Location
+	day  Period // the latest, which the next sample is most likely on too
+}
+
+// stretch is a time that lies within the period and within one day.
+type stretch struct {
+	from, to time.Time
+	day      int64 // the Unix time of its start
+}
+
+func (s stretch) seconds() float64 { return s.to.Sub(s.from).Seconds() }
+
+func (c *calendar) stretches(from, to time.Time) iter.Seq[stretch] {
+	return func(yield func(stretch) bool) {
+		from, to, ok := c.clip(from, to)
+		for ok {
+			if from.Before(c.day.Since) || !from.Before(c.day.Until) {
+				year, month, day := from.In(c.zone).Date()
+				c.day = Period{dayStart(year, month, day, c.zone), dayStart(year, month, day+1, c.zone)}
+			}
+			_, end, _ := c.day.clip(from, to)
+			ok = yield(stretch{from, end, c.day.Since.Unix()}) && end.Before(to)
+			from = end
+		}
+	}
 }
 
 // dayStart allows for zones whose clocks skip midnight in spring, where Go gives 23:00 of the day before.

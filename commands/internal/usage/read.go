@@ -3,6 +3,7 @@ package usage
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -33,9 +34,10 @@ type readError struct{ message, hint string }
 func (e *readError) Error() string { return e.message }
 func (e *readError) Hint() string  { return e.hint }
 
-// fileReader reads the samples of one file.
+// fileReader reads the rows of one file.
 type fileReader struct {
 	decoder *decoder // nil until the header has come
+	parts   int      // the headers so far, in all files
 	line    int
 	rows    int
 
@@ -43,9 +45,7 @@ type fileReader struct {
 	firstDamage string
 }
 
-// read passes on each sample's rows, which are valid until it calls again, for as long as yield
-// returns true.
-func (f *fileReader) read(file io.Reader, yield func([]Row) bool) error {
+func (f *fileReader) read(file io.Reader, use func(Row)) error {
 	text, err := openText(file)
 	if err != nil {
 		return err
@@ -53,25 +53,10 @@ func (f *fileReader) read(file io.Reader, yield func([]Row) bool) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, longestLine)
 	lines.Split(scanLines)
-	var sample []Row
 	for lines.Scan() {
-		row, ok, err := f.readLine(lines.Text())
-		if err != nil {
+		if err := f.readLine(lines.Text(), use); err != nil {
 			return err
 		}
-		if !ok {
-			continue
-		}
-		if len(sample) > 0 && !sameSample(&sample[0], &row) {
-			if !yield(sample) {
-				return nil
-			}
-			sample = sample[:0]
-		}
-		sample = append(sample, row)
-	}
-	if len(sample) > 0 {
-		yield(sample)
 	}
 	return f.conclude(lines.Err())
 }
@@ -99,12 +84,7 @@ func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	return advance, line, err
 }
 
-func sameSample(a, b *Row) bool {
-	return a.Time.Equal(b.Time) && a.Host == b.Host
-}
-
-// readLine returns false for a line that is no row.
-func (f *fileReader) readLine(line string) (Row, bool, error) {
+func (f *fileReader) readLine(line string, use func(Row)) error {
 	f.line++
 	// After a crash, NUL bytes can stand where the last sample was. The next one follows them.
 	if strings.Contains(line, "\x00") { // many times faster than a search from the end
@@ -115,22 +95,25 @@ func (f *fileReader) readLine(line string) (Row, bool, error) {
 		row, err := f.decoder.decode(line)
 		if err == nil {
 			f.rows++
-			return row, true, nil
+			row.part = f.parts
+			use(row)
+			return nil
 		}
 		damage = err
 	}
 	// A header comes again where logs were joined with cat, and then with its BOM.
 	if header, ok := detectLayout(strings.TrimPrefix(line, "\ufeff")); ok {
-		return Row{}, false, f.follow(header)
+		return f.follow(header)
 	}
 	if f.decoder == nil && f.line > mostTitleLines {
-		return Row{}, false, errNotUsageLog
+		return errNotUsageLog
 	}
 	isEmpty := strings.Trim(line, ",;|\t \"") == ""
 	if damage != nil && !isEmpty {
-		f.noteDamage(damage)
+		f.damaged++
+		f.firstDamage = cmp.Or(f.firstDamage, fmt.Sprintf("line %d: %v", f.line, damage))
 	}
-	return Row{}, false, nil
+	return nil
 }
 
 func (f *fileReader) follow(header layout) error {
@@ -138,24 +121,16 @@ func (f *fileReader) follow(header layout) error {
 		return fmt.Errorf("the header on line %d lacks %s", f.line, strings.Join(missing, ", "))
 	}
 	f.decoder = &decoder{layout: header}
+	f.parts++
 	return nil
-}
-
-func (f *fileReader) noteDamage(damage error) {
-	f.damaged++
-	if f.damaged == 1 {
-		f.firstDamage = fmt.Sprintf("line %d: %v", f.line, damage)
-	}
 }
 
 func (f *fileReader) conclude(readErr error) error {
 	switch {
 	case f.decoder == nil && (readErr == nil || errors.Is(readErr, bufio.ErrTooLong)):
 		return errNotUsageLog
-	case readErr != nil && f.line > 0:
-		return fmt.Errorf("cannot be read beyond line %d: %w", f.line, readErr)
 	case readErr != nil:
-		return readErr
+		return fmt.Errorf("line %d cannot be read: %w", f.line+1, readErr)
 	case f.rows == 0 && f.damaged > 0:
 		return &readError{
 			message: "no row can be read, starting with " + f.firstDamage,
@@ -167,11 +142,8 @@ func (f *fileReader) conclude(readErr error) error {
 
 // warning is empty if no row was passed over.
 func (f *fileReader) warning() string {
-	switch {
-	case f.damaged == 0 || f.rows == 0:
+	if f.damaged == 0 || f.rows == 0 {
 		return ""
-	case f.damaged == 1:
-		return "a damaged row was left out, on " + f.firstDamage
 	}
-	return fmt.Sprintf("%s were left out, the first on %s", words.Count(f.damaged, "damaged row"), f.firstDamage)
+	return fmt.Sprintf("left out %s, starting with %s", words.Count(f.damaged, "damaged row"), f.firstDamage)
 }

@@ -1,56 +1,48 @@
 package usage
 
-import "iter"
+import (
+	"errors"
+	"io"
 
-const (
-	// batchRows is enough rows that handing them to another core costs little beside reading them.
-	batchRows = 2048
-	// batches lets one be filled and one be used while a third waits.
-	batches = 3
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 )
 
-// readAhead calls use with each sample in order, while another goroutine reads those to come.
-// Decoding and adding up take about as long as each other, so two cores halve the time.
-func readAhead(samples iter.Seq[[]Row], use func([]Row)) {
-	filled := make(chan []Row, batches)
-	emptied := make(chan []Row, batches)
-	for range batches {
-		emptied <- nil
-	}
-	go fillBatches(samples, emptied, filled)
+// batchRows is enough rows that handing them to another core costs little beside reading them.
+const batchRows = 2048
+
+// readAll calls use with each row of each log, while another goroutine reads those to come. One log
+// is open at a time.
+func readAll(sources []logs.Source, use func(*Row)) (notes logs.Notes) {
+	filled := make(chan []Row)
+	go func() {
+		defer close(filled)
+		var batch, other []Row // once a batch has been taken, the one before it is free again
+		add := func(row Row) {
+			batch = append(batch, row)
+			if len(batch) == batchRows {
+				filled <- batch
+				batch, other = other[:0], batch
+			}
+		}
+		var reader fileReader
+		for _, source := range sources {
+			reader = fileReader{parts: reader.parts}
+			err := source.Use(func(file io.Reader) error { return reader.read(file, add) })
+			if warning := reader.warning(); warning != "" {
+				notes.Warnings = append(notes.Warnings, source.Name+": "+warning)
+			}
+			if source.InFolder && errors.Is(err, errNotUsageLog) {
+				notes.Warnings = append(notes.Warnings, source.Name+": passed over, since it is not a usage log")
+			} else if err != nil {
+				notes.Errors = append(notes.Errors, err)
+			}
+		}
+		filled <- batch
+	}()
 	for batch := range filled {
-		for sample := range groups(batch, sameSample) {
-			use(sample)
-		}
-		emptied <- batch[:0]
-	}
-}
-
-func fillBatches(samples iter.Seq[[]Row], emptied <-chan []Row, filled chan<- []Row) {
-	defer close(filled)
-	batch := <-emptied
-	for sample := range samples {
-		batch = append(batch, sample...)
-		if len(batch) >= batchRows {
-			filled <- batch
-			batch = <-emptied
+		for i := range batch {
+			use(&batch[i])
 		}
 	}
-	filled <- batch
-}
-
-// groups cuts rows into stretches of neighbours that belong together.
-func groups(rows []Row, together func(a, b *Row) bool) iter.Seq[[]Row] {
-	return func(yield func([]Row) bool) {
-		for len(rows) > 0 {
-			end := 1
-			for end < len(rows) && together(&rows[0], &rows[end]) {
-				end++
-			}
-			if !yield(rows[:end]) {
-				return
-			}
-			rows = rows[end:]
-		}
-	}
+	return notes
 }

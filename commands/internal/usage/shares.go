@@ -27,40 +27,33 @@ type share struct {
 	time, energy float64
 }
 
-// divide appends the shares of a card's holders to an empty list: its time goes by memory, and its
-// energy by work, or by memory when none works.
-func divide(holders []Row, shares []share) []share {
-	shares = divideTime(holders, shares)
-	divideEnergy(holders, shares)
-	return shares
-}
-
-func divideTime(holders []Row, shares []share) []share {
+// divide sets the shares of a card's holders: its time goes by memory, and its energy by work, or by
+// memory when none works.
+func divide(holders []holder) {
 	// Where the driver gives no sizes, as under WSL, the holders count alike.
-	sized := !slices.ContainsFunc(holders, func(r Row) bool { return !r.Memory.Known })
+	sized := !slices.ContainsFunc(holders, func(h holder) bool { return !h.Memory.Known })
 	var sum float64
 	for i := range holders {
-		weight := 1.0
+		holders[i].time = 1
 		if sized {
-			weight = max(holders[i].Memory.Value, 1) // less than 1 MiB is logged as 0
+			holders[i].time = max(holders[i].Memory.Value, 1) // less than 1 MiB is logged as 0
 		}
-		shares = append(shares, share{time: weight})
-		sum += weight
+		sum += holders[i].time
 	}
-	for i := range shares {
-		shares[i].time /= sum
+	for i := range holders {
+		holders[i].time /= sum
 	}
-	return shares
+	divideEnergy(holders)
 }
 
 // divideEnergy takes the work of the card that nobody is known to have done as that of the holders
 // without a figure.
-func divideEnergy(holders []Row, shares []share) {
+func divideEnergy(holders []holder) {
 	var knownWork, unjudgedTime float64
 	for i := range holders {
 		knownWork += holders[i].Utilization.Value
 		if holders[i].state() == unjudged {
-			unjudgedTime += shares[i].time
+			unjudgedTime += holders[i].time
 		}
 	}
 	var otherWork float64
@@ -71,11 +64,11 @@ func divideEnergy(holders []Row, shares []share) {
 	for i := range holders {
 		switch {
 		case work == 0:
-			shares[i].energy = shares[i].time
+			holders[i].energy = holders[i].time
 		case holders[i].state() == unjudged:
-			shares[i].energy = otherWork / work * shares[i].time / unjudgedTime
+			holders[i].energy = otherWork / work * holders[i].time / unjudgedTime
 		default:
-			shares[i].energy = holders[i].Utilization.Value / work
+			holders[i].energy = holders[i].Utilization.Value / work
 		}
 	}
 }

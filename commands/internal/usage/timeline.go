@@ -2,17 +2,17 @@ package usage
 
 import (
 	"slices"
+	"sort"
 	"time"
 )
 
 const (
-	// neighbours is how many samples on each side tell what a usual step is, so that a log may
-	// change its interval. It is also how far out of order a sample may come.
+	// neighbours is how many steps on a side tell what a usual one is, so that a log may change its interval.
 	neighbours = 8
-	// usualRank picks the usual step among the neighbours' steps. It lies above the median because
-	// two writers on one host make short and long steps by turns.
+	// usualRank picks the usual step among the neighbours. It lies above the median because two
+	// writers of one log make short and long steps by turns.
 	usualRank = 0.75
-	// sameRound is how close together several crontab lines on one host write their samples. Such
+	// sameRound is how close together several crontab lines write their samples, in any order. Such
 	// steps say nothing of the interval, unless the log has hardly any others.
 	sameRound = 10 * time.Second
 	// gapSteps is how many usual steps make a gap: two missed samples are bridged, three are not.
@@ -21,120 +21,103 @@ const (
 	longestLoneStep = time.Hour
 )
 
-// sample is the rows of one host at one time.
-type sample struct {
-	time time.Time
-	rows []Row
-	// overtaken counts the samples that came later with an earlier time.
-	overtaken int
-}
-
-// timeline puts one host's samples in order, and says how long each stands for.
+// timeline is one card's time, as runs of samples without a gap. Logs may come in any order: a sample
+// extends the run that ends just before it or starts one of its own, and counts for nothing if a run
+// has its time already. Runs that turn out to meet are joined at the end.
 type timeline struct {
-	// count receives each sample with the time that it stands for, which is none for the last one
-	// and for one before a gap.
-	count func(s *sample, length time.Duration)
+	calendar *calendar
+	runs     []*run // by time
 
-	waiting   []*sample       // by time; their lengths depend on the samples to come
-	pastSteps []time.Duration // the latest last
-	counted   time.Time       // of the latest sample that was passed on
-	spare     []Row           // the storage of that sample, for the next
+	latest  Row  // of the sample that came before, in the order of the log
+	current *run // that it went to
+	steps   []time.Duration
 
-	samples, misplaced int
+	samples, leftOut, stepsBack int
 }
 
+// add takes the card's rows of one time.
 func (t *timeline) add(rows []Row) {
-	at := rows[0].Time
-	position, found := slices.BinarySearchFunc(t.waiting, at, func(s *sample, at time.Time) int { return s.time.Compare(at) })
-	if found {
-		t.waiting[position].addNew(rows)
-		return
-	}
+	row := &rows[0]
 	t.samples++
-	if !at.After(t.counted) {
-		t.misplaced++
+	follows := row.part == t.latest.part && row.Host == t.latest.Host && t.current != nil
+	step := row.Time.Sub(t.latest.Time)
+	goesBack := follows && step < -sameRound
+
+	next := sort.Search(len(t.runs), func(i int) bool { return t.runs[i].from.After(row.Time) })
+	var before *run
+	if next > 0 {
+		before = t.runs[next-1]
+	}
+	if before != nil && !row.Time.After(before.to) {
+		if goesBack {
+			t.leftOut++
+		}
 		return
 	}
-	for _, later := range t.waiting[position:] {
-		later.overtaken++
+
+	if before != nil && t.isUsual(row.Time.Sub(before.to)) {
+		before.extend(rows)
+	} else {
+		before = newRun(t.calendar, rows)
+		t.runs = slices.Insert(t.runs, next, before)
+		next++
 	}
-	s := &sample{time: at, rows: t.spare[:0]}
-	t.spare = nil
-	s.addNew(rows)
-	t.waiting = slices.Insert(t.waiting, position, s)
-	t.dropStray()
-	if len(t.waiting) > neighbours+1 {
-		t.countFirst()
+	switch {
+	case goesBack:
+		t.wentBack(next)
+	case follows && step > 0:
+		t.steps = withStep(t.steps, step)
 	}
+	t.latest = *row
+	t.current = before
 }
 
-// addNew leaves out the rows that the sample has already, as from a copy of the log or a second writer.
-func (s *sample) addNew(rows []Row) {
-	for i := range rows {
-		if !s.has(&rows[i]) {
-			s.rows = append(s.rows, rows[i])
+// isUsual reports that the steps so far show a step to be no gap. If not, those to come may yet.
+func (t *timeline) isUsual(step time.Duration) bool {
+	if len(t.steps) < neighbours {
+		return false
+	}
+	return step <= 2*slices.Min(t.steps) || step <= longestStep(t.steps) // the first spares most samples a sort
+}
+
+// joinRuns closes each break that is no gap by the steps on both sides of it.
+func (t *timeline) joinRuns() {
+	var steps []time.Duration
+	breaks := make([]int, len(t.runs)) // where the step before each run is in steps
+	for i, r := range t.runs {
+		if i > 0 {
+			breaks[i] = len(steps)
+			steps = append(steps, r.from.Sub(t.runs[i-1].to))
+		}
+		steps = append(steps, r.steps...)
+	}
+	joined := t.runs[:1]
+	for i, r := range t.runs[1:] {
+		at := breaks[i+1]
+		around := slices.Concat(steps[max(at-neighbours, 0):at], steps[at+1:min(at+1+neighbours, len(steps))])
+		if steps[at] <= longestStep(around) {
+			joined[len(joined)-1].absorb(r)
+		} else {
+			joined = append(joined, r)
 		}
 	}
+	t.runs = joined
 }
 
-func (s *sample) has(row *Row) bool {
-	for i := range s.rows {
-		if s.rows[i].GPU == row.GPU && s.rows[i].PID == row.PID && s.rows[i].User == row.User {
-			return true
-		}
+// withStep keeps the latest steps.
+func withStep(steps []time.Duration, step time.Duration) []time.Duration {
+	if len(steps) == neighbours {
+		steps = slices.Delete(steps, 0, 1)
 	}
-	return false
+	return append(steps, step)
 }
 
-// dropStray removes a sample whose time lies far ahead of those that follow it in the log. It
-// would stretch a week's report over years.
-func (t *timeline) dropStray() {
-	last := len(t.waiting) - 1
-	if t.waiting[last].overtaken > 2*neighbours {
-		t.waiting = t.waiting[:last]
-		t.misplaced++
-	}
-}
-
-func (t *timeline) finish() {
-	for len(t.waiting) > 0 {
-		t.countFirst()
-	}
-}
-
-func (t *timeline) countFirst() {
-	first := t.waiting[0]
-	t.waiting = slices.Delete(t.waiting, 0, 1)
-	var length time.Duration
-	if len(t.waiting) > 0 {
-		step := t.waiting[0].time.Sub(first.time)
-		if step <= t.longestStep() {
-			length = step
-		}
-		t.remember(step)
-	}
-	t.count(first, length)
-	t.counted = first.time
-	t.spare = first.rows
-}
-
-func (t *timeline) remember(step time.Duration) {
-	if len(t.pastSteps) == neighbours {
-		t.pastSteps = slices.Delete(t.pastSteps, 0, 1)
-	}
-	t.pastSteps = append(t.pastSteps, step)
-}
-
-// longestStep is the longest that the step before the waiting samples may be without being a gap.
-func (t *timeline) longestStep() time.Duration {
-	steps := append(make([]time.Duration, 0, 2*neighbours), t.pastSteps...)
-	for i := 1; i < len(t.waiting); i++ {
-		steps = append(steps, t.waiting[i].time.Sub(t.waiting[i-1].time))
-	}
-	if len(steps) == 0 {
+// longestStep is the longest that a step among these may be without being a gap.
+func longestStep(around []time.Duration) time.Duration {
+	if len(around) == 0 {
 		return longestLoneStep
 	}
-	slices.Sort(steps)
+	steps := slices.Sorted(slices.Values(around))
 	short, _ := slices.BinarySearch(steps, sameRound)
 	if len(steps)-short > 1 {
 		steps = steps[short:]

@@ -47,6 +47,28 @@ func (t *totals) add(other *totals) {
 	t.longestIdle = max(t.longestIdle, other.longestIdle)
 }
 
+// entry returns a key's totals, which it adds if need be.
+func entry[Key comparable](all map[Key]*totals, key Key) *totals {
+	t := all[key]
+	if t == nil {
+		t = new(totals)
+		all[key] = t
+	}
+	return t
+}
+
+func (t *totals) addHolder(h *holder, seconds float64) {
+	held := seconds * h.time
+	t.held += held
+	t.meter(h.CardPower, seconds, h.share)
+	switch h.state() {
+	case idle:
+		t.idle += held
+	case unjudged:
+		t.unjudged += held
+	}
+}
+
 // meter adds a share of what a card drew over some seconds.
 func (t *totals) meter(power Figure, seconds float64, part share) {
 	if !power.Known {

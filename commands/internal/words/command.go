@@ -28,13 +28,6 @@ func Command(line string) string {
 	return strings.Join(append(parts, arguments...), " ")
 }
 
-// Program names what a command line runs, with none of its arguments, which may be secrets. For an
-// interpreter that is the script or module, but never code given on the command line.
-func Program(line string) string { return parseCommand(line).program() }
-
-// ProgramOf is [Program] for a command whose words are known, so that they may contain spaces.
-func ProgramOf(argv []string) string { return newCommand(argv[0], argv[1:]).program() }
-
 type command struct {
 	executable  string // without its folder
 	script      string // what an interpreter runs, without its folder
@@ -115,7 +108,7 @@ func (c *command) findPythonScript() {
 		switch {
 		case option == "":
 			return // the script comes from standard input
-		case rest == "W" || rest == "X":
+		case rest == "W" || rest == "X" || option == "-check-hash-based-pycs":
 			i++ // the value is the next word
 		case rest == "" || rest[0] == 'W' || rest[0] == 'X':
 			continue

@@ -21,7 +21,7 @@ func TestCommandAndProgram(t *testing.T) {
 		{"bash /srv/run.sh SECRET", "bash run.sh SECRET", "run.sh"},
 		{"./a.out SECRET.py", "a.out SECRET.py", "a.out"},
 		{`"C:\Program Files\Python\python.exe" D:\work\train.py 1`, "python.exe train.py 1", "train.py"},
-		{"ray::Worker.train()", "ray::Worker.train()", "ray::Worker.train()"},
+		{"ray::Worker.train()", "ray::Worker.train()", "ray"},
 		{
 			"/env/bin/python -c from multiprocessing.spawn import spawn_main; spawn_main(pipe_handle=7) --multiprocessing-fork",
 			"python (multiprocessing worker)", "python",
@@ -33,7 +33,7 @@ func TestCommandAndProgram(t *testing.T) {
 		if got := Command(c.line); got != c.command {
 			t.Errorf("Command(%q) = %q, want %q", c.line, got, c.command)
 		}
-		if got := Program(c.line); got != c.program {
+		if got := Program(c.line, ""); got != c.program {
 			t.Errorf("Program(%q) = %q, want %q", c.line, got, c.program)
 		}
 	}
@@ -44,10 +44,32 @@ func TestProgramOfKeepsWordsWhole(t *testing.T) {
 		"train.py": {"/my env/python", "-W", "ignore SECRET", "my runs/train.py", "SECRET"},
 		"login":    {"login", "SECRET.py"},
 		"sh":       {"sh", "", "SECRET"},
+		"eval.py":  {"/usr/bin/env", "-u", "SECRET", "X=a SECRET", "python3", "eval.py"},
+		"env":      {"env", "-S", "X=1 login SECRET"},
 		"lmp":      {"./lmp"},
 	} {
 		if got := ProgramOf(argv); got != want {
 			t.Errorf("%q: got %s, want %s", argv, got, want)
+		}
+	}
+}
+
+func TestProgramLeavesOutTheRestOfATitle(t *testing.T) {
+	for line, want := range map[string]string{
+		"vllm serve m --api-key SECRET":                         "vllm",
+		"/opt/ollama/runner --db=postgres://u:SECRET@h/db":      "runner",
+		"ray::Worker(token=SECRET)":                             "ray",
+		"worker[url=https://h/SECRET]":                          "worker",
+		"trainer:SECRET":                                        "trainer",
+		"/srv/app,key=SECRET":                                   "app",
+		"python3 SECRET":                                        "python3",
+		"python3 train.py?key=SECRET":                           "train.py",
+		"python3 --check-hash-based-pycs never train.py SECRET": "train.py",
+		"/home/a@lab/my env/python3 train.py SECRET":            "train.py",
+		"/bin/tool --with /usr/bin/python3 SECRET.py":           "tool",
+	} {
+		if got := Program(line, "python3"); got != want {
+			t.Errorf("%q: got %s, want %s", line, got, want)
 		}
 	}
 }

@@ -97,7 +97,11 @@ func holdsOtherCells(name []byte) bool {
 func (d *RowDecoder) readValue(c *column, cell []byte, s *Sample) bool {
 	switch c.kind {
 	case maskColumn:
-		mask, err := strconv.ParseUint(string(cell), 0, 32)
+		base := 0
+		if digits, isHex := bytes.CutPrefix(cell, []byte("0x0000000000000")); isHex && len(digits) > 0 {
+			cell, base = digits, 16 // the zeros would take a tenth of the time of a recorded row
+		}
+		mask, err := strconv.ParseUint(string(cell), base, 32)
 		if err == nil {
 			s.Set(ClockReasons, float64(mask))
 		}

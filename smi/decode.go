@@ -85,6 +85,11 @@ func (d *RowDecoder) Fields() []Field {
 	return fields
 }
 
+// HasTexts reports whether a column gives a part of the [Identity] other than the index.
+func (d *RowDecoder) HasTexts() bool {
+	return slices.ContainsFunc(d.columns, func(c column) bool { return c.holdsIdentity() && c.kind != indexColumn })
+}
+
 // Identifies reports whether a column says which card a row is of.
 func (d *RowDecoder) Identifies() bool { return slices.ContainsFunc(d.columns, column.namesCard) }
 
@@ -132,9 +137,12 @@ func (d *RowDecoder) DecodeCells(cells [][]byte, s *Sample) RowStatus {
 	s.Time = time.Time{}
 	var row rowState
 	for i := range d.columns {
-		if c := &d.columns[i]; c.kind != ignoredColumn {
-			d.readCell(c, cells[i], s, &row)
+		c, cell := &d.columns[i], cells[i]
+		// Most cells are numbers, which need none of the other checks.
+		if c.kind == ignoredColumn || c.kind == numberColumn && d.readNumber(c, cell, s) {
+			continue
 		}
+		d.readCell(c, cell, s, &row)
 		if row.mismatch {
 			return RowMismatch
 		}

@@ -100,7 +100,7 @@ func TestDecodeDmonRow(t *testing.T) {
 
 // The shortcuts of the hot path must agree with the general path and the standard library.
 func FuzzDecodeShortcuts(f *testing.F) {
-	for _, seed := range []string{"2024/02/29 23:59:59.999", "2025/02/29 00:00:00.000", "2025/03/14 24:00:00.000", "2025/03/14 09:60:00.000", "512.34 W", " 999999 MiB", "1.25 MiB/s", "7"} {
+	for _, seed := range []string{"2024/02/29 23:59:59.999", "2025/02/29 00:00:00.000", "2025/03/14 24:00:00.000", "2025/03/14 09:60:00.000", "512.34 W", " 999999 MiB", "1.25 MiB/s", "7", "    98", "1234567", "     101"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, cell string) {
@@ -114,6 +114,16 @@ func FuzzDecodeShortcuts(f *testing.F) {
 				new(RowDecoder).readNumber(&c, []byte(strings.TrimSpace(cell)), &general)
 				if got, want := quick.Reading(c.field), general.Reading(c.field); got != want {
 					t.Errorf("%s: read %v, want %v", name, got, want)
+				}
+			}
+		}
+		for _, name := range []string{"memory.used [GiB]", "utilization.gpu", "index", "bar1"} {
+			var padded, general Sample
+			columns, line := []column{columnFor(name)}, []byte("padding "+cell+" ")
+			if read, next := readPadded(columns, line, len("padding "), &padded); read == 1 {
+				readNumbers(columns, append(line[:next-1], ','), len("padding "), ',', &general)
+				if !reflect.DeepEqual(padded, general) {
+					t.Errorf("%s: read %v %v, want %v %v", name, padded.Index, padded.values[:4], general.Index, general.values[:4])
 				}
 			}
 		}
@@ -173,17 +183,17 @@ func TestABatchGivesBackWhatWasAdded(t *testing.T) {
 		"[N/A], [N/A], 60.00 W, [N/A]",
 		"2025/03/14 09:00:02.250, 6 MiB, [N/A], 0x0",
 	}
-	var batch Batch
+	var batch Batch[string]
 	batch.Reset(d.Fields())
 	want := make([]Sample, len(lines))
 	for i, line := range lines {
 		d.Decode([]byte(line), &want[i])
-		batch.Add(&want[i])
+		*batch.Add(&want[i]) = line
 	}
 	var got Sample
 	for i, line := range lines {
 		batch.Get(i, &got)
-		if !reflect.DeepEqual(got, want[i]) {
+		if !reflect.DeepEqual(got, want[i]) || batch.Rows[i].Note != line {
 			t.Errorf("%s: got %v %v", line, got.Time, got.values[:12])
 		}
 	}

@@ -20,7 +20,10 @@ func readNumbers(columns []column, line []byte, at int, separator byte, s *Sampl
 	if len(line) < 8 {
 		return 0, at
 	}
-	for i := range columns {
+	if separator == ' ' {
+		read, at = readPadded(columns, line, at, s)
+	}
+	for i := read; i < len(columns); i++ {
 		c := &columns[i]
 		end := at
 		for uint(end) < uint(len(line)) && line[end] == ' ' {
@@ -62,6 +65,33 @@ func readNumbers(columns []column, line []byte, at int, separator byte, s *Sampl
 			}
 		}
 		at = end + 1
+	}
+	return len(columns), at
+}
+
+// readPadded is readNumbers for dmon's usual cells, whose spaces, digits and separator fit one word.
+func readPadded(columns []column, line []byte, at int, s *Sample) (read, next int) {
+	for i := range columns {
+		c := &columns[i]
+		word := wordAt(line, at)
+		padding := bits.TrailingZeros64(word^' '*eachByte) & 56 // bits; 0 if all are spaces
+		word >>= padding
+		width := countDigits(word)
+		if width == 0 || byte(word>>(8*width&63)) != ' ' || !c.isNumeric {
+			return i, at
+		}
+		if c.kind != ignoredColumn {
+			value := valueOfDigits(word, width) * c.scale
+			switch {
+			case value > c.limit:
+				return i, at
+			case c.kind == numberColumn:
+				s.Set(c.field, value)
+			default:
+				s.Index = Some(int(value))
+			}
+		}
+		at += padding/8 + width + 1
 	}
 	return len(columns), at
 }

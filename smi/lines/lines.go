@@ -47,6 +47,9 @@ type block[D any] struct {
 // Span is where a line starts and ends in its block, and where the next one starts.
 type Span struct{ Start, End, Next int32 }
 
+// IsUnfinished reports whether the line lacks a line end, so that it may be cut off.
+func (s Span) IsUnfinished() bool { return s.Next == s.End }
+
 // NewReader returns a reader that is before its first block.
 func NewReader[D any](src io.Reader) *Reader[D] {
 	r := &Reader[D]{
@@ -80,32 +83,25 @@ func (r *Reader[D]) Next() bool {
 	return true
 }
 
-// Whole gives the lines of a block that have a line end, starting at text[from].
-func Whole(text []byte, from int32) iter.Seq[Span] {
-	return func(yield func(Span) bool) {
-		returns := bytes.Count(text, []byte{'\r'})
-		hasBars := returns > 0 && returns > bytes.Count(text, []byte("\r\n"))
-		isPlain := !hasBars && bytes.IndexByte(text, 0) < 0
-		for line := (Span{Next: from}); int(line.Next) < len(text); {
-			if isPlain {
-				line = cutPlainLine(text, line.Next)
-			} else {
-				line = cutLine(text, line.Next)
-			}
-			if line.Next > line.End && !yield(line) {
-				return
-			}
-		}
+// CutterFor returns the quickest function that finds the line at a position in a block.
+func CutterFor(text []byte) func(text []byte, start int32) Span {
+	returns := bytes.Count(text, []byte{'\r'})
+	hasBars := returns > 0 && returns > bytes.Count(text, []byte("\r\n"))
+	if hasBars || bytes.IndexByte(text, 0) >= 0 {
+		return cutLine
 	}
+	return cutPlainLine
 }
 
 // cutPlainLine needs only one search, since it knows no line ends but LF and CRLF.
 func cutPlainLine(text []byte, start int32) Span {
-	end := start + int32(bytes.IndexByte(text[start:], '\n'))
+	rest := text[start:]
+	length := bytes.IndexByte(rest, '\n')
+	end := start + int32(length)
 	switch {
-	case end < start:
+	case length < 0:
 		return Span{start, int32(len(text)), int32(len(text))}
-	case end > start && text[end-1] == '\r':
+	case length > 0 && rest[length-1] == '\r':
 		return Span{start, end - 1, end + 1}
 	}
 	return Span{start, end, end + 1}
@@ -139,7 +135,7 @@ func (r *Reader[D]) Text() []byte { return r.block.text[r.line.Start:r.line.End]
 func (r *Reader[D]) IsHole() bool { return r.block.text[r.line.Start] == 0 }
 
 // IsUnfinished reports whether the current line lacks a line end, so that it may be cut off.
-func (r *Reader[D]) IsUnfinished() bool { return r.line.Next == r.line.End }
+func (r *Reader[D]) IsUnfinished() bool { return r.line.IsUnfinished() }
 
 // Number returns the number that an editor shows for the current line.
 func (r *Reader[D]) Number() int {

@@ -32,6 +32,7 @@ type source struct {
 	text  io.Reader
 	rest  []byte // the start of a line that has not ended yet
 	err   error  // what ended the text, io.EOF included
+	total int64  // bytes read
 	hasLF bool
 }
 
@@ -48,7 +49,10 @@ func (s *source) open() {
 			s.err = errors.New("the gzip data is damaged: " + err.Error())
 		}
 	}
-	s.text = transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
+	s.text = unpacked
+	if len(head) == 0 || head[0] < ' ' || head[0] > '~' { // plain text is read straight into its block
+		s.text = transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
+	}
 }
 
 // read returns the next lines in buf. It waits for one line and no more, so that a slow pipe gives
@@ -71,7 +75,7 @@ func (s *source) readLines(buf []byte) ([]byte, error) {
 	s.rest = s.rest[:0]
 	for s.err == nil {
 		buf = s.readMore(buf)
-		if s.err != nil || len(buf) < 2*s.raw.Size() && s.raw.Buffered() > 0 {
+		if s.err != nil || len(buf) < s.raw.Size() && s.raw.Buffered() > 0 {
 			continue
 		}
 		if end := lastLineEnd(buf); end > 0 {
@@ -87,10 +91,13 @@ func (s *source) readLines(buf []byte) ([]byte, error) {
 
 func (s *source) readMore(buf []byte) []byte {
 	const least = 4096 // what the decoder may hold
-	if cap(buf)-len(buf) < least {
-		buf = slices.Grow(buf, least+s.raw.Buffered())
+	room := max(least, s.raw.Buffered())
+	if s.total >= BlockSize { // a small file needs no more than its size
+		room = s.raw.Size()
 	}
-	n, err := s.text.Read(buf[len(buf):cap(buf)])
+	buf = slices.Grow(buf, room)
+	n, err := s.text.Read(buf[len(buf):][:room])
+	s.total += int64(n)
 	s.err = err
 	return buf[:len(buf)+n]
 }

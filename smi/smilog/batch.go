@@ -19,20 +19,20 @@ type bet struct {
 type batch struct {
 	bet
 	reader   *rowReader
-	rows     []batchRow
-	samples  smi.Batch // one for each row
-	taken    int       // rows
-	isRedone bool      // the parser has read the block again, under another bet
+	samples  smi.Batch[batchRow]
+	taken    int  // rows
+	isRedone bool // the parser has read the block again, under another bet
 
-	sources  []*source
-	numbers  map[origin]int32 // of the sources
+	sources  map[origin]*source
 	previous *source
+	blank    [1]smi.Sample // for a line that is no row
+	hasTexts bool          // origins differ in more than their index
 }
 
-// batchRow is a sample, or a line that repeats the header. The samples of a wide line share that line.
+// batchRow is about a sample, or a line that repeats the header. The samples of a wide line share that line.
 type batchRow struct {
+	source *source
 	line   lines.Span
-	source int32
 	kind   lineKind
 	units  unitUse
 }
@@ -43,13 +43,23 @@ type origin struct {
 	id     smi.Identity
 }
 
+// hasTextsOf takes a fraction of the time of ==, which makes a call for each string, even an empty one.
+func (o *origin) hasTextsOf(prefix []byte, id *smi.Identity) bool {
+	same := func(a, b string) bool { return len(a) == len(b) && (a == "" || a == b) }
+	return o.prefix == string(prefix) && same(o.id.UUID, id.UUID) && same(o.id.BusID, id.BusID) &&
+		same(o.id.Name, id.Name) && same(o.id.Host, id.Host) && same(o.id.Instance, id.Instance)
+}
+
 // source spares the parser looking up the stream and the card of each row.
 type source struct {
 	origin
-	follower int32 // the source that came next last time, as cards take turns
+	follower *source // that came next last time, as cards take turns
+	stream   *stream
 
-	stream *stream
-	card   *knownCard
+	// Its rows are routine for as long as the parser's epoch is this one.
+	epoch    int
+	card     *knownCard
+	isAsRead bool // their times need no correcting
 }
 
 // expect bets that more rows like this one follow. The rest of the current block is read again at
@@ -71,93 +81,130 @@ func (p *parser) expect(s *stream, l line) {
 
 // read fills the batch from the lines at text[from].
 func (b *batch) read(under bet, text []byte, from int32) {
+	isPrefixed := under.prefix != prefixShape{}
 	if under != b.bet || len(b.sources) > maxPrefixes {
 		b.bet = under
 		b.reader = under.layout.newReader()
-		b.sources = []*source{{}}
-		b.numbers = map[origin]int32{{}: 0}
-		b.previous = b.sources[0]
+		b.sources = map[origin]*source{}
+		b.previous = &source{}
+		b.hasTexts = isPrefixed || under.layout.decoder.HasTexts() || under.layout.cards != nil
 	}
-	b.rows = b.rows[:0]
 	b.samples.Reset(b.layout.fields)
 	b.taken = 0
 	b.isRedone = false
 
 	var prefix, stamp []byte
-	isPrefixed := b.prefix != prefixShape{}
-	for line := range lines.Whole(text, from) {
+	reader, cut := b.reader, lines.CutterFor(text)
+	for int(from) < len(text) {
+		line := cut(text, from)
+		from = line.Next
 		rest := text[line.Start:line.End]
 		if isPrefixed {
 			prefix, stamp, rest = b.prefix.cut(rest, prefix[:0])
 		}
-		switch kind := b.reader.read(stamp, rest); kind {
-		case flawlessRow:
-			for i := range b.reader.samples {
-				b.add(batchRow{line: line, kind: kind, units: b.reader.units}, prefix, &b.reader.samples[i])
+		kind := reader.read(stamp, rest)
+		if kind == otherLine || kind == damagedRow || line.IsUnfinished() {
+			continue
+		}
+		samples := reader.samples
+		if kind != flawlessRow {
+			samples = b.blank[:]
+		}
+		for i := range samples {
+			s, source := &samples[i], b.previous.follower
+			if source == nil || source.id.Index != s.Index || b.hasTexts && !source.hasTextsOf(prefix, &s.Identity) {
+				source = b.sourceOf(origin{string(prefix), s.Identity})
 			}
-		case headerAgain, unitsAgain:
-			b.add(batchRow{line: line, kind: kind}, prefix, &smi.Sample{})
+			b.previous = source
+			row := b.samples.Add(s)
+			row.source = source
+			row.line = line
+			row.kind = kind
+			row.units = reader.units
 		}
 	}
 }
 
-func (b *batch) add(row batchRow, prefix []byte, s *smi.Sample) {
-	row.source = b.previous.follower
-	if guess := b.sources[row.source]; guess.id != s.Identity || guess.prefix != string(prefix) {
-		row.source = b.numberOf(origin{string(prefix), s.Identity})
-		b.previous.follower = row.source
+func (b *batch) sourceOf(o origin) *source {
+	if b.sources[o] == nil {
+		b.sources[o] = &source{origin: o}
 	}
-	b.previous = b.sources[row.source]
-	b.rows = append(b.rows, row)
-	b.samples.Add(s)
+	b.previous.follower = b.sources[o]
+	return b.previous.follower
 }
 
-func (b *batch) numberOf(o origin) int32 {
-	number, met := b.numbers[o]
-	if !met {
-		number = int32(len(b.sources))
-		b.numbers[o] = number
-		b.sources = append(b.sources, &source{origin: o})
+// takeRoutine is the quick way to the next row, for one whose stream and card are those that the
+// last row of its source had. It returns that card, or nil if the next line is not such a row.
+func (p *parser) takeRoutine() *knownCard {
+	b := p.batch
+	n := b.taken
+	if uint(n) >= uint(len(b.samples.Rows)) {
+		return nil
 	}
-	return number
+	row := &b.samples.Rows[n].Note
+	from := row.source
+	if from.epoch != p.epoch || row.kind != flawlessRow || row.line.Start > p.lines.Line().Next || !from.stream.admits(row.units) {
+		return nil
+	}
+	b.taken = n + 1
+	p.lines.MoveTo(row.line)
+	b.samples.Get(n, &p.sample)
+	p.sample.Identity = from.id
+	from.stream.cards.last = from.card.turn
+	if from.isAsRead {
+		p.lastRow = row.line
+		p.rows++
+	} else {
+		p.accept(from.stream, from)
+	}
+	return from.card
+}
+
+// makeRoutine notes the card that the current row was found to be of.
+func (p *parser) makeRoutine(card *knownCard) {
+	if from := p.source; from != nil {
+		from.epoch = p.epoch
+		from.card = card
+		from.isAsRead = !p.stream.clock.form.needsCorrecting() && len(p.parts.all) == 0
+	}
 }
 
 // takeFromBatch reads the next row, if the batch has it.
 func (p *parser) takeFromBatch() bool {
 	b := p.batch
-	for ; b.taken < len(b.rows); b.taken++ {
-		row := &b.rows[b.taken]
+	for n := b.taken; uint(n) < uint(len(b.samples.Rows)); n++ {
+		row := &b.samples.Rows[n].Note
 		if row.line.Start > p.lines.Line().Next {
 			return false
 		}
-		from := b.sources[row.source]
-		if from.stream == nil {
-			from.stream = p.byPrefix[from.prefix]
+		s := row.source.stream
+		if s == nil {
+			s = p.byPrefix[row.source.prefix]
+			row.source.stream = s
 		}
-		s := from.stream
 		if s == nil || s.layout != b.layout || !s.admits(row.units) {
-			b.skipLine()
+			b.skipLine(row.line)
 			return false
 		}
+		b.taken = n + 1
 		p.lines.MoveTo(row.line)
 		switch row.kind {
-		case headerAgain:
-			p.follow(s, b.layout)
 		case flawlessRow:
-			b.samples.Get(b.taken, &p.sample)
-			b.taken++
-			p.sample.Identity = from.id
-			p.accept(s, from)
+			b.samples.Get(n, &p.sample)
+			p.sample.Identity = row.source.id
+			p.accept(s, row.source)
 			return true
+		case headerAgain:
+			p.epoch++
+			p.follow(s, b.layout)
 		}
 	}
 	return false
 }
 
-// skipLine leaves the line of the next row to the parser.
-func (b *batch) skipLine() {
-	line := b.rows[b.taken].line
-	for b.taken < len(b.rows) && b.rows[b.taken].line == line {
+// skipLine leaves a line to the parser.
+func (b *batch) skipLine(line lines.Span) {
+	for b.taken < len(b.samples.Rows) && b.samples.Rows[b.taken].Note.line == line {
 		b.taken++
 	}
 }

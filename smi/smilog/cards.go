@@ -8,7 +8,10 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-const maxCards = 1024
+const (
+	maxCards   = 1024
+	warmUpRows = 2 // the most that [smi.Sample.DropWarmUp] affects
+)
 
 // Card is one card of a log. Cards that were told apart by their order have that position as Index;
 // a lone card that the log does not name has none.
@@ -22,7 +25,7 @@ type knownCard struct {
 	id       smi.Identity
 	turn     int // in its stream
 	position int // in Reader.Cards
-	rows     int
+	rows     int // but for routine ones
 }
 
 // cardSet is the cards of one stream.
@@ -31,28 +34,21 @@ type cardSet struct {
 	last  int // the turn of the last row's
 }
 
-// rememberedCard returns the card that rows like this one were found to be of, or nil.
-func (row *row) rememberedCard() *knownCard {
-	if row.source == nil || !row.layout.identifies && (row.boundary != noBoundary || !row.stream.isLone) {
-		return nil
-	}
-	return row.source.card
-}
-
-// findCard works out which card a row is of.
-func (r *Reader) findCard(row *row) (*knownCard, error) {
+// place works out which card a row is of.
+func (r *Reader) place(row *row) error {
 	s, id := row.stream, &row.sample.Identity
 	if row.layout != r.remarked {
 		r.remarked = row.layout
 		r.parser.remark(row.layout.remarks...)
 	}
+	isSettled := !isNameless(id) || id.Instance != "" // the next row that says the same is of the same card
 	if !row.layout.identifies {
-		r.numberUnnamed(row)
+		isSettled = !r.numberUnnamed(row)
 	}
 	card := s.cards.find(id)
 	if card == nil {
 		if len(r.cards) == maxCards {
-			return nil, fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
+			return fmt.Errorf("the log names more than %d cards, so a column is not what its header says", maxCards)
 		}
 		card = &knownCard{id: *id, turn: len(s.cards.known), position: len(r.cards)}
 		s.cards.known = append(s.cards.known, card)
@@ -60,11 +56,16 @@ func (r *Reader) findCard(row *row) (*knownCard, error) {
 	}
 	complete(&card.id, id)
 	complete(&r.cards[card.position].Identity, id)
-	isSettled := row.layout.identifies && (!isNameless(id) || id.Instance != "") || !row.layout.identifies && s.isLone
-	if isSettled && row.source != nil {
-		row.source.card = card
+	if row.layout.warmsUp {
+		row.sample.DropWarmUp(card.rows)
 	}
-	return card, nil
+	card.rows++
+	s.cards.last = card.turn
+	r.card = card.position
+	if isSettled && card.rows >= warmUpRows {
+		r.parser.makeRoutine(card)
+	}
+	return nil
 }
 
 // find returns the card that a row is of, or nil for a new one.

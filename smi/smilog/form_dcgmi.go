@@ -1,7 +1,6 @@
 package smilog
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 )
@@ -103,7 +102,7 @@ func (t dcgmiTable) cut(cells [][]byte, text []byte) [][]byte {
 		cells = t.align(cells[:2], text, at)
 	}
 	for i, value := range cells[2:] {
-		isOverlong := bytes.HasSuffix(value, []byte("..."))
+		isOverlong := len(value) > 0 && value[len(value)-1] == '.' // as in 12...
 		repeatsCard := cells[1] != nil && strings.HasPrefix(t.names[i], "power.")
 		if isOverlong || repeatsCard {
 			cells[2+i] = []byte("N/A")
@@ -115,6 +114,10 @@ func (t dcgmiTable) cut(cells [][]byte, text []byte) [][]byte {
 // nextValue finds the next word. One that starts with a letter, as a card's name does, goes on
 // over single spaces.
 func nextValue(text []byte, at int) (start, end int) {
+	const padding = "        "
+	for at+len(padding) <= len(text) && string(text[at:at+len(padding)]) == padding {
+		at += len(padding)
+	}
 	start = skipSpaces(text, at)
 	end = wordEnd(text, start)
 	isName := start < end && isLetter(text[start]) && string(text[start:end]) != "N/A"

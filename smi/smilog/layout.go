@@ -127,8 +127,16 @@ func (r *rowReader) read(stamp, text []byte) lineKind {
 	if r.stamp != "" {
 		stamp, text = r.stamp.cut(text)
 	}
+	r.units = unitsDoNotMatter
+	status := smi.RowMismatch
+	if r.direct {
+		status = r.decoder.Decode(text, &r.samples[0])
+	}
+	if !r.direct || status != smi.RowOK && bytes.IndexByte(text, '"') >= 0 {
+		status = r.decodeCells(text)
+	}
 	kind := flawlessRow
-	switch r.decode(text) {
+	switch status {
 	case smi.RowMismatch:
 		return r.kindOfOther(text)
 	case smi.RowDamaged:
@@ -137,7 +145,6 @@ func (r *rowReader) read(stamp, text []byte) lineKind {
 		}
 		kind = damagedRow
 	}
-	r.units = unitsDoNotMatter
 	if len(r.samples) == 0 || !r.samples[0].Time.IsZero() {
 		return kind
 	}
@@ -171,13 +178,7 @@ func (r *rowReader) kindOfOther(text []byte) lineKind {
 	return otherLine
 }
 
-func (r *rowReader) decode(text []byte) smi.RowStatus {
-	if r.direct {
-		status := r.decoder.Decode(text, &r.samples[0])
-		if status == smi.RowOK || bytes.IndexByte(text, '"') < 0 {
-			return status
-		}
-	}
+func (r *rowReader) decodeCells(text []byte) smi.RowStatus {
 	if r.cut != nil {
 		r.cells = r.cut(r.cells[:0], text)
 	} else {

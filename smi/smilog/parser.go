@@ -1,7 +1,6 @@
 package smilog
 
 import (
-	"bytes"
 	"io"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -35,12 +34,14 @@ type parser struct {
 	parts   parts
 	notes   notes
 
-	bet     bet
-	batch   *batch       // of the current block
-	pending []smi.Sample // of the current line, and yet to be given
-	owner   *stream      // of those
-	lastRow []byte
-	rows    int
+	epoch    int // counts the lines that may have changed what a row means
+	bet      bet
+	batch    *batch       // of the current block
+	pending  []smi.Sample // of the current line, and yet to be given
+	owner    *stream      // of those
+	lastRow  lines.Span   // in the current block, or else
+	lastText string       // what it was in an earlier one
+	rows     int
 	row
 }
 
@@ -52,6 +53,7 @@ func newParser(src io.Reader, fields []string) *parser {
 		byPrefix: map[string]*stream{},
 		layouts:  map[headerText]*layout{},
 		batch:    &batch{},
+		epoch:    1,
 	}
 }
 
@@ -76,7 +78,8 @@ func (p *parser) next() bool {
 }
 
 func (p *parser) nextBlock() bool {
-	p.lastRow = bytes.Clone(p.lastRow) // it points into the block
+	p.lastText = p.lastRowText()
+	p.lastRow = lines.Span{}
 	if !p.lines.NextBlock() {
 		return false
 	}
@@ -87,10 +90,18 @@ func (p *parser) nextBlock() bool {
 	return true
 }
 
+func (p *parser) lastRowText() string {
+	if p.lastRow == (lines.Span{}) {
+		return p.lastText
+	}
+	text, _ := p.lines.Block()
+	return clean(text[p.lastRow.Start:p.lastRow.End])
+}
+
 // accept completes the row around a sample of the current line.
 func (p *parser) accept(s *stream, from *source) {
 	p.rows++
-	p.lastRow = p.lines.Text()
+	p.lastRow = p.lines.Line()
 	p.stream = s
 	p.layout = s.layout
 	p.source = from
@@ -106,6 +117,7 @@ func (p *parser) accept(s *stream, from *source) {
 
 // examine deals with a line that the batch does not have. The samples in it become pending.
 func (p *parser) examine() {
+	p.epoch++
 	if p.lines.IsHole() {
 		p.note(&p.notes.holes)
 		return
@@ -148,7 +160,7 @@ func (p *parser) takeRow(s *stream, l line) bool {
 	if !kind.isRow() || !s.admits(s.rows.units) {
 		return false
 	}
-	if p.lines.IsUnfinished() && s.rows.isCutOff(l.text, clean(p.lastRow)) {
+	if p.lines.IsUnfinished() && s.rows.isCutOff(l.text, p.lastRowText()) {
 		return false
 	}
 	if kind == damagedRow {

@@ -59,6 +59,10 @@ func NewReader(src io.Reader, o Options) *Reader {
 // Next moves to the next sample. After it returns false, [Reader.Err] says whether all went well.
 func (r *Reader) Next() bool {
 	p := r.parser
+	if card := p.takeRoutine(); card != nil {
+		r.card = card.position
+		return true
+	}
 	switch {
 	case len(r.queue) > 0:
 		p.row = *r.queue[0]
@@ -67,19 +71,9 @@ func (r *Reader) Next() bool {
 	case !p.next():
 		return r.stop(nil)
 	}
-	card := p.rememberedCard()
-	if card == nil {
-		var err error
-		if card, err = r.findCard(&p.row); err != nil {
-			return r.stop(err)
-		}
+	if err := r.place(&p.row); err != nil {
+		return r.stop(err)
 	}
-	if p.layout.warmsUp {
-		p.sample.DropWarmUp(card.rows)
-	}
-	card.rows++
-	p.stream.cards.last = card.turn
-	r.card = card.position
 	return true
 }
 
@@ -88,6 +82,7 @@ func (r *Reader) stop(err error) bool {
 	if !r.done {
 		r.done = true
 		r.queue = nil
+		r.parser.epoch++
 		r.parser.err = cmp.Or(err, r.parser.err)
 		r.parser.finish()
 	}

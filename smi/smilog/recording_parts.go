@@ -61,7 +61,7 @@ func (p *parser) completeRecorded() {
 	if l.extra == nil {
 		return
 	}
-	if cells := splitCells(clean(p.lastRow), l.separator); len(cells) >= l.width {
+	if cells := splitCells(p.lastRowText(), l.separator); len(cells) >= l.width {
 		s.Extra = cells[fixedWidth:][:len(l.extra)]
 	}
 }

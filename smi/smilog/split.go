@@ -70,8 +70,8 @@ func (sp *splitter) position(row preview) int {
 	return at
 }
 
-// numberUnnamed gives the sample an index, if its stream turns out to have several cards.
-func (r *Reader) numberUnnamed(row *row) {
+// numberUnnamed gives the sample an index and reports true, if its stream turns out to have several cards.
+func (r *Reader) numberUnnamed(row *row) bool {
 	s := row.stream
 	if s.splitters == nil {
 		s.splitters = map[*layout]*splitter{}
@@ -88,7 +88,7 @@ func (r *Reader) numberUnnamed(row *row) {
 	if sp.numbered {
 		row.sample.Index = smi.Some(sp.position(previewOf(row)))
 	}
-	s.isLone = !sp.numbered
+	return sp.numbered
 }
 
 // review looks at a new block that is more than one round, since the next run in a file may have
@@ -121,6 +121,7 @@ func (r *Reader) review(old *splitter) {
 func (r *Reader) survey(most int) []preview {
 	p := r.parser
 	p.source = nil // its batch may be gone by the time that the row is given
+	p.epoch++      // and the queue comes before any routine row
 	current := p.row
 	rows := []preview{previewOf(&current)}
 	blocks := 0

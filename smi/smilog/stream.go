@@ -27,7 +27,6 @@ type stream struct {
 
 	cards     cardSet
 	splitters map[*layout]*splitter // for rows that do not name their card
-	isLone    bool                  // all such rows are of one card, up to the next boundary
 }
 
 // admits tells rows that have no time to vouch for them from a job's own numbers: once a row has

@@ -65,29 +65,38 @@ func cutCells(cells [][]byte, text []byte, separator byte) [][]byte {
 	if separator == ' ' {
 		return cutWords(cells, text)
 	}
-	for at := 0; at <= len(text); at++ {
-		for at < len(text) && text[at] <= ' ' && text[at] != separator {
-			at++
+	hasQuotes := bytes.IndexByte(text, '"') >= 0
+	for {
+		end := bytes.IndexByte(text, separator)
+		if hasQuotes {
+			end = indexOutsideQuotes(text, separator)
 		}
-		start := at
-		isQuoted := at < len(text) && text[at] == '"'
-		for isOpen := false; isQuoted && at < len(text) && (isOpen || text[at] != separator); at++ {
-			isOpen = isOpen != (text[at] == '"')
+		cell := text
+		if end >= 0 {
+			cell = text[:end]
 		}
-		for at < len(text) && text[at] != separator {
-			at++
+		if len(cell) > 0 && (cell[0] <= '"' || cell[len(cell)-1] <= ' ') {
+			cell = bytes.Trim(cell, "\" \t")
 		}
-		end := at
-		for end > start && text[end-1] <= ' ' {
-			end--
+		cells = append(cells, cell)
+		if end < 0 {
+			return cells
 		}
-		if isQuoted {
-			cells = append(cells, bytes.Trim(text[start:end], `" `))
-		} else {
-			cells = append(cells, text[start:end])
+		text = text[end+1:]
+	}
+}
+
+// indexOutsideQuotes takes quotes for such only in a cell that starts with one.
+func indexOutsideQuotes(text []byte, separator byte) int {
+	isQuoted, isOpen := bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte{'"'}), false
+	for at, b := range text {
+		if b == '"' && isQuoted {
+			isOpen = !isOpen
+		} else if b == separator && !isOpen {
+			return at
 		}
 	}
-	return cells
+	return -1
 }
 
 // cutWords leaves a unit with its number.

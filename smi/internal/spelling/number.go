@@ -29,20 +29,22 @@ func ParseNumber(cell []byte) (Number, bool) {
 	if end-first == len(",000") && first >= 1 && first <= 3 && cell[0] != '0' {
 		n.Mark = cell[first]
 	}
-	if end < len(cell) {
-		n.Unit = bytes.TrimLeft(cell[end:], " ")
+	isLong := end > exactDigits
+	if end < len(cell) && cell[end] == ' ' {
+		end++
 	}
-	if first == 0 || end > exactDigits || len(n.Unit) > 0 && bytes.IndexByte([]byte(numberBytes), n.Unit[0]) >= 0 {
+	n.Unit = cell[end:]
+	if first == 0 || isLong || len(n.Unit) > 0 && !startsUnit(n.Unit[0]) {
 		return parseAnyNumber(cell)
 	}
 	return n, true
 }
 
-const numberBytes = "0123456789.,' eE+-"
+func startsUnit(b byte) bool { return b == '%' || b > '9' && b != 'e' && b != 'E' }
 
 // parseAnyNumber also takes signs, exponents and several groups of digits.
 func parseAnyNumber(cell []byte) (Number, bool) {
-	unit := bytes.TrimLeft(cell, numberBytes)
+	unit := bytes.TrimLeft(cell, "0123456789.,' eE+-")
 	text := bytes.TrimSpace(cell[:len(cell)-len(unit)])
 	last := bytes.LastIndexAny(text, ".,")
 	plain := make([]byte, 0, 32)

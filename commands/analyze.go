@@ -9,7 +9,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -59,7 +59,7 @@ func (o *analyzeOptions) run(_ context.Context, args []string) error {
 		sources = demoSources()
 	}
 	defer collectSooner(len(sources))()
-	loaded := loadLogs(o.App, sources, o.reading, summary.Digest)
+	loaded := loadLogs(o.App, sources, o.reading, phases.Read)
 	loaded.Demo = loaded.Demo || simulated
 	if len(loaded.Cards) == 0 {
 		return unreadLogs(loaded.Notes)

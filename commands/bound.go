@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -134,16 +135,16 @@ func (o *boundOptions) runLive(ctx context.Context) error {
 		return err
 	}
 	if o.metrics == nil {
-		o.judging.Counters = verdict.CountersFor(ctx, o.client, cards)
+		o.judging.Counters = feed.CountersFor(ctx, o.client, cards)
 	}
 	if err := o.checkMetrics(ctx, cards[0]); err != nil {
 		return err
 	}
-	machine := cardstatus.Machine{Client: o.client, Host: o.host, Cards: cards}
+	machine := feed.Machine{Client: o.client, Host: o.host, Cards: cards}
 	if o.watch {
 		return o.runWatch(ctx, machine, warnings)
 	}
-	statuses, missing, err := machine.Measure(ctx, o.judging, o.duration)
+	statuses, missing, err := cardstatus.Measure(ctx, machine, o.judging, o.duration)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
@@ -32,20 +34,26 @@ func (o *boundOptions) runLogs(ctx context.Context, args []string) error {
 	return o.replay(ctx, sources[0])
 }
 
-func (o *boundOptions) isChosen(card smi.Identity) bool { return named(o.gpus, card) }
+func (o *boundOptions) isChosen(id smi.Identity) bool { return named(o.gpus, cardstatus.Numbered(id)) }
+
+func numberedCards(cards []card.Card) (ids []smi.Identity) {
+	for _, c := range cards {
+		ids = append(ids, cardstatus.Numbered(c.Identity))
+	}
+	return ids
+}
 
 func (o *boundOptions) review(sources []logs.Source) error {
-	loaded := loadLogs(o.App, sources, o.reading, func(log *logs.Reader) cardstatus.Reviewed {
-		return cardstatus.Review(log, o.judging)
-	})
+	loaded := loadLogs(o.App, sources, o.reading, phases.Read)
 	if len(loaded.Cards) == 0 {
 		return unreadLogs(loaded.Notes)
 	}
-	if err := checkNamed(o.gpus, cardstatus.Identities(loaded.Cards), "the logs have"); err != nil {
+	if err := checkNamed(o.gpus, numberedCards(loaded.Cards), "the logs have"); err != nil {
 		return err
 	}
-	report := view.Bound{Document: o.logDocument(loaded.Notes), GPUs: cardstatus.Choose(loaded, o.isChosen)}
-	if err := o.print(report, false); err != nil {
+	runs, _ := buildReport(loaded.Results, o.isChosen, o.judging.Thresholds)
+	answer := view.Bound{Document: o.logDocument(loaded.Notes), GPUs: cardstatus.Review(&runs, &o.judging)}
+	if err := o.print(answer, false); err != nil {
 		return err
 	}
 	return unreadLogs(loaded.Notes)
@@ -70,7 +78,7 @@ func (o *boundOptions) replay(ctx context.Context, source logs.Source) error {
 		case len(loaded.Errors) > 0:
 			return loaded.Errors[0]
 		}
-		return checkNamed(o.gpus, cardstatus.Identities(loaded.Cards), "the log has")
+		return checkNamed(o.gpus, numberedCards(loaded.Cards), "the log has")
 	}
 	monitor := &cardstatus.Monitor{Options: o.judging, Sight: cardstatus.HostAsLogged}
 	name := "replay " + filepath.Base(source.Name)
@@ -112,7 +120,7 @@ func (v *replayView) Press(key screen.Key) {
 }
 
 // Report leaves the warnings on stderr to the end of the replay.
-func (v *replayView) Report() (report, []string) {
+func (v *replayView) Report() (printable, []string) {
 	statuses := v.monitor.StatusesIn(v.round)
 	if len(statuses) == 0 {
 		return nil, nil

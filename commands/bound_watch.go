@@ -8,23 +8,24 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-func (o *boundOptions) runWatch(ctx context.Context, machine cardstatus.Machine, warnings []string) error {
+func (o *boundOptions) runWatch(ctx context.Context, machine feed.Machine, warnings []string) error {
 	source, _ := os.Hostname() // a title can do without
 	if o.demo {
 		source = "DEMO (simulated)"
 	}
 	watch := func(ctx context.Context, send func(smi.Tick) bool) error {
-		for tick := range machine.Watch(ctx, o.judging) {
+		for tick := range machine.Ticks(ctx, o.judging.Feed(true)) {
 			send(tick)
 		}
 		return nil
 	}
-	monitor := machine.NewMonitor(o.judging)
+	monitor := cardstatus.NewMonitor(machine, o.judging)
 	return refresh(ctx, o.App, watch, &tickView{boundScreen: o.newScreen(monitor, source), demo: o.demo, lasting: warnings})
 }
 
@@ -53,7 +54,7 @@ func (v *tickView) Update(tick smi.Tick) {
 	}
 }
 
-func (v *tickView) Report() (report, []string) {
+func (v *tickView) Report() (printable, []string) {
 	r := view.Bound{Document: view.NewDocument(v.demo, v.warnings), Time: time.Now(), GPUs: v.monitor.Statuses(), Brief: true}
 	return r, v.warnings
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
-// report is a result that can be printed in every form. JSON comes from its fields.
-type report interface {
+// printable is a result that can be printed in every form. JSON comes from its fields.
+type printable interface {
 	Table(view.Style) string
 	CSV() string
 }
@@ -28,7 +28,7 @@ type (
 )
 
 // print writes a report to standard output. One of a stream has its JSON on a single line.
-func (a *App) print(r report, streaming bool) error {
+func (a *App) print(r printable, streaming bool) error {
 	text, err := a.render(r, streaming)
 	if err != nil {
 		return err
@@ -37,7 +37,7 @@ func (a *App) print(r report, streaming bool) error {
 	return err
 }
 
-func (a *App) render(r report, streaming bool) (string, error) {
+func (a *App) render(r printable, streaming bool) (string, error) {
 	if metrics, ok := r.(metricsReport); ok && a.format == formatPrometheus {
 		return metrics.Prometheus(), nil
 	}
@@ -54,7 +54,7 @@ func (a *App) render(r report, streaming bool) (string, error) {
 }
 
 // printNext prints one of a series of reports, in which CSV has its header once.
-func (a *App) printNext(r report, first bool) error {
+func (a *App) printNext(r printable, first bool) error {
 	if a.format != formatCSV || first {
 		return a.print(r, true)
 	}

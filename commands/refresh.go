@@ -9,21 +9,21 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 )
 
-// A feed sends updates until it has no more, ctx ends or send returns false. It runs on a
+// A producer sends updates until it has no more, ctx ends or send returns false. It runs on a
 // goroutine of its own, and an error from it ends the command.
-type feed[Update any] func(ctx context.Context, send func(Update) bool) error
+type producer[Update any] func(ctx context.Context, send func(Update) bool) error
 
 // A liveView is what a command keeps up to date under --watch.
 type liveView[Update any] interface {
 	screen.Model[Update]
 	// Report gives what goes into a pipe after an update, or nil for nothing, and the warnings
 	// that hold now.
-	Report() (r report, warnings []string)
+	Report() (r printable, warnings []string)
 }
 
 // refresh is the loop behind every --watch. On a terminal it shows the view until the user quits.
-// Into a pipe it prints a report for each update, until the feed ends.
-func refresh[Update any](ctx context.Context, a *App, source feed[Update], view liveView[Update]) error {
+// Into a pipe it prints a report for each update, until the producer ends.
+func refresh[Update any](ctx context.Context, a *App, source producer[Update], view liveView[Update]) error {
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	updates := make(chan Update)
@@ -57,7 +57,7 @@ func refresh[Update any](ctx context.Context, a *App, source feed[Update], view 
 	return err
 }
 
-// awaitFeed gives a feed time to stop its nvidia-smi. One that is blocked reading standard input
+// awaitFeed gives a producer time to stop its nvidia-smi. One that is blocked reading standard input
 // cannot be interrupted, and is left behind.
 func awaitFeed(ended <-chan error) error {
 	const patience = time.Second
@@ -100,8 +100,8 @@ func printUpdates[Update any](ctx context.Context, a *App, updates <-chan Update
 	}
 }
 
-// polled is the feed of a command that asks again after each interval. It sends first at once.
-func polled[Update any](first Update, interval time.Duration, read func(context.Context) Update) feed[Update] {
+// polled is the producer of a command that asks again after each interval. It sends first at once.
+func polled[Update any](first Update, interval time.Duration, read func(context.Context) Update) producer[Update] {
 	return func(ctx context.Context, send func(Update) bool) error {
 		update := first
 		for send(update) && pause.For(ctx, interval) {

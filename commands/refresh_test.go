@@ -19,7 +19,7 @@ func (v *wordView) Frame(int, int) []string { return nil }
 func (v *wordView) Table(view.Style) string { return v.word }
 func (v *wordView) CSV() string             { return "word\n" + v.word + "\n" }
 
-func (v *wordView) Report() (report, []string) {
+func (v *wordView) Report() (printable, []string) {
 	if v.word == "bad" {
 		return nil, []string{"a bad word"}
 	}

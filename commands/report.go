@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -27,9 +29,9 @@ type reportOptions struct {
 	cmd                  *cobra.Command
 	html, phases, failOn string
 	baselineArgs         []string
-	gates                summary.Gates
+	gates                report.Gates
 
-	baseline      *summary.Report
+	baseline      *report.Report
 	baselineNotes logs.Notes
 }
 
@@ -45,7 +47,7 @@ func (o *reportOptions) bind(a *App, cmd *cobra.Command) {
 	flags.StringArrayVar(&o.baselineArgs, "baseline", nil, "compare with the run in this `log`, folder or glob")
 	flags.Float64Var(&o.gates.MaxRegression.Value, "max-regression", 0, "exit 1 if duration, peak memory or energy is this `percent` worse than the baseline")
 	offer(cmd, "phases", phasesWork, phasesFirstSample)
-	offer(cmd, "fail-on", string(summary.Error), string(summary.Warning))
+	offer(cmd, "fail-on", string(report.Error), string(report.Warning))
 }
 
 // prepare checks the flags and reads the baseline, so that a mistake shows before any job starts.
@@ -68,7 +70,7 @@ func (o *reportOptions) checkGates() error {
 	gates.MinUtilization.Known = given("min-util")
 	gates.MaxImbalance.Known = given("max-imbalance")
 	gates.MaxRegression.Known = given("max-regression")
-	gates.FailOn = summary.Severity(o.failOn)
+	gates.FailOn = report.Severity(o.failOn)
 	switch {
 	case !isWithin(gates.MinUtilization.Value, 100) || !isWithin(gates.MaxImbalance.Value, 100):
 		return wrongCall("--min-util and --max-imbalance take a number from 0 to 100")
@@ -79,7 +81,7 @@ func (o *reportOptions) checkGates() error {
 	case slices.Contains(o.baselineArgs, ""):
 		return wrongCall("--baseline is empty").try("is a shell variable unset?")
 	case given("fail-on"):
-		return oneOf("fail-on", o.failOn, string(summary.Error), string(summary.Warning))
+		return oneOf("fail-on", o.failOn, string(report.Error), string(report.Warning))
 	}
 	return nil
 }
@@ -88,38 +90,43 @@ func (o *reportOptions) checkGates() error {
 func isWithin(v, most float64) bool { return v >= 0 && v <= most }
 
 // isGated reports whether any gate was asked for.
-func (o *reportOptions) isGated() bool { return o.gates != summary.Gates{} }
+func (o *reportOptions) isGated() bool { return o.gates != report.Gates{} }
 
 func (o *reportOptions) loadBaseline(reading smilog.Options) error {
 	if len(o.baselineArgs) == 0 {
 		return nil
 	}
-	loaded := loadLogs(o.app, logs.Find(o.baselineArgs, o.app.stdin), reading, summary.Digest)
+	loaded := loadLogs(o.app, logs.Find(o.baselineArgs, o.app.stdin), reading, phases.Read)
 	if len(loaded.Errors) > 0 {
 		return notDone("cannot read the baseline")
 	}
-	report, _ := summary.Build(slices.Concat(loaded.Results...), o.isChosen)
-	if len(report.Runs) == 0 {
+	baseline, _ := buildReport(loaded.Results, o.isChosen, verdict.Defaults())
+	if len(baseline.Runs) == 0 {
 		return checkNamed(o.app.gpus, logs.Identities(loaded.Cards), "the baseline has")
 	}
-	o.baseline = &report
+	o.baseline = &baseline
 	o.baselineNotes = loaded.Notes
 	return nil
 }
 
 func (o *reportOptions) isChosen(card smi.Identity) bool { return named(o.app.gpus, card) }
 
+// buildReport is how every command gets from logs to conclusions.
+func buildReport(read [][]*phases.Log, chosen func(smi.Identity) bool, limits verdict.Thresholds) (r report.Report, remarks []string) {
+	found := phases.Find(slices.Concat(read...), chosen)
+	return report.Build(found, &limits), found.Remarks
+}
+
 // build makes the report of some logs, which must have a chosen card. The caller prints the
 // remarks, and adds the document's head.
-func (o *reportOptions) build(digests [][]*summary.GPU) (r view.Analysis, remarks []string) {
-	r.Report, remarks = summary.Build(slices.Concat(digests...), o.isChosen)
+func (o *reportOptions) build(read [][]*phases.Log) (r view.Analysis, remarks []string) {
+	r.Report, remarks = buildReport(read, o.isChosen, verdict.Defaults())
 	r.FirstSample = o.phases == phasesFirstSample
 	if o.baseline == nil {
 		return r, remarks
 	}
-	comparison, doubts := summary.Compare(&r.Report, o.baseline)
+	comparison, doubts := report.Compare(&r.Report, o.baseline)
 	r.Comparison = comparison
-	r.BaselineReport = o.baseline
 	if o.baselineNotes.Demo && !o.app.demo {
 		doubts = append(doubts, "the baseline comes from the demo, not from a real machine")
 	}

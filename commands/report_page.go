@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/view/page"
 )
 
 // checkPage refuses to replace anything but a page: in `--html logs/*.log` the first log would be lost.
@@ -33,13 +34,13 @@ func writePage(path string, r view.Analysis) error {
 	if path == "" {
 		return nil
 	}
-	var page bytes.Buffer
-	err := r.HTML(&page)
+	var html bytes.Buffer
+	err := page.Write(&html, r)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o777)
 	}
 	if err == nil {
-		err = replaceFile(path, page.Bytes())
+		err = replaceFile(path, html.Bytes())
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the page: %w", err)

@@ -9,7 +9,7 @@ import (
 
 // framedReport is a report that can also fill a screen.
 type framedReport interface {
-	report
+	printable
 	Frame(s view.Style, height int, w view.Watching) []string
 }
 
@@ -37,7 +37,7 @@ func (s *reportScreen) Update(r reading) {
 	}
 }
 
-func (s *reportScreen) Report() (report, []string) {
+func (s *reportScreen) Report() (printable, []string) {
 	if s.latest.err != nil {
 		return nil, append(slices.Clip(s.latest.warnings), s.latest.err.Error())
 	}

@@ -103,7 +103,7 @@ func (o *statusOptions) report(status occupancy.Status, warnings []string) view.
 	return view.Status{Document: view.NewDocument(o.demo, warnings), Status: status, ListProcesses: o.processes}
 }
 
-func (o *statusOptions) feed(source occupancy.Source, first occupancy.Survey) feed[reading] {
+func (o *statusOptions) feed(source occupancy.Source, first occupancy.Survey) producer[reading] {
 	return func(ctx context.Context, send func(reading) bool) error {
 		source.Watch(ctx, first, o.interval, func(u occupancy.Update) bool {
 			return send(reading{report: o.report(u.Status, u.Warnings), warnings: u.Warnings, err: u.Err})

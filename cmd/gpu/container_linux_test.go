@@ -108,3 +108,14 @@ func TestNoSignalWhenProcIsAnotherNamespaces(t *testing.T) {
 	l.wantAction(t, pid, "not_permitted", "another PID namespace")
 	wantAlive(t, true, pid)
 }
+
+func TestAPodAndItsContainerAreNamed(t *testing.T) {
+	const pod, id = "0f1e2d3c-aaaa-bbbb-cccc-0123456789ab", "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+	rig := parallelRig(t)
+	rig.Set("gpu")
+	cgroup := rigtest.Dir(t) + "/cgroup"
+	rigtest.WriteFile(t, cgroup, "0::/kubepods/burstable/pod"+pod+"/"+id+"\n", 0o644)
+	script := "mount -t tmpfs tmpfs /dev; touch /dev/null\nsleep 600" + listLast + "mount --bind " + cgroup + " /proc/$!/cgroup\n" + `"$GPU" users --json; exit`
+	stdout, _, _ := runCommand(t, withGPU(t, rig, rigtest.Container(t, script)))
+	wantText(t, stdout, `"pod": "`+pod+`"`, `"container": "`+id[:12]+`"`)
+}

@@ -59,7 +59,8 @@ func gpuCommand(t *testing.T, rig *rigtest.Rig, args ...string) *exec.Cmd {
 	cmd.WaitDelay = 5 * time.Second
 	for _, setting := range os.Environ() {
 		switch name, _, _ := strings.Cut(setting, "="); {
-		case strings.HasPrefix(name, "SUDO_"), strings.HasPrefix(name, "SLURM_"), name == "NO_COLOR", name == "COLUMNS", name == "HOST_PROC":
+		case strings.HasPrefix(name, "SUDO_"), strings.HasPrefix(name, "SLURM_"), strings.HasPrefix(name, "CUDA_"):
+		case name == "NO_COLOR", name == "COLUMNS", name == "HOST_PROC":
 		default:
 			cmd.Env = append(cmd.Env, setting)
 		}

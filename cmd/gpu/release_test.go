@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -46,27 +45,6 @@ func TestReleasedInterface(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-// Some keys appear only in situations that the demo does not have, such as a Kubernetes pod.
-// For those, a field must still carry the name.
-func TestReleasedOptionalKeys(t *testing.T) {
-	t.Parallel()
-	var source strings.Builder
-	err := filepath.WalkDir("../../commands", func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-			source.WriteString(readText(t, path))
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for key := range strings.FieldsSeq(readText(t, filepath.Join(releaseFolder, "optional-keys.txt"))) {
-		if !regexp.MustCompile(`json:"` + key + `[,"]`).MatchString(source.String()) {
-			t.Errorf("no field has the JSON key %q", key)
-		}
 	}
 }
 

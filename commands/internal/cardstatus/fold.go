@@ -32,7 +32,10 @@ func Fold(statuses []Status) []Group {
 		byAnswer[answer] = append(candidates, len(groups))
 		groups = append(groups, Group{s})
 	}
-	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(a[0].urgency(), b[0].urgency()) })
+	slices.SortStableFunc(groups, func(a, b Group) int {
+		unusedLast := cmp.Compare(a[0].urgency()/unused, b[0].urgency()/unused)
+		return cmp.Or(unusedLast, cmp.Compare(a[0].Run.Value, b[0].Run.Value), cmp.Compare(a[0].urgency(), b[0].urgency()))
+	})
 	return groups
 }
 
@@ -47,7 +50,7 @@ func (s *Status) answerKey() string {
 		workers = s.Finding.Evidence.Workers
 	}
 	return fmt.Sprintln(s.Name, s.Verdict, s.Basis, flags, s.Missing, s.Cause, hostSeen, workers,
-		s.Sentence != "", s.Differs != "", s.Stale, s.Stuck, s.Unsteady, s.NotUsedByJob, s.Trouble)
+		s.Sentence != "", s.Differs != "", s.Stale, s.Stuck, s.Unsteady, s.NotUsedByJob, s.Trouble, s.Run)
 }
 
 func (s *Status) hasFiguresLike(other *Status) bool {
@@ -76,19 +79,21 @@ func (s *Status) percentages() []smi.Optional[float64] {
 	return figures
 }
 
+// The degrees of urgency.
+const (
+	faulty = iota
+	wasted
+	working
+	idle
+	unused
+)
+
 // urgency is lowest for the card that a person should read about first.
 func (s *Status) urgency() int {
-	const (
-		faulty = iota
-		wasted
-		working
-		idle
-		unused
-	)
 	switch {
 	case s.NotUsedByJob:
 		return unused
-	case s.Stale, s.Trouble != "", slices.Contains(s.Flags, verdict.HardwareSlowdown), slices.Contains(s.Flags, verdict.Thermal):
+	case s.Stale, s.Trouble != "", slices.ContainsFunc(s.Flags, verdict.Flag.IsFault):
 		return faulty
 	case s.Verdict == verdict.Idle:
 		return idle
@@ -109,12 +114,17 @@ func (s *Status) Phrase() string {
 		return "not used by the job"
 	case slices.Contains(s.Flags, verdict.HardwareSlowdown):
 		return "slowed by a hardware fault"
+	case slices.Contains(s.Flags, verdict.ClockSetting):
+		return "slowed by a clock setting"
 	case slices.Contains(s.Flags, verdict.Thermal) && s.Verdict != verdict.Idle:
 		return "slowed by heat"
-	case s.Sentence != "" && s.Verdict != verdict.Idle:
-		return verdict.Starved.Phrase()
-	case s.Verdict == verdict.Unknown && s.Time.NoKernel.Known:
-		return "in use"
 	}
-	return s.Verdict.Phrase()
+	phrase := s.Verdict.Phrase()
+	if s.Verdict == verdict.Unknown && s.Time.NoKernel.Known {
+		phrase = "in use"
+	}
+	if s.Sentence != "" && s.Verdict != verdict.Starved && s.Verdict != verdict.Idle {
+		phrase += " between waits"
+	}
+	return phrase
 }

@@ -96,18 +96,3 @@ func (metrics Metrics) MarshalJSON() ([]byte, error) {
 	}
 	return json.Marshal(object)
 }
-
-// mean is a running mean of the values that were known.
-type mean struct{ sum, count float64 }
-
-func (m *mean) add(v float64) {
-	m.sum += v
-	m.count++
-}
-
-func (m mean) rounded() smi.Optional[float64] {
-	if m.count == 0 {
-		return smi.Optional[float64]{}
-	}
-	return smi.Some(math.Round(100*m.sum/m.count) / 100)
-}

@@ -1,16 +1,22 @@
 package cardstatus
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// chartSamples is more than the widest chart has room for.
-const chartSamples = 100
+const (
+	// chartSamples is more than the widest chart has room for.
+	chartSamples = 100
+	// leastHistory is the samples that it takes to see a hang, with the work before it.
+	leastHistory = 300
+	trackBytes   = 1 << 20
+)
 
 // Monitor follows the present state of some cards.
 type Monitor struct {
@@ -25,39 +31,32 @@ type Monitor struct {
 
 type monitoredCard struct {
 	smi.Identity
-	label string
+	label card.Label
 	// whyUnknown is what is known to keep the card from giving readings.
 	whyUnknown string
-	tracker    verdict.Tracker
-	history    history
-	host       [verdict.TrailSeconds]hostcause.Means // a ring, in step with the history
-	absent     bool                                  // from the latest tick
+	track      *track.Track
+	absent     bool // from the latest tick
 }
 
 // Expect lists a card before its first sample, at the next position.
-func (m *Monitor) Expect(id smi.Identity, label string) {
-	m.cards = append(m.cards, &monitoredCard{
-		Identity: id,
-		label:    label,
-		absent:   true,
-		tracker:  verdict.Tracker{Thresholds: m.Thresholds},
-		history:  history{columns: m.columns(), capacity: max(m.History, chartSamples)},
-	})
+func (m *Monitor) Expect(id smi.Identity, label card.Label) {
+	t := track.New(track.Options{Bytes: trackBytes, Keep: max(m.History, leastHistory)})
+	m.cards = append(m.cards, &monitoredCard{Identity: id, label: label, absent: true, track: t})
 }
 
 // ExpectCards lists the cards of the live machine.
 func (m *Monitor) ExpectCards(cards []smi.Card) {
-	for _, card := range cards {
-		m.Expect(card.Identity(), fmt.Sprint("GPU ", card.Index))
-		m.cards[len(m.cards)-1].whyUnknown = whyUnknown(card)
+	for _, c := range cards {
+		m.Expect(c.Identity(), card.Numbered(c.Index))
+		m.cards[len(m.cards)-1].whyUnknown = whyUnknown(c)
 	}
 }
 
-func whyUnknown(card smi.Card) string {
+func whyUnknown(c smi.Card) string {
 	switch {
-	case card.NeedsReset:
+	case c.NeedsReset:
 		return "The card needs a reset, and gives no readings until it has had one. Ask whoever runs the machine."
-	case card.MIG:
+	case c.MIG:
 		return "Too little was measured to say: under MIG a card gives no utilisation, so it takes GPM counters."
 	}
 	return ""
@@ -66,17 +65,13 @@ func whyUnknown(card smi.Card) string {
 // Len is the number of cards.
 func (m *Monitor) Len() int { return len(m.cards) }
 
+// Track returns the readings of the card at a position.
+func (m *Monitor) Track(position int) *track.Track { return m.cards[position].track }
+
 // Add takes a sample of the card at a position.
 func (m *Monitor) Add(position int, s *smi.Sample) {
-	c := m.cards[position]
-	c.absent = false
-	if !c.tracker.Add(s) {
-		return
-	}
-	host := &c.host[c.history.added%len(c.host)]
-	*host = hostcause.Means{}
-	host.Add(s, 1)
-	c.history.add(s, c.tracker.Stuck())
+	m.cards[position].absent = false
+	m.cards[position].track.Add(s)
 }
 
 // Tick takes a round of live samples. Cards that are not in it become stale.
@@ -87,11 +82,14 @@ func (m *Monitor) Tick(t smi.Tick) {
 		byIndex[t.Samples[i].Index.Value] = &t.Samples[i]
 	}
 	for position, c := range m.cards {
-		if s := byIndex[c.Index.Value]; s != nil && hasReadings(s) {
+		s := byIndex[c.Index.Value]
+		switch {
+		case s != nil:
 			m.Add(position, s)
-		} else {
-			c.absent = true
+		case len(t.Samples) > 0: // an empty sample keeps the cards' tracks side by side
+			m.Add(position, &smi.Sample{Time: t.Samples[0].Time})
 		}
+		c.absent = s == nil || !hasReadings(s)
 	}
 }
 
@@ -108,21 +106,22 @@ func (m *Monitor) statusesOf(cards []*monitoredCard) []Status {
 	for i, c := range cards {
 		statuses[i] = m.status(c)
 	}
-	markOutliers(statuses, &m.Thresholds)
+	markOutliers(statuses)
+	markStandstills(cards, statuses)
 	return statuses
 }
 
 func (m *Monitor) status(c *monitoredCard) Status {
-	d := c.tracker.Steady()
+	var d verdict.Diagnosis
 	switch {
 	case c.absent:
-		d = verdict.Diagnosis{Verdict: verdict.Unknown, Basis: verdict.Coarse}
+		d = verdict.Unmeasured(&m.Thresholds)
 	case m.OneShot:
-		d = c.tracker.Latest()
+		d = verdict.Now(c.track, &m.Thresholds)
+	default:
+		d = verdict.Steady(c.track, &m.Thresholds)
 	}
-	host := c.coverPauses(&d)
-	s := newStatus(c.Identity, c.label, &d)
-	s.Metrics = c.metrics(d.Basis)
+	s := m.newStatus(c.Identity, c.label, &d)
 	switch {
 	case c.absent:
 		s.Stale = true
@@ -133,10 +132,7 @@ func (m *Monitor) status(c *monitoredCard) Status {
 		s.Advice = "Waiting for the first counters."
 	default:
 		s.Unsteady = d.Unsteady && m.OneShot
-		s.explainTime(&host, m.Sight)
-		if d.Basis == verdict.Coarse && c.tracker.Stuck() {
-			s.markStuck()
-		}
+		s.explainTime(c.track, m.Sight)
 		unmeasured := d.Verdict == verdict.Unknown && !s.Time.NoKernel.Known && !s.Time.ActiveSMs.Known
 		if unmeasured && c.whyUnknown != "" {
 			s.Advice = c.whyUnknown
@@ -145,31 +141,28 @@ func (m *Monitor) status(c *monitoredCard) Status {
 	return s
 }
 
-// coverPauses returns what the host did over the verdict's own seconds. If the work comes in bursts,
-// those may lie wholly within a burst or a gap, so it widens the diagnosis and the host to the trail.
-func (c *monitoredCard) coverPauses(d *verdict.Diagnosis) hostcause.Means {
-	rows := min(verdict.WindowSeconds, len(c.tracker.Trail()))
-	if d.Has(verdict.Stalled) {
-		var overall verdict.Readings
-		overall, rows = c.tracker.SinceWorkBegan()
-		d.Overall = &overall
+// markStandstills asks of the tracks so far what gpu analyze would ask of their log.
+func markStandstills(cards []*monitoredCard, statuses []Status) {
+	if !slices.ContainsFunc(cards, func(c *monitoredCard) bool { return c.track.Latest().IsFlatOut() }) {
+		return
 	}
-	var host hostcause.Means
-	for back := 1; back <= rows; back++ {
-		host.Merge(&c.host[(c.history.added-back)%len(c.host)])
+	live := make([]*phases.Card, len(cards))
+	for i, c := range cards {
+		live[i] = &phases.Card{Label: c.label, Track: c.track}
 	}
-	return host
-}
-
-func (c *monitoredCard) metrics(basis verdict.Basis) Metrics {
-	metrics := make(Metrics, len(c.history.columns))
-	for i, column := range c.history.columns {
-		metrics[i].Column = column
-		if !c.absent && (basis == verdict.Counters || !column.Field.IsCounter()) {
-			metrics[i].Mean, _ = meanAndMax(c.history.last(i, verdict.WindowSeconds))
+	for _, run := range phases.Live(live, false) {
+		standstill := run.StandstillNow()
+		if standstill == nil {
+			continue
+		}
+		phrase := spinningPhrase
+		if run.Hang != nil {
+			phrase = hungPhrase
+		}
+		for _, m := range slices.Concat(standstill.Waiting, standstill.Resting) {
+			statuses[slices.Index(live, m.Card)].noteTrouble(phrase, describeNow(run, standstill))
 		}
 	}
-	return metrics
 }
 
 // Gauge is one reading now and over the history.
@@ -196,12 +189,20 @@ func (d Detail) Gauge(f smi.Field) Gauge {
 }
 
 // Detail describes the card at a position. Later samples do not change what it returns.
-func (m *Monitor) Detail(position int) Detail {
+func (m *Monitor) Detail(position int) (detail Detail) {
 	c := m.cards[position]
-	detail := Detail{Trail: slices.Clone(c.tracker.Trail())}
-	for i, column := range c.history.columns {
-		g := Gauge{Column: column, Recent: c.history.last(i, chartSamples)}
-		g.Avg, g.Max = meanAndMax(c.history.last(i, m.History))
+	t := c.track
+	trail := t.Between(t.Last(verdict.TrailSeconds))
+	for i := range trail {
+		detail.Trail = append(detail.Trail, verdict.Read(t, &trail[i], &m.Thresholds))
+	}
+	recent := t.Cells()[max(len(t.Cells())-chartSamples, 0):]
+	history := t.Sum(t.Last(float64(m.History) * t.Interval()))
+	for _, column := range m.columns() {
+		g := Gauge{Column: column, Avg: history.Mean(column.Field), Max: history.High(column.Field)}
+		for i := range recent {
+			g.Recent = append(g.Recent, recent[i].Mean(column.Field))
+		}
 		if !c.absent {
 			g.Now = g.Recent[len(g.Recent)-1]
 		}

@@ -1,11 +1,13 @@
 package cardstatus
 
 import (
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -18,7 +20,7 @@ func defaultOptions() Options {
 func newMonitor(cards int) *Monitor {
 	m := &Monitor{Options: defaultOptions(), Sight: HostMeasured}
 	for i := range cards {
-		m.Expect(smi.Identity{Index: smi.Some(i)}, "")
+		m.Expect(smi.Identity{Index: smi.Some(i)}, card.Label{})
 	}
 	return m
 }
@@ -71,7 +73,7 @@ func TestOldReadingsAreNeverCurrent(t *testing.T) {
 func TestHistorySetsTheWindowOfAvgAndMax(t *testing.T) {
 	m := newMonitor(0)
 	m.History = 2
-	m.Expect(smi.Identity{Index: smi.Some(0)}, "")
+	m.Expect(smi.Identity{Index: smi.Some(0)}, card.Label{})
 	for _, v := range []float64{100, 100, 100, 100, 100, 60, 20} {
 		m.Tick(tick(v))
 	}
@@ -177,5 +179,16 @@ func TestChooseCounters(t *testing.T) {
 	}
 	if o.ChooseCounters([]int{0}) == nil || o.ChooseCounters(tooMany) == nil {
 		t.Error("id 0, or more ids than there are spare fields, was accepted")
+	}
+}
+
+func TestAStartDuringTheSampleIsMarked(t *testing.T) {
+	m := newMonitor(1)
+	m.OneShot = true
+	for _, busy := range []float64{0, 0, 0, 95, 95, 95} {
+		m.Tick(tick(busy))
+	}
+	if text, err := json.Marshal(m.Statuses()); err != nil || !strings.Contains(string(text), `"unsteady":true`) {
+		t.Errorf("%s, %v", text, err)
 	}
 }

@@ -17,7 +17,7 @@ const (
 
 // markOutliers points out working cards that differ from a clear majority of the others. Verdicts
 // on different bases are not comparable.
-func markOutliers(statuses []Status, t *verdict.Thresholds) {
+func markOutliers(statuses []Status) {
 	groups := map[verdict.Basis][]*Status{}
 	for i := range statuses {
 		if s := &statuses[i]; s.isComparable() {
@@ -26,7 +26,7 @@ func markOutliers(statuses []Status, t *verdict.Thresholds) {
 	}
 	for _, group := range groups {
 		if len(group) > leastPeers {
-			markOutliersAmong(group, t)
+			markOutliersAmong(group)
 		}
 	}
 }
@@ -39,7 +39,7 @@ func (s *Status) isComparable() bool {
 	return s.Verdict != verdict.Unknown || s.Basis == verdict.Coarse
 }
 
-func markOutliersAmong(group []*Status, t *verdict.Thresholds) {
+func markOutliersAmong(group []*Status) {
 	tally := verdict.Tally{}
 	activity := make([]float64, len(group))
 	for i, s := range group {
@@ -47,7 +47,7 @@ func markOutliersAmong(group []*Status, t *verdict.Thresholds) {
 		activity[i] = s.smActive()
 	}
 	usual := tally.Shares()[0].Verdict
-	if 2*tally[usual] <= len(group) {
+	if 2*tally[usual] <= float64(len(group)) {
 		return
 	}
 	slices.Sort(activity)
@@ -55,13 +55,13 @@ func markOutliersAmong(group []*Status, t *verdict.Thresholds) {
 	lowerMedian := activity[(len(activity)-1)/2]
 	for _, s := range group {
 		// Like cards can fall on either side of a threshold.
-		unusual := s.Verdict != usual && !s.diagnosis.CouldBe(usual, t)
+		unusual := s.Verdict != usual && !s.diagnosis.CouldBe(usual)
 		distance := min(math.Abs(s.smActive()-median), math.Abs(s.smActive()-lowerMedian))
 		switch {
 		case unusual && usual == verdict.Unknown:
-			s.Differs = fmt.Sprintf("%d other cards have a kernel most of the time", tally[usual])
+			s.Differs = fmt.Sprintf("%.0f other cards have a kernel most of the time", tally[usual])
 		case unusual:
-			s.Differs = fmt.Sprintf("%d other cards are %s", tally[usual], usual.Phrase())
+			s.Differs = fmt.Sprintf("%.0f other cards are %s", tally[usual], usual.Phrase())
 		case distance >= farApart:
 			s.Differs = fmt.Sprintf("its SMs are at %.0f%%, against %.0f%% on the other working cards", s.smActive(), median)
 		}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -29,7 +30,7 @@ type replayedRow struct {
 
 type replayedCard struct {
 	id       smi.Identity
-	label    string
+	label    card.Label
 	chosen   bool
 	position int // among the chosen cards
 }
@@ -89,8 +90,8 @@ func (r *Replay) wait(ctx context.Context) bool {
 func (r *Replay) round(log *logs.Reader, rows []loggedRow) Round {
 	round := Round{Demo: log.Demo()}
 	for i := range rows {
-		if card := r.card(log, rows[i].card); card.chosen {
-			round.rows = append(round.rows, replayedRow{card, rows[i].sample})
+		if c := r.card(log, rows[i].card); c.chosen {
+			round.rows = append(round.rows, replayedRow{c, rows[i].sample})
 		}
 	}
 	if len(round.rows) == 0 {
@@ -110,18 +111,18 @@ func (r *Replay) card(log *logs.Reader, position int) *replayedCard {
 	if position >= len(r.cards) {
 		r.meetCards(log)
 	}
-	card := r.cards[position]
-	if card.chosen && card.position < 0 {
-		card.position = r.shown
+	c := r.cards[position]
+	if c.chosen && c.position < 0 {
+		c.position = r.shown
 		r.shown++
 	}
-	return card
+	return c
 }
 
 // meetCards labels the new cards among themselves and the log's first, which shows whether their
 // host needs naming.
 func (r *Replay) meetCards(log *logs.Reader) {
-	var cards []logs.Card
+	var cards []card.Card
 	if len(r.cards) > 0 {
 		cards = append(cards, log.Identify(0))
 	}
@@ -129,9 +130,9 @@ func (r *Replay) meetCards(log *logs.Reader) {
 	for position := len(r.cards); position < len(log.Cards()); position++ {
 		cards = append(cards, log.Identify(position))
 	}
-	labels := labelsOf(cards)
+	labels := card.Labels(cards)
 	for i := firstNew; i < len(cards); i++ {
-		id := numbered(cards[i]).Identity
+		id := Numbered(cards[i].Identity)
 		r.cards = append(r.cards, &replayedCard{id: id, label: labels[i], chosen: r.Chosen(id), position: -1})
 	}
 }
@@ -154,4 +155,10 @@ func (m *Monitor) StatusesIn(round Round) []Status {
 		cards[i] = m.cards[round.rows[i].card.position]
 	}
 	return m.statusesOf(cards)
+}
+
+// Numbered makes a lone card that nothing numbers GPU 0.
+func Numbered(id smi.Identity) smi.Identity {
+	id.Index.Known = true
+	return id
 }

@@ -2,92 +2,112 @@ package cardstatus
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Reviewed is what one log showed. It still needs [Choose].
-type Reviewed struct {
-	statuses []Status // in the order of the log's cards
-	digests  []*summary.GPU
-}
+// These complete "the card is".
+const (
+	hungPhrase     = "in a job that probably hung"
+	spinningPhrase = "at 100% with no sign of real work"
+	lostPhrase     = "unreadable at the end"
+)
 
-// Review gives each card of a saved log its share of time under each verdict.
-func Review(log *logs.Reader, o Options) Reviewed {
-	var cards []*reviewedCard
-	digests := summary.DigestBeside(log, func() {
-		for log.Card() >= len(cards) {
-			cards = append(cards, newReviewedCard(o))
+// Review explains the runs of a report: each of their cards gets an answer.
+func Review(r *report.Report, o *Options) []Status {
+	all := []Status{}
+	for position, run := range r.Runs {
+		var statuses []Status
+		for _, c := range run.Cards {
+			statuses = append(statuses, o.review(run, c))
 		}
-		cards[log.Card()].add(log.Sample())
-	})
-	jobSeen := slices.ContainsFunc(cards, func(c *reviewedCard) bool { return c.usedByJob })
-	statuses := make([]Status, len(cards))
-	for i, c := range cards {
-		c.splitter.Flush()
-		statuses[i] = c.status(numbered(log.Identify(i)).Identity)
-		statuses[i].File = log.Name
-		statuses[i].NotUsedByJob = jobSeen && !c.usedByJob
-	}
-	markOutliers(statuses, &o.Thresholds)
-	return Reviewed{statuses, digests}
-}
-
-// Choose labels the reviewed cards so that they can be told apart, and returns the chosen ones.
-func Choose(loaded logs.Loaded[Reviewed], chosen func(smi.Identity) bool) []Status {
-	var all []Status
-	var digests []*summary.GPU
-	for _, log := range loaded.Results {
-		all = append(all, log.statuses...)
-		digests = append(digests, log.digests...)
-	}
-	troubles := findTroubles(digests)
-	statuses := []Status{}
-	labels := labelsOf(loaded.Cards)
-	for i, s := range all {
-		if card := loaded.Cards[i]; chosen(numbered(card).Identity) {
-			s.Label = labels[i]
-			s.noteTrouble(troubles[keyOf(card)])
+		markOutliers(statuses)
+		markTroubles(run, statuses)
+		for _, c := range run.Others {
+			s := o.review(run, c)
+			s.NotUsedByJob = len(run.Cards) > 0
 			statuses = append(statuses, s)
 		}
+		slices.SortStableFunc(statuses, func(a, b Status) int { return card.Compare(a.card, b.card) })
+		for i := range statuses {
+			if len(r.Runs) > 1 && !statuses[i].NotUsedByJob {
+				statuses[i].Run = smi.Some(position)
+			}
+		}
+		all = append(all, statuses...)
 	}
-	return statuses
+	return all
 }
 
-// Identities returns what the cards of some logs can be named by.
-func Identities(cards []logs.Card) []smi.Identity {
-	identities := make([]smi.Identity, len(cards))
-	for i, card := range cards {
-		identities[i] = numbered(card).Identity
+func (o *Options) review(run *report.Run, c *report.Card) Status {
+	judged, isWork := judgedWindow(run, c)
+	d, tally := verdict.Review(c.Track, judged, &o.Thresholds)
+	switch {
+	case c.Work != nil && d.Verdict == verdict.Idle:
+		d.Verdict = verdict.Starved // light work is still work
+	case !isWork && c.All.Mean(track.Busy).Known && d.Verdict != verdict.Communication:
+		d = verdict.AtRest(c.Track, c.All, &o.Thresholds) // activity that is no work is that of loading, or of a desktop
+		tally = verdict.Tally{verdict.Idle: max(c.All.Observed(), 1e-9)}
 	}
-	return identities
+	// The rest of the card's time is idle, unless it has no readings.
+	for _, outside := range []track.Window{{From: c.All.From, To: judged.From}, {From: judged.To, To: c.All.To}} {
+		rest := c.Track.Sum(outside.Within(c.All.Window))
+		tally[verdict.Idle] += rest.Observed()
+	}
+	if unobserved := c.All.In[track.Unobserved]; unobserved >= c.Track.Interval()/2 {
+		tally[verdict.Unknown] += unobserved
+	}
+
+	s := o.newStatus(c.Identity, c.Label, &d)
+	s.card = c.Card.Card
+	s.File = c.File
+	s.Shares = tally.Shares()
+	s.explainTime(c.Track, HostAsLogged)
+	return s
 }
 
-// numbered makes a lone card that nothing numbers GPU 0.
-func numbered(card logs.Card) logs.Card {
-	card.Index.Known = true
-	return card
-}
-
-// labelsOf leaves out what the name of the file tells, since that is shown beside the label.
-func labelsOf(cards []logs.Card) []string {
-	cardsInFile := map[string]int{}
-	for _, card := range cards {
-		cardsInFile[card.File]++
+// judgedWindow is the card's work. Without any it is where the card spun, or else all its time, which
+// is worth judging if the log is too short to find work in, or the card is busy for no job that it shows.
+func judgedWindow(run *report.Run, c *report.Card) (w track.Window, isWork bool) {
+	if c.Work != nil {
+		return c.Work.Window, true
 	}
-	shown := make([]logs.Card, len(cards))
-	for i, card := range cards {
-		shown[i] = numbered(card)
-		if cardsInFile[card.File] == 1 {
-			shown[i].Rank = smi.Optional[int]{}
+	for _, s := range run.Model.Standstills {
+		if slices.Contains(s.Waiting, c.Member) {
+			return s.Window, true
 		}
 	}
-	labels := logs.Labels(shown)
-	for i, file := range logs.ShortFiles(shown) {
-		labels[i] = strings.TrimSuffix(labels[i], " of "+file)
+	return c.All.Window, run.Has(report.TooShort) || c.All.Mean(track.Busy).Value >= 50
+}
+
+// markTroubles takes the hangs, the long spins and the lost cards from the run's findings. The
+// statuses are those of its cards.
+func markTroubles(run *report.Run, statuses []Status) {
+	for _, f := range slices.Backward(run.Folded) { // so that the worst stays
+		for i, c := range run.Cards {
+			waited := func(s phases.Standstill) bool { return slices.Contains(s.Waiting, c.Member) }
+			switch {
+			case f.ID == report.Hang:
+				statuses[i].noteTrouble(hungPhrase, f.Message)
+			case f.ID == report.Spinning && slices.ContainsFunc(run.Model.Standstills, waited):
+				statuses[i].noteTrouble(spinningPhrase, f.Message)
+			case f.ID == report.ReadingsLost && f.Severity == report.Error && slices.Contains(f.Cards, c):
+				statuses[i].noteTrouble(lostPhrase, f.Message)
+			}
+		}
 	}
-	return labels
+}
+
+func describeNow(run *phases.Run, s *phases.Standstill) string {
+	lead := "For at least the last "
+	if s.From > run.From {
+		lead = "For the last "
+	}
+	return lead + words.Duration(run.To-s.From) + ", " + s.Describe() + "."
 }

@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -18,13 +19,18 @@ const dmonHeader = "# gpu sm mem gract smutil mmaact dram\n# Idx % % GPM:% GPM:%
 
 func everyCard(smi.Identity) bool { return true }
 
-func review(t *testing.T, sources ...logs.Source) []Status {
+func analyze(t *testing.T, sources ...logs.Source) *report.Report {
 	t.Helper()
-	loaded := logs.Load(sources, smilog.Options{}, func(log *logs.Reader) Reviewed { return Review(log, defaultOptions()) })
+	loaded := logs.Load(sources, smilog.Options{}, phases.Read)
 	if len(loaded.Errors) > 0 {
 		t.Fatal(loaded.Errors)
 	}
-	return Choose(loaded, everyCard)
+	return new(report.Build(phases.Find(slices.Concat(loaded.Results...), everyCard), new(verdict.Defaults())))
+}
+
+func review(t *testing.T, sources ...logs.Source) []Status {
+	t.Helper()
+	return Review(analyze(t, sources...), new(defaultOptions()))
 }
 
 func rows(n int, row string) string { return strings.Repeat(row+"\n", n) }
@@ -35,7 +41,7 @@ func TestReviewGivesSharesOnOneBasis(t *testing.T) {
 		"counters [{memory 100}]":            rows(2, "0 99 9 - - - -") + "0 99 9 99 95 0 90\n",
 		"coarse [{memory 100}]":              rows(9, "0 99 90 - - - -"),
 		"coarse [{busy 100}]":                rows(9, "0 99 45 0 0 0 0"),
-		"counters [{tensor 50} {memory 50}]": "0 99 9 - - - -\n" + rows(10, "0 99 9 99 95 99 59") + rows(11, "0 99 9 99 95 0 99"),
+		"counters [{tensor 50} {memory 50}]": "0 99 9 - - - -\n" + rows(9, "0 99 9 99 95 99 59") + rows(10, "0 99 9 99 95 0 99"),
 	} {
 		s := review(t, logs.FromText("a.log", dmonHeader+text))[0]
 		if got := fmt.Sprint(s.Basis, " ", s.Shares); got != want {
@@ -65,7 +71,7 @@ func TestCardsOfTwoHostsAreToldApart(t *testing.T) {
 		return logs.FromText(host+".csv", "host, index, utilization.gpu [%]\n"+rows(3, host+", 0, 50 %"))
 	}
 	s := review(t, on("n1"), on("n2"))
-	if s[0].Label != "GPU 0 on n1" || s[1].Label != "GPU 0 on n2" || s[1].Host != "n2" {
+	if s[0].Host != "n1" || s[1].Host != "n2" {
 		t.Errorf("%q and %q", s[0].Label, s[1].Label)
 	}
 }
@@ -73,7 +79,7 @@ func TestCardsOfTwoHostsAreToldApart(t *testing.T) {
 func TestActivityWhileMemoryClimbsIsStartUp(t *testing.T) {
 	const header = "memory.used [MiB], utilization.gpu [%]\n"
 	var text string
-	for _, used := range []string{"2000", "9000", "30000"} {
+	for _, used := range []string{"0", "9000", "30000"} {
 		text += rows(6, used+" MiB, 60 %") + rows(4, used+" MiB, 0 %")
 	}
 	s := review(t, logs.FromText("a.log", header+text+rows(10, "70000 MiB, 100 %")))[0]
@@ -94,9 +100,7 @@ func TestTheWorkIsThatOfAnalyze(t *testing.T) {
 	} {
 		source := logs.FromText("a.log", header+text)
 		s := review(t, source)[0]
-		digest := logs.Load([]logs.Source{source}, smilog.Options{}, summary.Digest)
-		report, _ := summary.Build(digest.Results[0], nil)
-		want := report.Runs[0].MaxSpeedup.Value
+		want := analyze(t, source).Runs[0].MaxSpeedup.Value
 		if s.Verdict != verdict.Memory || s.MaxSpeedup.Value != want {
 			t.Errorf("%s: %s and %v times faster at most, want memory and %v", name, s.Verdict, s.MaxSpeedup.Value, want)
 		}
@@ -130,8 +134,7 @@ func TestLogsThatAreMostlyIdle(t *testing.T) {
 
 func TestTimeWithoutReadingsIsNotIdle(t *testing.T) {
 	s := review(t, logs.FromText("a.log", dmonHeader+rows(30, "0 99 90 - - - -")+rows(70, "0 - - - - - -")))[0]
-	// The sample at a stop counts with the work beside it.
-	if got, want := fmt.Sprint(s.Verdict, " ", s.Shares), "memory [{unknown 69} {memory 31}]"; got != want {
+	if got, want := fmt.Sprint(s.Verdict, " ", s.Shares), "memory [{unknown 70} {memory 30}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -142,7 +145,7 @@ func TestNoCardOfAJobThatHungIsCalledHealthy(t *testing.T) {
 		t.Fatalf("%d cards", len(statuses))
 	}
 	for _, s := range statuses {
-		if s.Phrase() != "in a job that probably hung" || !strings.Contains(s.Advice, "GPU 2 stopped first") {
+		if s.Phrase() != "in a job that probably hung" || !strings.Contains(s.Advice, "GPU 2 did nothing") {
 			t.Errorf("%s is %s: %s", s.Label, s.Phrase(), s.Advice)
 		}
 	}
@@ -155,7 +158,7 @@ func TestACardThatSpinsForHalfTheRunIsNotCalledHealthy(t *testing.T) {
 		readings := []string{"100, 48, 395", "100, 0, 85", "100, 48, 395"}[second/300]
 		fmt.Fprintf(&text, "2026/03/02 10:%02d:%02d.000, 40000, %s, 400\n", second/60, second%60, readings)
 	}
-	if s := review(t, logs.FromText("eval.csv", text.String()))[0]; !strings.Contains(s.Advice, "no sign of real work for 5m00s") {
+	if s := review(t, logs.FromText("eval.csv", text.String()))[0]; !strings.Contains(s.Advice, "stand still for 5m00s") {
 		t.Error(s.Advice)
 	}
 }

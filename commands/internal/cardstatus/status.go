@@ -1,11 +1,15 @@
 // Package cardstatus gives the answer of `gpu bound` for each card: live, from a saved log, or in a
-// replay of one. Its memory does not grow with time.
+// replay of one.
 package cardstatus
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -17,7 +21,7 @@ type Status struct {
 	Name     string            `json:"name,omitempty"`
 	Host     string            `json:"host,omitempty"`
 	Instance string            `json:"mig_instance,omitempty"`
-	Label    string            `json:"label"` // such as "GPU 0 on node2"; with the file, it tells the card from the others
+	Label    card.Label        `json:"label"` // such as "GPU 0 on node2"; with the file, it tells the card from the others
 	Verdict  verdict.Verdict   `json:"verdict"`
 	Basis    verdict.Basis     `json:"basis"`
 	Flags    []verdict.Flag    `json:"flags"`
@@ -35,17 +39,21 @@ type Status struct {
 	Stuck    bool   `json:"counters_stuck,omitempty"`
 	Unsteady bool   `json:"unsteady,omitempty"` // the load started or stopped during the sample
 
-	// The rest is set for a saved log, whose verdict is the commonest one while the card worked.
-	Trouble      string          `json:"trouble,omitempty"` // a hang, a long spin or a lost card, which the advice then describes
-	NotUsedByJob bool            `json:"not_used_by_job,omitempty"`
-	File         string          `json:"file,omitempty"`
-	Shares       []verdict.Share `json:"verdicts,omitempty"`
+	Trouble string `json:"trouble,omitempty"` // a hang, a long spin or a lost card, which the advice then describes
 
+	// The rest is set for a saved log, whose verdict is the commonest one while the card worked.
+	NotUsedByJob bool              `json:"not_used_by_job,omitempty"`
+	File         string            `json:"file,omitempty"`
+	Run          smi.Optional[int] `json:"run,omitzero"` // as gpu analyze numbers them, if the logs have several
+	Shares       []verdict.Share   `json:"verdicts,omitempty"`
+
+	card      card.Card
 	diagnosis verdict.Diagnosis
 }
 
-func newStatus(id smi.Identity, label string, d *verdict.Diagnosis) Status {
-	return Status{
+func (o *Options) newStatus(id smi.Identity, label card.Label, d *verdict.Diagnosis) Status {
+	label.Index.Known = true // a lone card that nothing numbers is GPU 0
+	s := Status{
 		Index:    id.Index.Value,
 		UUID:     id.UUID,
 		Name:     id.Name,
@@ -61,6 +69,18 @@ func newStatus(id smi.Identity, label string, d *verdict.Diagnosis) Status {
 
 		diagnosis: *d,
 	}
+	for _, column := range o.columns() {
+		metric := Metric{Column: column}
+		if mean := d.Cell.Mean(column.Field); mean.Known && (d.Basis == verdict.Counters || !column.Field.IsCounter()) {
+			metric.Mean = smi.Some(math.Round(100*mean.Value) / 100)
+		}
+		s.Metrics = append(s.Metrics, metric)
+	}
+	if d.CountersAreStuck() {
+		s.Stuck = true
+		s.Missing[0] = "GPM counters, which read 0 while the card is busy"
+	}
+	return s
 }
 
 // HostSight is how far the host's side of a card can be known.
@@ -76,14 +96,14 @@ const (
 func (s *Status) smActive() float64 { return s.diagnosis.Mean.Get(verdict.SM).Value }
 
 // explainTime says how the card's time divides, and why it waits if it does.
-func (s *Status) explainTime(host *hostcause.Means, sight HostSight) {
+func (s *Status) explainTime(t *track.Track, sight HostSight) {
 	d := &s.diagnosis
 	s.Time = d.Split()
 	busy := d.BusyShare()
 	if !busy.Known {
 		return
 	}
-	finding := hostcause.Judge(host, busy.Value)
+	finding := hostcause.Judge(t, d.Covered)
 	hasWork := d.Verdict != verdict.Idle || d.Has(verdict.Stalled)
 	if hasWork {
 		s.MaxSpeedup = verdict.MaxSpeedup(busy)
@@ -103,9 +123,8 @@ func (s *Status) explainTime(host *hostcause.Means, sight HostSight) {
 	}
 	s.Advice = d.AdviceAfterWait()
 	waitsOnly := d.Verdict == verdict.Starved || d.Verdict == verdict.Idle
-	namesCause := s.Cause != "" || hostSeen && d.Verdict == verdict.Idle
-	if namesCause && waitsOnly && !d.Has(verdict.HardwareSlowdown) {
-		s.Advice = s.Finding.Advice // in place of the list of things to look at
+	if waitsOnly && s.Finding.Advice != "" && !slices.ContainsFunc(d.Flags, verdict.Flag.IsFault) {
+		s.Advice = s.Finding.Advice
 	}
 }
 
@@ -117,7 +136,10 @@ func waitingSentence(busy float64, speedup smi.Optional[float64]) string {
 	return sentence
 }
 
-func (s *Status) markStuck() {
-	s.Stuck = true
-	s.Missing[0] = "GPM counters, which read 0 while the card is busy"
+// noteTrouble puts it in the place of the advice, since there is no use in tuning such a run.
+func (s *Status) noteTrouble(phrase, message string) {
+	s.Trouble = phrase
+	s.Advice = message
+	s.Finding = hostcause.Finding{}
+	s.Differs = ""
 }

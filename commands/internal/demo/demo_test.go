@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
@@ -37,20 +38,20 @@ func TestExampleLogsAreTheDemoRun(t *testing.T) {
 }
 
 func TestTheWalkShowsEveryVerdictAndAStall(t *testing.T) {
-	m, tracker := New(), verdict.Tracker{Thresholds: verdict.Defaults()}
+	m, card, limits := New(), track.New(track.Options{Bytes: 1 << 20, Keep: 300}), verdict.Defaults()
 	seconds, stalled := verdict.Tally{}, false
 	for second := range 120 {
 		var s smi.Sample
 		for _, f := range verdict.DefaultCounters() {
 			s.Set(f, m.loadAt(0, second).counter(f))
 		}
-		tracker.Add(&s)
-		seconds[tracker.Steady().Verdict]++
-		stalled = stalled || slices.Contains(tracker.Steady().Flags, verdict.Stalled)
+		card.Add(&s)
+		seconds[verdict.Steady(card, &limits).Verdict]++
+		stalled = stalled || slices.Contains(verdict.Steady(card, &limits).Flags, verdict.Stalled)
 	}
 	for _, v := range verdict.All() {
 		if seconds[v] < 3 && v != verdict.Unknown && v != verdict.Busy { // which need readings to be missing
-			t.Errorf("%s is shown for %d s", v, seconds[v])
+			t.Errorf("%s is shown for %v s", v, seconds[v])
 		}
 	}
 	if !stalled {

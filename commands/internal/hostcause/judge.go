@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -82,13 +83,15 @@ type Evidence struct {
 	Text string `json:"text"`
 }
 
-// Judge names the cause, given the share of the same time for which the card had a kernel.
-func Judge(means *Means, busyPercent float64) Finding {
-	waiting := 100 - busyPercent
-	if waiting < leastWait {
+// Judge names the cause of a card's waiting in a window of its track.
+func Judge(t *track.Track, w track.Window) Finding {
+	all := t.Sum(w)
+	busy := all.Mean(track.Busy)
+	waiting := 100 - busy.Value
+	if !busy.Known || waiting < leastWait {
 		return Finding{}
 	}
-	r, seen := means.readings()
+	r, seen := whileWaiting(t, w)
 	if !seen {
 		return Finding{Sentence: sentence(waiting, unseenText), Advice: unseenAdvice}
 	}

@@ -58,11 +58,8 @@ func TestNoSpeedUpIsPromisedForACardThatDoesNothing(t *testing.T) {
 func TestTheTimeThatTheCardWaitedDecides(t *testing.T) {
 	fed := sampleWith(100, readings{mainCPU: 100, workers: 2, workerCPU: 60})
 	stalled := sampleWith(0, readings{workers: 2, diskWait: 100})
-	var first, second Means
-	first.Add(&fed, 700)
-	second.Add(&stalled, 300)
-	first.Merge(&second)
-	if got := Judge(&first, 70); got.Cause != Storage {
+	samples := slices.Concat(slices.Repeat([]smi.Sample{fed}, 700), slices.Repeat([]smi.Sample{stalled}, 300))
+	if got := judgeTrack(samples...); got.Cause != Storage {
 		t.Errorf("got %q: %s", got.Cause, got.Sentence)
 	}
 }

@@ -1,6 +1,9 @@
 package hostcause
 
-import "github.com/gpu-toolbox/gpu/smi"
+import (
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/smi"
+)
 
 // Fields lists the readings that a [Sampler] sets, in the order of a log's columns.
 func Fields() []smi.Field {
@@ -61,66 +64,39 @@ func combine(jobs []readings) readings {
 	return all
 }
 
-const hostFieldCount = smi.HostFreeCores - smi.HostMainCPU + 1
-
-// Means gathers the host readings of a stretch of time. The zero Means is empty.
-//
-// A sample counts by how long the card waited in it, so the means tell what the host was doing
-// while the card waited, however long the card was kept busy in between.
-type Means struct {
-	waited  float64 // the weight of all samples, with host readings or without
-	sums    [hostFieldCount]float64
-	weights [hostFieldCount]float64
-}
-
-// Add takes a sample that stands for so many seconds. It need not have host readings.
-func (m *Means) Add(s *smi.Sample, seconds float64) {
-	busy, _ := s.Get(smi.Utilization)
-	weight := seconds * max(100-busy, 1)
-	m.waited += weight
-	if _, known := s.Get(smi.HostMainCPU); !known {
-		return
-	}
-	for i := range hostFieldCount {
-		if value, known := s.Get(smi.HostMainCPU + i); known {
-			m.sums[i] += weight * value
-			m.weights[i] += weight
+// whileWaiting returns what the host did in a window. Each cell counts by how long the card waited in
+// it, however long the card was kept busy in between. It returns false if a reading that the rules
+// need is missing for too much of that time.
+func whileWaiting(t *track.Track, w track.Window) (readings, bool) {
+	cells := t.Between(w)
+	mean := func(f smi.Field) smi.Optional[float64] {
+		var waited, weights, sum float64
+		for i := range cells {
+			weight := cells[i].Samples * max(100-cells[i].Mean(track.Busy).Value, 1)
+			waited += weight
+			if value := cells[i].Mean(f); value.Known {
+				weights += weight
+				sum += weight * value.Value
+			}
 		}
+		if weights == 0 || weights < leastCoverage*waited {
+			return smi.Optional[float64]{}
+		}
+		return smi.Some(sum / weights)
 	}
-}
-
-// Merge adds another stretch of time, or another card's.
-func (m *Means) Merge(other *Means) {
-	m.waited += other.waited
-	for i := range hostFieldCount {
-		m.sums[i] += other.sums[i]
-		m.weights[i] += other.weights[i]
-	}
-}
-
-func (m *Means) mean(f smi.Field) smi.Optional[float64] {
-	i := f - smi.HostMainCPU
-	if m.weights[i] <= 0 || m.weights[i] < leastCoverage*m.waited {
-		return smi.Optional[float64]{}
-	}
-	return smi.Some(m.sums[i] / m.weights[i])
-}
-
-// readings returns false if a reading that the rules need is missing for too much of the time.
-func (m *Means) readings() (readings, bool) {
 	for f := smi.HostMainCPU; f <= smi.HostDiskWait; f++ {
-		if !m.mean(f).Known {
+		if !mean(f).Known {
 			return readings{}, false
 		}
 	}
 	return readings{
-		mainCPU:   m.mean(smi.HostMainCPU).Value,
-		workers:   m.mean(smi.HostWorkers).Value,
-		workerCPU: m.mean(smi.HostWorkerCPU).Value,
-		queued:    m.mean(smi.HostQueued).Value,
-		throttled: m.mean(smi.HostThrottled).Value,
-		diskWait:  m.mean(smi.HostDiskWait).Value,
-		readRate:  m.mean(smi.HostReadRate),
-		freeCores: m.mean(smi.HostFreeCores),
+		mainCPU:   mean(smi.HostMainCPU).Value,
+		workers:   mean(smi.HostWorkers).Value,
+		workerCPU: mean(smi.HostWorkerCPU).Value,
+		queued:    mean(smi.HostQueued).Value,
+		throttled: mean(smi.HostThrottled).Value,
+		diskWait:  mean(smi.HostDiskWait).Value,
+		readRate:  mean(smi.HostReadRate),
+		freeCores: mean(smi.HostFreeCores),
 	}, true
 }

@@ -1,7 +1,7 @@
 // Package hostcause says why a card waits for its host.
 //
 // A [Sampler] puts a few readings of the card's processes on each sample, where they can be logged.
-// [Judge] names the cause from their [Means], whether they come from a live machine or from a log.
+// [Judge] names the cause from their track, whether they come from a live machine or from a log.
 package hostcause
 
 import (

@@ -1,11 +1,13 @@
 package hostcause
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -46,11 +48,19 @@ func tickOf(at time.Time, processes map[int][]smi.Process) smi.Tick {
 }
 
 func judgeSamples(busy float64, samples ...smi.Sample) Finding {
-	var means Means
 	for i := range samples {
-		means.Add(&samples[i], 1)
+		samples[i].Set(smi.Utilization, busy)
 	}
-	return Judge(&means, busy)
+	return judgeTrack(samples...)
+}
+
+func judgeTrack(samples ...smi.Sample) Finding {
+	t := track.New(track.Options{Bytes: 1 << 20})
+	for _, s := range samples {
+		s.Time = time.Time{}
+		t.Add(&s)
+	}
+	return Judge(t, t.Last(math.Inf(1)))
 }
 
 type usages = []procinfo.Usage

@@ -1,40 +1,33 @@
 package logs
 
 import (
-	"fmt"
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"sync"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Card is one card of one log. Its index is unknown if it is alone there and nothing numbers it, or
-// if it is a MIG instance whose rows do not name its card.
-type Card struct {
-	smi.Identity
-	Rank smi.Optional[int]
-	File string
-}
-
 // Identify returns the card at a position of [smilog.Reader.Cards]. Its index can depend on how
 // many cards the log has, so it is final only once every card has had a row.
-func (r *Reader) Identify(position int) Card {
+func (r *Reader) Identify(position int) card.Card {
 	cards := r.Cards()
-	card := Card{Identity: cards[position].Identity, Rank: cards[position].Rank, File: r.Name}
+	c := card.Card{Identity: cards[position].Identity, File: r.Name}
 	switch {
-	case card.Index.Known:
-	case card.Instance != "" && len(cards) > 1: // its place in the log does not say which card it is part of
+	case c.Index.Known:
+	case c.Instance != "" && len(cards) > 1: // its place in the log does not say which card it is part of
 	case len(cards) > 1: // told apart by UUID or bus id, and nvidia-smi prints them in index order
-		card.Index = smi.Some(positionOnHost(r, position))
+		c.Index = smi.Some(positionOnHost(r, position))
 	default:
-		card.Index = r.IndexInName()
+		c.Index = r.IndexInName()
 	}
-	if !card.Rank.Known {
-		card.Rank = numberInName(r.Name, rankPattern())
+	if rank := cmp.Or(cards[position].Rank, numberInName(r.Name, rankPattern())); rank.Known {
+		c.Ranks = []int{rank.Value}
 	}
-	return card
+	return c
 }
 
 // positionOnHost counts the earlier cards that the same nvidia-smi printed.
@@ -69,70 +62,10 @@ func numberInName(path string, pattern *regexp.Regexp) smi.Optional[int] {
 }
 
 // Identities returns what the cards can be named by on the command line.
-func Identities(cards []Card) []smi.Identity {
+func Identities(cards []card.Card) []smi.Identity {
 	identities := make([]smi.Identity, len(cards))
-	for i, card := range cards {
-		identities[i] = card.Identity
+	for i, c := range cards {
+		identities[i] = c.Identity
 	}
 	return identities
-}
-
-// Labels names each card by as much as it takes to tell it from the others, such as
-// "GPU 0 on node2 (rank 4)".
-func Labels(cards []Card) []string {
-	severalHosts := false
-	for _, card := range cards {
-		severalHosts = severalHosts || card.Host != cards[0].Host
-	}
-	labels := make([]string, len(cards))
-	uses := map[string]int{}
-	for i, card := range cards {
-		labels[i] = card.label(severalHosts)
-		uses[labels[i]]++
-	}
-	files := ShortFiles(cards)
-	for i, card := range cards {
-		nameless := !card.Index.Known && !card.Rank.Known && card.Instance == ""
-		if uses[labels[i]] > 1 || nameless && len(cards) > 1 {
-			labels[i] += " of " + files[i]
-		}
-	}
-	return labels
-}
-
-func (c Card) label(withHost bool) string {
-	label := "GPU"
-	if c.Index.Known {
-		label += " " + strconv.Itoa(c.Index.Value)
-	}
-	if c.Instance != "" {
-		label += " instance " + c.Instance
-	}
-	if withHost && c.Host != "" {
-		label += " on " + c.Host
-	}
-	if c.Rank.Known {
-		label += fmt.Sprintf(" (rank %d)", c.Rank.Value)
-	}
-	return label
-}
-
-// ShortFiles returns each card's file without its folder, unless that would make two files look the same.
-func ShortFiles(cards []Card) []string {
-	names := make([]string, len(cards))
-	paths := map[string]string{}
-	ambiguous := false
-	for i, card := range cards {
-		names[i] = filepath.Base(card.File)
-		if path, seen := paths[names[i]]; seen && path != card.File {
-			ambiguous = true
-		}
-		paths[names[i]] = card.File
-	}
-	if ambiguous {
-		for i, card := range cards {
-			names[i] = card.File
-		}
-	}
-	return names
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -95,24 +96,8 @@ func TestIndexAndRankFromTheName(t *testing.T) {
 		"gpu_20260101.log":     {none, none},
 	} {
 		card := Load([]Source{FromText(name, oneRow)}, smilog.Options{}, countRows).Cards[0]
-		if card.Index != want[0] || card.Rank != want[1] {
-			t.Errorf("%s: index %v, rank %v", name, card.Index, card.Rank)
-		}
-	}
-}
-
-func TestLabelsTellCardsApart(t *testing.T) {
-	card := func(host, file string) Card {
-		return Card{Identity: smi.Identity{Index: smi.Some(0), Host: host}, File: file}
-	}
-	for want, cards := range map[string][]Card{
-		"[GPU 0]":                             {card("a", "x.log")},
-		"[GPU 0 on a GPU 0 on b]":             {card("a", "x.log"), card("b", "y.log")},
-		"[GPU 0 of x.log GPU 0 of y.log]":     {card("", "a/x.log"), card("", "a/y.log")},
-		"[GPU 0 of a/x.log GPU 0 of b/x.log]": {card("", "a/x.log"), card("", "b/x.log")},
-	} {
-		if got := fmt.Sprint(Labels(cards)); got != want {
-			t.Errorf("got %s, want %s", got, want)
+		if card.Index != want[0] || card.Rank() != want[1] {
+			t.Errorf("%s: index %v, rank %v", name, card.Index, card.Rank())
 		}
 	}
 }
@@ -148,8 +133,8 @@ func TestWhatRecordWarnedOfIsRepeated(t *testing.T) {
 
 func TestAnInstanceTakesNoNumberThatIsNotItsCards(t *testing.T) {
 	log := FromText("dcgm.txt", "#Entity  FBUSD\nGPU 0    30\nGPU-I 0  20\nGPU-I 1  10\nGPU 1    5\n")
-	got := Labels(Load([]Source{log}, smilog.Options{}, countRows).Cards)
-	if want := []string{"GPU 0", "GPU instance 0", "GPU instance 1", "GPU 1"}; !slices.Equal(got, want) {
+	got := card.Labels(Load([]Source{log}, smilog.Options{}, countRows).Cards)
+	if want := "[GPU 0 GPU instance 0 GPU instance 1 GPU 1]"; fmt.Sprint(got) != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -56,10 +57,10 @@ func (r *Reader) Demo() bool {
 
 // Notes is what reading some logs showed, besides their samples.
 type Notes struct {
-	Cards    []Card   // of the logs that could be read
-	Warnings []string // each starts with its log's name
-	Errors   []error  // one for each log that could not be read
-	Demo     bool     // some log is of the simulated machine
+	Cards    []card.Card // of the logs that could be read
+	Warnings []string    // each starts with its log's name
+	Errors   []error     // one for each log that could not be read
+	Demo     bool        // some log is of the simulated machine
 }
 
 // Loaded is some logs, each reduced to a T.
@@ -105,7 +106,7 @@ func Load[T any](sources []Source, o smilog.Options, digest func(*Reader) T) Loa
 
 type outcome[T any] struct {
 	result   T
-	cards    []Card
+	cards    []card.Card
 	warnings []string
 	demo     bool
 	err      error

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
-	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -50,9 +50,12 @@ func (s Source) startFeeds(ctx context.Context, first Survey, interval time.Dura
 	latest.Store(first.Ledger)
 
 	if cards := smi.Working(first.Ledger.Cards()); len(cards) > 0 {
-		counters := verdict.CountersFor(ctx, s.Client, cards)
-		options := smi.WatchOptions{Cards: cards, Interval: time.Second, Counters: counters, Fresh: true}
-		running.Go(func() { forward(ctx, s.Client.Watch(ctx, options), f.ticks) })
+		machine := feed.Machine{Client: s.Client, Host: s.Host, Cards: cards}
+		running.Go(func() {
+			for tick := range machine.Ticks(ctx, feed.Options{WatchOptions: smi.WatchOptions{Fresh: true}}) {
+				offer(ctx, f.ticks, tick)
+			}
+		})
 	}
 	running.Go(func() {
 		for again := true; again; again = pause.For(ctx, pmonRetry) {

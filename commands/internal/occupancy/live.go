@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
 const (
-	// HistoryStep is the time that one point of a card's history stands for.
-	HistoryStep = 3 * time.Second
+	// HistoryStep is the seconds that one point of a card's history stands for.
+	HistoryStep = 3
 	// HistoryLength is as many points as a wide screen has room for.
 	HistoryLength = 60
 )
@@ -35,28 +36,13 @@ type monitor struct {
 	interval  time.Duration
 	tick      smi.Tick // the latest
 	holders   activity.Live
-	cards     map[int]*cardRecord
+	limits    verdict.Thresholds
+	tracks    map[int]*track.Track // by index
 }
-
-// cardRecord is what is remembered of one card.
-type cardRecord struct {
-	tracker verdict.Tracker
-	history []historyPoint
-}
-
-// historyPoint sums the readings of one step, counted from the Unix epoch so that a point never
-// changes once it is past.
-type historyPoint struct {
-	step  int64
-	sum   float64
-	count int
-}
-
-func stepOf(t time.Time) int64 { return t.UnixNano() / int64(HistoryStep) }
 
 // Watch sends the status after each interval, until ctx ends or send returns false.
 func (s Source) Watch(ctx context.Context, first Survey, interval time.Duration, send func(Update) bool) {
-	m := &monitor{hostname: s.Hostname, interval: interval, cards: map[int]*cardRecord{}}
+	m := &monitor{hostname: s.Hostname, interval: interval, limits: verdict.Defaults(), tracks: map[int]*track.Track{}}
 	m.addSurvey(time.Now(), surveyResult{Survey: first})
 	feeds := s.startFeeds(ctx, first, interval)
 	defer feeds.stop()
@@ -93,41 +79,24 @@ func (m *monitor) addTick(now time.Time, tick smi.Tick) {
 	m.holders.AddSamples(now, tick.Samples)
 	for i := range tick.Samples {
 		sample := &tick.Samples[i]
-		record := m.cards[sample.Index.Value]
-		if record == nil {
-			record = &cardRecord{tracker: verdict.Tracker{Thresholds: verdict.Defaults()}}
-			m.cards[sample.Index.Value] = record
+		if m.tracks[sample.Index.Value] == nil {
+			m.tracks[sample.Index.Value] = track.New(track.Options{Bytes: 1 << 20, Keep: HistoryStep * HistoryLength})
 		}
-		record.tracker.Add(sample)
-		if utilization, known := sample.Get(smi.Utilization); known {
-			record.addToHistory(stepOf(now), utilization)
-		}
+		m.tracks[sample.Index.Value].Add(sample)
 	}
 }
 
-func (r *cardRecord) addToHistory(step int64, utilization float64) {
-	r.history = slices.DeleteFunc(r.history, func(p historyPoint) bool { return p.step <= step-HistoryLength })
-	if len(r.history) == 0 || r.history[len(r.history)-1].step != step {
-		r.history = append(r.history, historyPoint{step: step})
-	}
-	last := &r.history[len(r.history)-1]
-	last.sum += utilization
-	last.count++
-}
-
-// historyUntil has a point for each step, which is unknown where there was no reading.
-func (r *cardRecord) historyUntil(now time.Time) (means []smi.Optional[float64]) {
-	if len(r.history) == 0 {
-		return nil
-	}
-	// The step that has just begun may have no reading yet, which is no gap.
-	end := max(r.history[len(r.history)-1].step, stepOf(now)-1)
-	start := max(r.history[0].step, end-HistoryLength+1)
-	means = make([]smi.Optional[float64], end-start+1)
-	for _, p := range r.history {
-		if p.step >= start && p.step <= end {
-			means[p.step-start] = smi.Some(math.Round(p.sum / float64(p.count)))
-		}
+// historyOf has a point for each step, which is unknown where there was no reading. The steps are
+// counted from the track's start, so that a point never changes once it is past.
+func historyOf(t *track.Track) (means []smi.Optional[float64]) {
+	const jitter = 0.5 // seconds; samples come about a second apart
+	last := int((t.Span().To + jitter) / HistoryStep)
+	for step := max(last-HistoryLength+1, 0); step <= last; step++ {
+		from := float64(step * HistoryStep)
+		sum := t.Sum(track.Window{From: min(from, t.Span().To), To: from + HistoryStep})
+		mean := sum.Mean(track.Busy)
+		mean.Value = math.Round(mean.Value)
+		means = append(means, mean)
 	}
 	return means
 }
@@ -139,7 +108,7 @@ func (m *monitor) update(now time.Time) Update {
 		Err:      m.surveyErr,
 	}
 	for i := range u.Status.GPUs {
-		m.addRecord(&u.Status.GPUs[i], now)
+		m.addRecord(&u.Status.GPUs[i])
 	}
 	// While surveys still come, a broken stream costs only the history and the verdicts.
 	streamIsBroken := len(m.tick.Samples) == 0 && m.tick.Err != nil
@@ -154,18 +123,18 @@ func (m *monitor) update(now time.Time) Update {
 }
 
 // addRecord gives a card its history and, while its readings come in, its verdict.
-func (m *monitor) addRecord(card *Card, now time.Time) {
-	record := m.cards[card.Index]
-	if record == nil {
+func (m *monitor) addRecord(card *Card) {
+	t := m.tracks[card.Index]
+	if t == nil {
 		return
 	}
-	card.History = record.historyUntil(now)
+	card.History = historyOf(t)
 	at := slices.IndexFunc(m.tick.Samples, func(s smi.Sample) bool { return s.Index.Value == card.Index })
 	if at < 0 {
 		return
 	}
 	card.setReadings(&m.tick.Samples[at])
-	diagnosis := record.tracker.Steady()
+	diagnosis := verdict.Steady(t, &m.limits)
 	if !m.tick.WarmingUp || diagnosis.Basis != verdict.Coarse {
 		card.Verdict = diagnosis.Verdict
 		card.Basis = diagnosis.Basis

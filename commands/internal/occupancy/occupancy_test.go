@@ -8,6 +8,8 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -137,13 +139,13 @@ func TestLiveStatusOverTime(t *testing.T) {
 	_, survey := surveyDemo(t)
 	start := time.Unix(3e9, 0)
 	at := func(second int) time.Time { return start.Add(time.Duration(second) * time.Second) }
-	m := &monitor{cards: map[int]*cardRecord{}}
+	m := &monitor{limits: verdict.Defaults(), tracks: map[int]*track.Track{}}
 	m.addSurvey(at(0), surveyResult{Survey: survey})
 	for second := range 12 {
-		if second/3 == 1 {
+		if second/3 == 1 || second == 6 {
 			continue // a gap
 		}
-		samples := []smi.Sample{{Identity: smi.Identity{Index: smi.Some(6)}}}
+		samples := []smi.Sample{{Time: at(second), Identity: smi.Identity{Index: smi.Some(6)}}}
 		samples[0].Set(smi.Utilization, 0)
 		m.addTick(at(second), smi.Tick{Samples: samples})
 	}

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/hang"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/procinfo"
-	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -21,9 +20,10 @@ const (
 
 // checkHang warns of a hang once, and sets timedOut when the job must be ended.
 func (r *Recorder) checkHang(dog *watchdog) {
-	if first, hung := dog.hung(); hung && !r.hangWarned && r.blamesJob(dog) {
+	run := dog.run()
+	if hang := dog.hang(run); hang != nil && !r.hangWarned && r.blamesJob(dog) {
 		r.hangWarned = true
-		warning := hangWarning(first, r.HangTimeout)
+		warning := hangWarning(hang, r.HangTimeout)
 		r.remember(warning)
 		go r.Warn(warning) // a full stderr may be what the job hangs on, and must not stop the timeout
 	}
@@ -31,12 +31,12 @@ func (r *Recorder) checkHang(dog *watchdog) {
 		return
 	}
 	r.tree.Survey()
-	stuck := dog.stuck(r.HangTimeout)
+	stuck := dog.stuck(run, r.HangTimeout)
 	r.timedOut = stuck && r.blamesJob(dog)
 	if stuck && dog.sharing.inDoubt() {
 		r.warn("--hang-timeout leaves the job running, since the work seen on its cards may have been another process's")
 	}
-	if !dog.everThere && time.Since(r.started) > max(r.HangTimeout, hang.Patience*time.Second) {
+	if !dog.everThere && time.Since(r.started) > max(r.HangTimeout, phases.Patience*time.Second) {
 		r.warn("--hang-timeout has nothing to watch yet, since the job has not been seen on any card")
 	}
 }
@@ -80,16 +80,8 @@ func (r *Recorder) isStopped(cards map[int]occupants) bool {
 	return true
 }
 
-func hangWarning(first []smi.Identity, timeout time.Duration) string {
-	warning := "the job seems to have hung: its cards have done no real work for two minutes"
-	var indices []int
-	for _, card := range first {
-		indices = append(indices, card.Index.Value)
-	}
-	slices.Sort(indices)
-	if len(indices) > 0 {
-		warning += fmt.Sprintf(" (GPU %s stopped first)", words.Ranges(indices))
-	}
+func hangWarning(hang *phases.Standstill, timeout time.Duration) string {
+	warning := "the job seems to have hung: for two minutes, " + hang.Describe()
 	if timeout == 0 {
 		warning += "; it is left running, and --hang-timeout would end it"
 	}

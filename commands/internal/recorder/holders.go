@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -27,9 +28,9 @@ type occupants struct {
 
 // holders tells the job's processes on the cards from the others.
 type holders struct {
-	lookout *ledger.Lookout
-	tree    *job.Tree
-	owners  map[listing]owner // of the last tick, since finding out takes reading /proc
+	resolver hostcause.Resolver
+	tree     *job.Tree
+	owners   map[listing]owner // of the last tick, since finding out takes reading /proc
 }
 
 // sort returns the occupants of each card whose processes are known, by its index.
@@ -60,7 +61,7 @@ func (h *holders) ownerOf(key listing) owner {
 	if known, met := h.owners[key]; met {
 		return known
 	}
-	p, standing := h.lookout.Resolve(key.gpu, key.id)
+	p, standing := h.resolver.Resolve(key.gpu, key.id)
 	switch {
 	case standing == ledger.Foreign:
 		return ownerUnknown

@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
 // Loaded is logs as the loader has read them for a report.
-type Loaded = logs.Loaded[[]*summary.GPU]
+type Loaded = logs.Loaded[[]*phases.Log]
 
 // log is one file and its summary. The same text goes to the disk and to the loader, so the report
 // is the one that analyze gives, is ready when the job ends, and is whole whatever the disk does.
@@ -56,7 +56,7 @@ func newWriter(w io.Writer, recording smilog.Recording) *smilog.Writer {
 func (l *log) load(text *io.PipeReader) {
 	defer text.Close() // or a loader that gave up would block the recording
 	source := logs.FromReader(l.name, text)
-	l.loaded <- logs.Load([]logs.Source{source}, smilog.Options{}, summary.Digest)
+	l.loaded <- logs.Load([]logs.Source{source}, smilog.Options{}, phases.Read)
 }
 
 // Write takes the writer's text. It never fails: the spool and the loader keep their own errors.

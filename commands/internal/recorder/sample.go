@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
-	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
-	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -58,40 +57,19 @@ func (r *Recorder) findCards(ctx context.Context, goOn func(error) bool) bool {
 	return true
 }
 
-// observers is what looks at each tick before it is logged.
-type observers struct {
-	lookout *ledger.Lookout
-	holders holders
-	host    *hostcause.Sampler
-	dog     *watchdog
-}
-
 func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
-	ctx, cancel := context.WithCancel(ctx)
-	ticks := r.Client.Watch(ctx, smi.WatchOptions{
-		Cards:     r.cards,
-		Interval:  r.Recording.Interval,
-		Counters:  verdict.CountersFor(ctx, r.Client, r.cards),
-		Fields:    r.Fields,
-		Processes: r.Recording.FollowsJob || hostcause.Available(r.Host),
-	})
-	defer func() {
-		cancel()
-		for range ticks { // it closes once every nvidia-smi has been told to stop
+	options := feed.Options{WatchOptions: smi.WatchOptions{Interval: r.Recording.Interval, Fields: r.Fields, Processes: r.Recording.FollowsJob}}
+	if r.Recording.FollowsJob {
+		holders := holders{tree: r.tree}
+		dog := newWatchdog(r.Recording.Interval, r.Host.Self().DeviceNodes)
+		options.Narrow = func(tick *smi.Tick, resolver hostcause.Resolver) {
+			holders.resolver = resolver
+			r.followJob(tick, holders.sort(tick.Processes), dog)
 		}
-	}()
-
-	lookout := ledger.NewLookout(ledger.NewResolver(ctx, r.Client, r.Host, r.cards).Resolve)
-	o := observers{
-		lookout: lookout,
-		holders: holders{lookout: lookout, tree: r.tree},
-		host:    hostcause.NewSampler(r.Host, lookout),
-		dog:     newWatchdog(r.Recording.Interval, r.Host.Self().DeviceNodes),
 	}
-	for tick := range ticks {
+	for tick := range (feed.Machine{Client: r.Client, Host: r.Host, Cards: r.cards}).Ticks(ctx, options) {
 		err := tick.Err
 		if len(tick.Samples) > 0 {
-			r.observe(&o, tick)
 			err = r.log(tick)
 		}
 		if r.timedOut || err != nil && !goOn(err) {
@@ -100,23 +78,16 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 	}
 }
 
-// observe adds the job's memory and the host's readings to the samples, and looks for a hang.
-func (r *Recorder) observe(o *observers, tick smi.Tick) {
-	tick.Processes = o.lookout.Known(tick.Processes)
-	if r.Recording.FollowsJob {
-		cards := o.holders.sort(tick.Processes)
-		setJobMemory(tick.Samples, cards)
-		o.dog.add(tick.Samples, cards)
-		o.dog.suspension.add(tick.Samples[0].Time, time.Now(), r.isStopped(cards))
-		if o.dog.jobSeen {
-			tick.Processes = jobProcesses(cards)
-		}
+// followJob adds the job's memory to the samples, keeps the host's readings to its processes, and looks for a hang.
+func (r *Recorder) followJob(tick *smi.Tick, cards map[int]occupants, dog *watchdog) {
+	setJobMemory(tick.Samples, cards)
+	dog.add(tick.Samples, cards)
+	dog.suspension.add(tick.Samples[0].Time, time.Now(), r.isStopped(cards))
+	if dog.jobSeen {
+		tick.Processes = jobProcesses(cards)
 	}
-	if hostcause.Available(r.Host) {
-		o.host.Note(tick)
-	}
-	if r.Recording.FollowsJob && !r.Recording.Demo { // simulated cards say nothing of a real job
-		r.checkHang(o.dog)
+	if !r.Recording.Demo { // simulated cards say nothing of a real job
+		r.checkHang(dog)
 	}
 }
 

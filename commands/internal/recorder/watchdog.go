@@ -1,9 +1,12 @@
 package recorder
 
 import (
+	"slices"
 	"time"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/hang"
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -16,31 +19,31 @@ const contextMiB = 200
 // Where the job is listed on its cards, those are the ones. In a container it may never be. Until
 // it is, every card counts on which nobody else has been listed.
 type watchdog struct {
-	watch      hang.Watch
+	interval   time.Duration
+	cards      []*phases.Card // that the rule has been given
 	sharing    sharing
 	suspension suspension
 	// unlistedIsJob says whether a process of another PID namespace could be the job's.
 	unlistedIsJob bool
 
 	jobSeen   bool
-	watched   map[int]bool // by index: the cards that the rule has been given
-	strangers map[int]bool // by index: the cards that another has used before the job was seen
-	present   bool         // in the latest tick, the job was on some card
+	watched   map[int]*track.Track // by index
+	strangers map[int]bool         // by index: the cards that another has used before the job was seen
+	present   bool                 // in the latest tick, the job was on some card
 	everThere bool
 }
 
 func newWatchdog(interval time.Duration, unlistedIsJob bool) *watchdog {
-	w := &watchdog{unlistedIsJob: unlistedIsJob, strangers: map[int]bool{}}
+	w := &watchdog{interval: interval, unlistedIsJob: unlistedIsJob, strangers: map[int]bool{}}
 	w.sharing = sharing{interval: interval, cards: map[int]sharedCard{}}
-	w.watch.Interval = interval
 	w.forget()
 	return w
 }
 
 // forget drops the work seen so far, which may have been someone else's.
 func (w *watchdog) forget() {
-	w.watch = hang.Watch{Interval: w.watch.Interval}
-	w.watched = map[int]bool{}
+	w.cards = nil
+	w.watched = map[int]*track.Track{}
 }
 
 // add takes a tick. While the job is on no card, no time passes for the rule: the job is at work on
@@ -53,16 +56,29 @@ func (w *watchdog) add(samples []smi.Sample, cards map[int]occupants) {
 		if w.holds(&samples[i], cards) {
 			w.present = true
 			w.everThere = true
-			w.watched[samples[i].Index.Value] = true
+			w.watch(samples[i].Index.Value)
 		}
 	}
 	if !w.present {
 		return
 	}
 	for i := range samples {
-		if w.watched[samples[i].Index.Value] {
-			w.watch.Add(w.jobsPart(&samples[i], cards))
+		if t := w.watched[samples[i].Index.Value]; t != nil {
+			t.Add(w.jobsPart(&samples[i], cards))
 		}
+	}
+}
+
+// watch takes a card among the job's. The tracks must begin together, so they all begin again.
+func (w *watchdog) watch(index int) {
+	const trackBytes = 256 << 10
+	if w.watched[index] != nil {
+		return
+	}
+	w.cards = append(w.cards, &phases.Card{Card: card.Card{Identity: smi.Identity{Index: smi.Some(index)}}, Label: card.Numbered(index)})
+	for _, c := range w.cards {
+		c.Track = track.New(track.Options{Bytes: trackBytes, Paced: true})
+		w.watched[c.Index.Value] = c.Track
 	}
 }
 
@@ -76,7 +92,7 @@ func (w *watchdog) learn(cards map[int]occupants) {
 			w.forget()
 		case on.others || on.unidentified && !w.unlistedIsJob:
 			w.strangers[gpu] = true
-			if w.watched[gpu] {
+			if w.watched[gpu] != nil {
 				w.forget()
 			}
 		}
@@ -108,13 +124,29 @@ func (w *watchdog) jobsPart(s *smi.Sample, cards map[int]occupants) *smi.Sample 
 	return part
 }
 
-func (w *watchdog) hung() (first []smi.Identity, hung bool) {
-	if !w.present || w.suspension.within(hang.Patience*time.Second) {
-		return nil, false
+// run is the job so far, or nil while a card is plainly at work or the job may be at work elsewhere.
+func (w *watchdog) run() *phases.Run {
+	works := func(c *phases.Card) bool { return c.Track.Latest() == track.Working }
+	if !w.present || slices.ContainsFunc(w.cards, works) {
+		return nil
 	}
-	return w.watch.Hung()
+	return phases.Live(w.cards, true)[0]
 }
 
-func (w *watchdog) stuck(timeout time.Duration) bool {
-	return w.present && !w.suspension.within(timeout) && w.watch.Stuck(timeout)
+// hang returns the hang that gpu analyze would find, once it has lasted for a while.
+func (w *watchdog) hang(run *phases.Run) *phases.Standstill {
+	if run == nil || run.Hang == nil || run.Hang.Seconds() < phases.Patience || w.suspension.within(phases.Patience*time.Second) {
+		return nil
+	}
+	return run.Hang
+}
+
+// stuck leaves alone a job whose cards have only ever rested, since loading can take any length of time.
+func (w *watchdog) stuck(run *phases.Run, timeout time.Duration) bool {
+	if run == nil || w.suspension.within(timeout) {
+		return false
+	}
+	spins := slices.ContainsFunc(w.cards, func(c *phases.Card) bool { return c.Track.Latest().IsFlatOut() })
+	worked := run.Phase(phases.Work).Seconds() >= min(30, timeout.Seconds()/4)
+	return (spins || worked) && run.StillFor() >= timeout.Seconds()
 }

@@ -54,10 +54,10 @@ func play(phases []phase) (warnedAt, endedAt int) {
 				}
 			}
 			dog.add(samples, cards)
-			if _, hung := dog.hung(); hung && warnedAt == 0 {
+			if dog.hang(dog.run()) != nil && warnedAt == 0 {
 				warnedAt = second
 			}
-			if dog.stuck(300*time.Second) && !dog.sharing.inDoubt() {
+			if dog.stuck(dog.run(), 300*time.Second) && !dog.sharing.inDoubt() {
 				return warnedAt, second
 			}
 			second++
@@ -83,7 +83,7 @@ func TestOnlyTheJobsOwnCardsAreJudged(t *testing.T) {
 			[]phase{lasting(100, cardAt{"work", "nobody"}, empty), lasting(999, cardAt{"spin", "nobody"}, empty)}, 220, 400,
 		},
 		"time without readings does not count": {
-			[]phase{lasting(100, work), lasting(50, rest), lasting(500, cardAt{"unread", "job"}), lasting(999, rest)}, 0, 901,
+			[]phase{lasting(100, work), lasting(50, rest), lasting(500, cardAt{"unread", "job"}), lasting(999, rest)}, 0, 900,
 		},
 
 		"a hang beside a neighbour that only holds memory": {
@@ -150,7 +150,7 @@ func TestTheTimeoutStartsAnewAfterASuspension(t *testing.T) {
 			}
 			dog.add([]smi.Sample{card.sample(0, printed)}, map[int]occupants{0: {job: []smi.Process{{}}}})
 			dog.suspension.add(printed, received, suspended && c.stopped)
-			if dog.stuck(300 * time.Second) {
+			if dog.stuck(dog.run(), 300*time.Second) {
 				break
 			}
 		}

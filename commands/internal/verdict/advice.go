@@ -11,10 +11,12 @@ func (d *Diagnosis) Advice() string {
 	switch {
 	case d.isSlowedByFault():
 		return "The card's hardware is slowing it down, which is a fault. Have that mended before you tune the job."
+	case d.Has(ClockSetting):
+		return "A setting holds the card's clock far below its top. Have that undone before you tune the job."
+	case d.Verdict == Busy && d.isVideo():
+		return "The card's video encoder or decoder is the limit."
 	case d.Verdict == Unknown:
 		return d.unknownAdvice()
-	case d.Verdict == Starved && d.hasUtilizationAlone():
-		return "Utilisation alone does not say what the card waits for."
 	case d.isHealthy():
 		return d.healthyAdvice()
 	case d.Verdict == Mixed && d.Basis == Coarse:
@@ -33,7 +35,7 @@ func (d *Diagnosis) Advice() string {
 // first thing to mend, so the limit of the work in between is only named.
 func (d *Diagnosis) AdviceAfterWait() string {
 	switch {
-	case d.isSlowedByFault(), d.Verdict == Starved, d.Verdict == Idle:
+	case d.isSlowedByFault(), d.Has(ClockSetting), d.Verdict == Starved, d.Verdict == Idle:
 		return d.Advice()
 	case d.Verdict == Unknown:
 		return "How well it is used in the rest cannot be told. " + d.missingSentence()
@@ -43,8 +45,8 @@ func (d *Diagnosis) AdviceAfterWait() string {
 
 func (d *Diagnosis) isSlowedByFault() bool { return d.Has(HardwareSlowdown) && d.Verdict != Idle }
 
-func (d *Diagnosis) hasUtilizationAlone() bool {
-	return d.Basis == Coarse && !d.Mean.has(MemoryController) && !d.Mean.has(Watts)
+func (d *Diagnosis) isVideo() bool {
+	return d.Mean.reaches(Video, d.limits.Idle) && d.Mean.value(Video) >= 0.9*d.Mean.value(Utilization)
 }
 
 // isHealthy reports whether a card with no single limit is nonetheless well fed and well filled.
@@ -60,7 +62,7 @@ func (d *Diagnosis) isHealthy() bool {
 	if r.has(SM) {
 		return r.reaches(SM, wellUsed)
 	}
-	return r.effort().reaches(Defaults().Hard)
+	return r.effort().reaches(d.limits.Hard)
 }
 
 func (d *Diagnosis) healthyAdvice() string {
@@ -86,7 +88,7 @@ func (d *Diagnosis) unknownAdvice() string {
 	switch {
 	case !busy.Known && d.Basis == Coarse:
 		return "Too little was measured to say: the card gives neither utilisation nor GPM counters."
-	case !busy.Known && r.below(SM, Defaults().SM):
+	case !busy.Known && r.below(SM, d.limits.SM):
 		shown = active + ": the card waits for work, or its kernels are small."
 	case r.has(SM) && units != "":
 		shown = active + ", and these are not the limit: " + units + "."
@@ -127,7 +129,7 @@ func (v Verdict) wording() wording {
 			"Memory bandwidth is the limit. Fuse kernels, use smaller data types, or use larger batches when decoding."}
 	case Starved:
 		return wording{"waiting for work",
-			"The host is the limit. Look at data loading, kernel launches (try CUDA graphs) and synchronisation."}
+			"The card's own readings do not say what it waits for."}
 	case Communication:
 		return wording{"moving data",
 			"The card spends much of its time moving data. Overlap that with compute, cut host copies, check the topology, and look for a slow rank."}
@@ -161,11 +163,13 @@ func (v Verdict) wording() wording {
 func (f Flag) Advice() string {
 	switch f {
 	case Stalled:
-		return "work comes in bursts with gaps; look at data loading, checkpoints and evaluation"
+		return "the work comes in bursts, with pauses between them"
 	case PowerCap:
 		return "the power limit holds the clocks down, which is normal under load"
 	case HardwareSlowdown:
 		return "a fault: the hardware has cut the clocks to half or less; check the power supply, its cables and the cooling"
+	case ClockSetting:
+		return "a setting holds the clock down; root undoes it with nvidia-smi -rac and -rgc"
 	default:
 		return "heat holds the clocks down; check the cooling"
 	}

@@ -23,6 +23,7 @@ var signalNames = [signalCount]struct{ label, ids string }{
 	PCIe:             {"PCIe", "20,21"},
 	Utilization:      {label: "utilisation"},
 	MemoryController: {label: "memory controller"},
+	Video:            {label: "video engine"},
 }
 
 // describe gives a known signal with its name.
@@ -58,10 +59,10 @@ func (d *Diagnosis) Evidence() string {
 	signals := d.tellingSignals()
 	if link := r.busiestLink(); d.Verdict == Communication {
 		signals = append([]Signal{link}, signals...)
-	} else if r.reaches(link, Defaults().Link) {
+	} else if r.reaches(link, d.limits.Link) {
 		signals = append(signals, link)
 	}
-	if d.Verdict != Idle && (r.slowdown() < 1 || d.Has(Thermal)) {
+	if d.Verdict != Idle && (r.slowdown() < 1 || d.Has(Thermal) || d.Has(ClockSetting)) {
 		signals = append(signals, Clock)
 	}
 	if evidence := r.describeKnown(signals...); evidence != "" {
@@ -73,6 +74,9 @@ func (d *Diagnosis) Evidence() string {
 func (d *Diagnosis) tellingSignals() []Signal {
 	r := &d.Mean
 	kernel := r.kernelSignal()
+	if d.isVideo() {
+		return []Signal{Video, Watts}
+	}
 	if d.Basis == Coarse {
 		return []Signal{Utilization, MemoryController, Watts}
 	}

@@ -1,20 +1,17 @@
 package verdict
 
-import "github.com/gpu-toolbox/gpu/smi"
+import (
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/smi"
+)
 
 const (
-	// A card that holds a context and does nothing draws about this many watts, plus a share of its
-	// limit. That gives 125 W for an H200 (seen: 125), 80 for an A100 (80) and 73 for an L40S (102).
-	restBase  = 20
-	restShare = 0.15
 	// A card seen to draw more than this share of its limit at 0% was not really resting.
 	mostRestShare = 0.5
 	// Where the limit is unknown, power up to this many times the rest that was seen is still rest,
 	nearRest = 1.25
 	// and no card draws this many watts without working hard.
 	hardWatts = 500
-	// Below this share of its top speed, a card's clock explains its low power.
-	slowClock = 0.6
 	// A hardware slowdown leaves the clock at this share or less.
 	slowdownClock = 0.5
 )
@@ -40,7 +37,7 @@ func (r *Readings) HardPowerShare(t *Thresholds) float64 {
 // restingPower is never below the estimate, since a card without a context rests far lower.
 func (r *Readings) restingPower() float64 {
 	limit := r.value(WattLimit)
-	rest := max(restBase+restShare*limit, r.value(restWatts))
+	rest := max(track.RestingPower(limit), r.value(restWatts))
 	return min(rest, mostRestShare*limit)
 }
 
@@ -57,7 +54,7 @@ func (r *Readings) effort() effort {
 		rest := r.restingPower()
 		share := max(watts-rest, 0) / (r.value(WattLimit) - rest)
 		return effort{Value: 100 * share / r.slowdown(), Known: true}
-	case watts >= hardWatts, r.reaches(powerCapped, oftenThrottled):
+	case watts >= hardWatts, r.reaches(powerCapped, OftenThrottled):
 		return effort{Value: 100, Known: true}
 	case r.has(Watts) && watts <= nearRest*r.value(restWatts):
 		return effort{Value: 0, Known: true}
@@ -70,9 +67,9 @@ func (r *Readings) effort() effort {
 func (r *Readings) slowdown() float64 {
 	clock, top := r.value(Clock), r.value(MaxClock)
 	switch {
-	case clock > 0 && clock < slowClock*top:
+	case clock > 0 && clock < track.SlowClock*top:
 		return clock / top
-	case r.reaches(hardwareThrottled, oftenThrottled):
+	case r.reaches(hardwareThrottled, OftenThrottled):
 		return slowdownClock
 	}
 	return 1

@@ -1,10 +1,6 @@
 package verdict
 
-import (
-	"cmp"
-
-	"github.com/gpu-toolbox/gpu/smi"
-)
+import "github.com/gpu-toolbox/gpu/smi"
 
 // Signal is one of the things that the rules look at.
 type Signal uint8
@@ -22,11 +18,12 @@ const (
 	NVLink
 	PCIe // the last signal that a counter gives, and the first that is had without
 
-	Utilization
+	Utilization // as [track.Busy] has it
 	MemoryController
+	Video // the busier of the encoder and the decoder
 	Watts
 	WattLimit
-	restWatts // as last seen on this card
+	restWatts // as seen on this card, or 0
 	Clock
 	MaxClock
 	// These are 100 while the clock reason holds, so that their mean is a share of time.
@@ -34,16 +31,20 @@ const (
 	powerCapped
 	heatThrottled
 	hardwareThrottled
+	heldBySetting
 	// anyCounter is known if the card gave any at all, even one that is never judged.
 	anyCounter
 	signalCount
 )
 
-// Readings are the signals at one moment, or their means over several. They are kept small, since
-// every row of every log becomes one.
+// counterSignals has a bit for each signal that the counters give.
+const counterSignals uint32 = 1<<(PCIe+1) - 1
+
+// Readings are the means of the signals over a cell.
 type Readings struct {
 	known  uint32
 	values [signalCount]float32 // 0 where unknown
+	stuck  bool                 // the counters were left out for reading 0 under load
 }
 
 // Get returns one signal.
@@ -76,13 +77,6 @@ func (r *Readings) Basis() Basis {
 	return Coarse
 }
 
-func (r *Readings) dropCounters() {
-	for signal := Engine; signal < PCIe; signal++ {
-		r.forget(signal)
-	}
-	r.forget(anyCounter)
-}
-
 // kernelSignal is whichever tells the share of time with a kernel resident.
 func (r *Readings) kernelSignal() Signal {
 	if r.has(Engine) {
@@ -90,21 +84,6 @@ func (r *Readings) kernelSignal() Signal {
 	}
 	return Utilization
 }
-
-// ScaleActivityTo changes a mean as more or less idle time would, so that it has a utilisation.
-// Kernel time stands in for a utilisation that was not measured.
-func (r *Readings) ScaleActivityTo(utilization float64) {
-	present := cmp.Or(r.value(Utilization), r.value(Engine))
-	if present == 0 {
-		return
-	}
-	for _, signal := range [...]Signal{Utilization, Engine, SM} {
-		r.values[signal] *= float32(utilization / present)
-	}
-}
-
-// level tells more work from less, by the best reading that there is.
-func (r *Readings) level() float64 { return max(r.value(r.kernelSignal()), r.value(SM)) }
 
 // busiest returns the highest of the signals from first to last.
 func (r *Readings) busiest(first, last Signal) Signal {
@@ -131,48 +110,4 @@ func (r *Readings) Position(basis Basis) (Point, bool) {
 		x, y = r.Get(MemoryController), r.PowerShare()
 	}
 	return Point{x.Value, y.Value}, x.Known && y.Known
-}
-
-// Sum adds up readings for their mean, in which each signal counts only where it was known.
-type Sum struct {
-	totals [signalCount]float64
-	counts [signalCount]float64
-}
-
-// Add takes readings that stand for a number of samples.
-func (s *Sum) Add(r *Readings, samples int) {
-	weight := float64(samples)
-	for signal := range signalCount {
-		if r.has(signal) {
-			s.totals[signal] += weight * r.value(signal)
-			s.counts[signal] += weight
-		}
-	}
-}
-
-// Merge adds another sum to this one.
-func (s *Sum) Merge(other *Sum) {
-	for signal := range signalCount {
-		s.totals[signal] += other.totals[signal]
-		s.counts[signal] += other.counts[signal]
-	}
-}
-
-// Mean returns the mean of what was added.
-func (s *Sum) Mean() Readings {
-	var mean Readings
-	for signal := range signalCount {
-		if s.counts[signal] > 0 {
-			mean.set(signal, s.totals[signal]/s.counts[signal])
-		}
-	}
-	return mean
-}
-
-func meanOf(rows []Readings) Readings {
-	var sum Sum
-	for i := range rows {
-		sum.Add(&rows[i], 1)
-	}
-	return sum.Mean()
 }

@@ -1,10 +1,12 @@
 package verdict
 
-import "github.com/gpu-toolbox/gpu/smi"
-
 // judge applies the rules to some readings. The first rule that fits wins.
 func judge(r *Readings, t *Thresholds) Verdict {
 	switch {
+	case r.reaches(Video, t.Fed):
+		return Busy
+	case r.reaches(Video, t.Idle) && r.value(Video) >= r.value(Utilization):
+		return Starved
 	case isIdle(r, t):
 		return Idle
 	// Copies run on engines of their own, so a card can move data with no kernel at all.
@@ -26,20 +28,7 @@ func isIdle(r *Readings, t *Thresholds) bool {
 	if !r.has(r.kernelSignal()) && !r.has(SM) { // as under MIG
 		return r.reaches(idleClocks, 100)
 	}
-	return (hasNoKernel(r, t) || onlyDraws(r, t)) && !movesData(r, t)
-}
-
-// onlyDraws reports a card that stays at its resting clock. At that speed a desktop alone reads
-// tens of percent.
-func onlyDraws(r *Readings, t *Thresholds) bool {
-	return r.below(Utilization, t.SM) && r.reaches(idleClocks, 100) && r.below(Clock, restingClock*r.value(MaxClock))
-}
-
-// IsAtRestingClock reports whether a sample's clock is too low for any CUDA work.
-func IsAtRestingClock(s *smi.Sample) bool {
-	throttling, _ := s.Throttling()
-	clock := s.Reading(smi.SMClock)
-	return throttling.Idle && clock.Known && clock.Value < restingClock*s.Reading(smi.MaxSMClock).Value
+	return hasNoKernel(r, t) && !movesData(r, t)
 }
 
 func byCounters(r *Readings, t *Thresholds) Verdict {

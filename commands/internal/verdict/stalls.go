@@ -1,37 +1,50 @@
 package verdict
 
-import "math/bits"
+import "github.com/gpu-toolbox/gpu/commands/internal/track"
 
-// Work is stalled when the trail has this many seconds of gaps, and drops into a gap this often.
-const (
-	leastGapSeconds = 3
-	leastDrops      = 2
-)
+// Stalls is the pauses in a card's work.
+type Stalls struct {
+	Count   int
+	Seconds float64
+	Longest track.Window
+	// Between is how busy the card was outside of them, in percent.
+	Between float64
 
-// stallDetector looks for busy bursts with gaps between them.
-type stallDetector struct {
-	gaps, drops uint32 // a bit for each second of the trail, the latest lowest
-	busy        bool
+	observed float64
 }
 
-// add takes a row that came a number of seconds after the last.
-func (d *stallDetector) add(r *Readings, step float64, t *Thresholds) {
-	const wholeTrail = 1<<TrailSeconds - 1
-	shift := uint(min(max(step+0.5, 1), TrailSeconds))
-	d.gaps = d.gaps << shift & wholeTrail
-	d.drops = d.drops << shift & wholeTrail
-	switch kernel := r.kernelSignal(); {
-	case r.reaches(kernel, max(t.SM, t.Stall)):
-		d.busy = true
-	case r.below(kernel, t.Stall):
-		d.gaps |= 1
-		if d.busy {
-			d.drops |= 1
+// FindStalls looks at a window that begins with work.
+func FindStalls(t *track.Track, w track.Window, limits *Thresholds) (s Stalls) {
+	all := t.Sum(w)
+	// A coarse cell of a long log holds its short pauses only as rests.
+	rests, resting := all.Rests, all.Resting()
+	kernels := all.KernelSeconds()
+	isLow := func(c *track.Cell) bool { return c.Observed() > 0 && c.Mean(track.Busy).Value < limits.Stall }
+	for _, pause := range t.Stretches(w, isLow) {
+		if pause.Seconds() > TrailSeconds && pause.Mean(track.Busy).Value >= track.Noise {
+			continue // a lighter stage of the work
 		}
-		d.busy = false
+		s.Count++
+		s.Seconds += pause.Observed()
+		if pause.Seconds() > s.Longest.Seconds() {
+			s.Longest = pause.Window
+		}
+		rests -= pause.Rests
+		resting -= pause.Resting()
+		kernels -= pause.KernelSeconds()
 	}
+	s.Count += int(rests)
+	s.Seconds += max(resting, 0)
+	s.observed = all.Observed()
+	s.Between = 100 * kernels / max(s.observed-s.Seconds, 1e-9)
+	return s
 }
 
-func (d *stallDetector) stalled() bool {
-	return bits.OnesCount32(d.gaps) >= leastGapSeconds && bits.OnesCount32(d.drops) >= leastDrops
+// Share is the part of the window that the card spent in them.
+func (s Stalls) Share() float64 { return s.Seconds / max(s.observed, 1e-9) }
+
+// KeepComing reports busy bursts with pauses between them.
+func (s Stalls) KeepComing(limits *Thresholds) bool {
+	const leastShare = 0.05 // checkpoints alone cost less
+	return s.Count >= 2 && s.Seconds >= 2.5 && s.Share() >= leastShare && s.Between >= limits.SM
 }

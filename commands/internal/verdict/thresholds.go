@@ -46,8 +46,6 @@ const (
 	quietController = 3
 	// It takes many SMs to keep the memory controller this busy.
 	workingController = 30
-	// Any CUDA work raises the clock. Below this share of its top speed, a card only draws a desktop.
-	restingClock = 0.25
 	// This many times the link threshold, 8 GiB/s, is a large part of what PCIe can carry.
 	heavyTraffic = 8
 	// From this SM activity NVIDIA's guidance calls a card well used.
@@ -56,8 +54,9 @@ const (
 	wellFed = 95
 	// Kernels that leave the SMs empty for this much of the time outweigh any pipe below its threshold.
 	muchEmpty = 40
-	// One throttled second in five is noise, and the hardware reason blinks when clocks change.
-	oftenThrottled = 40
+	// OftenThrottled is how much of the time a clock reason must hold. One second in five is noise, and
+	// the hardware reason blinks when clocks change.
+	OftenThrottled = 25
 )
 
 // MemoryController is the memory-controller activity that stands for the DRAM threshold.

@@ -1,14 +1,14 @@
 // Package verdict says what a card is limited by. It judges only what was measured: a rule that
 // rests on something being low is not applied while that thing is unknown.
 //
-// A [Tracker] gives a card's present state, and a [Splitter] divides a whole run by verdict.
+// [Now] gives a card's present state, and [Review] sums up a window of its track by the same rules.
 package verdict
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -55,47 +55,83 @@ const (
 	PowerCap         Flag = "power_cap"
 	Thermal          Flag = "thermal"
 	HardwareSlowdown Flag = "hardware_slowdown"
+	ClockSetting     Flag = "clock_setting"
 )
 
 // AllFlags lists the flags.
-func AllFlags() []Flag { return []Flag{Stalled, PowerCap, Thermal, HardwareSlowdown} }
+func AllFlags() []Flag { return []Flag{Stalled, PowerCap, Thermal, HardwareSlowdown, ClockSetting} }
+
+// IsFault reports a flag that is about the card or its settings, and not about the job.
+func (f Flag) IsFault() bool { return f == Thermal || f == HardwareSlowdown || f == ClockSetting }
 
 // Diagnosis is a verdict with the readings that decided it.
 type Diagnosis struct {
 	Verdict Verdict
 	Basis   Basis
 	Flags   []Flag
-	Mean    Readings
-	// Overall is set where the work has pauses that the verdict's own seconds leave out. It is the
-	// mean of the work with those pauses, and only it shows how much the card waits.
-	Overall *Readings
+	// Cell is the time that the verdict is of, and Mean has its readings.
+	Cell track.Cell
+	Mean Readings
+	// Covered is that time with the pauses that it may leave out, and Overall has its readings. Only
+	// they show how much the card waits.
+	Covered track.Window
+	Overall Readings
 	// Unsteady means that the load started or stopped within the last few seconds.
 	Unsteady bool
+
+	limits *Thresholds
+}
+
+func diagnose(t *track.Track, c track.Cell, limits *Thresholds) Diagnosis {
+	r := Read(t, &c, limits)
+	return Diagnosis{
+		Verdict: judge(&r, limits),
+		Basis:   r.Basis(),
+		Flags:   flagsOf(&r),
+		Cell:    c,
+		Mean:    r,
+		Covered: c.Window,
+		Overall: r,
+		limits:  limits,
+	}
+}
+
+// Unmeasured is the diagnosis of a card that gives no readings.
+func Unmeasured(limits *Thresholds) Diagnosis {
+	return Diagnosis{Verdict: Unknown, Basis: Coarse, limits: limits}
+}
+
+// AtRest is the diagnosis of a time in which a card is known to have done no work.
+func AtRest(t *track.Track, c track.Cell, limits *Thresholds) Diagnosis {
+	d := diagnose(t, c, limits)
+	d.Verdict = Idle
+	return d
+}
+
+func (d *Diagnosis) cover(t *track.Track, w track.Window) {
+	all := t.Sum(w)
+	d.Covered = w
+	d.Overall = Read(t, &all, d.limits)
 }
 
 // Has reports whether a flag is raised.
 func (d *Diagnosis) Has(f Flag) bool { return slices.Contains(d.Flags, f) }
 
 // CouldBe reports whether the readings would give a verdict with the thresholds a little off.
-func (d *Diagnosis) CouldBe(v Verdict, t *Thresholds) bool {
-	return judge(&d.Mean, t.scaled(1-margin)) == v || judge(&d.Mean, t.scaled(1+margin)) == v
+func (d *Diagnosis) CouldBe(v Verdict) bool {
+	return judge(&d.Mean, d.limits.scaled(1-margin)) == v || judge(&d.Mean, d.limits.scaled(1+margin)) == v
 }
 
-func (d *Diagnosis) overall() *Readings { return cmp.Or(d.Overall, &d.Mean) }
+// CountersAreStuck reports whether the counters were left out for reading 0 under load.
+func (d *Diagnosis) CountersAreStuck() bool { return d.Mean.stuck }
 
-// BusyShare is the percentage of time with a kernel, or with a copy where copying is the work.
-func (d *Diagnosis) BusyShare() smi.Optional[float64] {
-	r := d.overall()
-	if d.Verdict == Communication && r.value(Utilization) > r.value(Engine) {
-		return r.Get(Utilization)
-	}
-	return r.Get(r.kernelSignal())
-}
+// BusyShare is the percentage of the time in which the card did not wait.
+func (d *Diagnosis) BusyShare() smi.Optional[float64] { return d.Overall.Get(Utilization) }
 
 // MaxSpeedup is how much faster work would go if a card that is busy for a percentage of the time
 // never waited. It is a ceiling, not a forecast.
 func MaxSpeedup(busy smi.Optional[float64]) smi.Optional[float64] {
-	if !busy.Known || busy.Value < 1 {
+	if !busy.Known || busy.Value <= 0 {
 		return smi.Optional[float64]{}
 	}
 	speedup := 100 / min(busy.Value, 100)
@@ -112,9 +148,15 @@ type TimeSplit struct {
 
 // Split says how the card's time divides, as far as that was measured.
 func (d *Diagnosis) Split() TimeSplit {
-	r := d.overall()
-	kernel := r.Get(r.kernelSignal())
-	active := r.Get(SM)
+	r := &d.Overall
+	kernel := r.Get(Utilization)
+	if d.Verdict == Communication { // utilisation counts copies, which need no kernel
+		kernel = r.Get(r.kernelSignal())
+	}
+	active := d.Mean.Get(SM)
+	if busy := d.Mean.value(Utilization); busy > 0 {
+		active.Value *= r.value(Utilization) / busy // with the pauses that the verdict's own time lacks
+	}
 	// Under MIG the counters can pass 100, and utilisation is not sampled in step with them.
 	activeShare := math.RoundToEven(min(active.Value, 100))
 	kernelShare := max(math.RoundToEven(min(kernel.Value, 100)), activeShare)
@@ -134,19 +176,14 @@ func (d *Diagnosis) Split() TimeSplit {
 }
 
 // flagsOf raises a flag for each clock reason that held often enough in a mean.
-func flagsOf(mean *Readings, v Verdict, stalled bool) []Flag {
-	var flags []Flag
-	if stalled {
-		flags = append(flags, Stalled)
-	}
-	if mean.reaches(powerCapped, oftenThrottled) && v != Idle {
-		flags = append(flags, PowerCap)
-	}
-	if mean.reaches(heatThrottled, oftenThrottled) {
-		flags = append(flags, Thermal)
-	}
-	if mean.reaches(hardwareThrottled, oftenThrottled) {
-		flags = append(flags, HardwareSlowdown)
+func flagsOf(mean *Readings) (flags []Flag) {
+	for _, reason := range [...]struct {
+		flag   Flag
+		signal Signal
+	}{{PowerCap, powerCapped}, {Thermal, heatThrottled}, {HardwareSlowdown, hardwareThrottled}, {ClockSetting, heldBySetting}} {
+		if mean.reaches(reason.signal, OftenThrottled) {
+			flags = append(flags, reason.flag)
+		}
 	}
 	return flags
 }

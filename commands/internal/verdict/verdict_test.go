@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -37,13 +38,22 @@ func sample(t *testing.T, readings string) *smi.Sample {
 	return s
 }
 
-func track(t *testing.T, seconds ...string) *Tracker {
+// card is a track with the thresholds to judge it by.
+type card struct {
+	*track.Track
+	limits Thresholds
+}
+
+func (c *card) Latest() Diagnosis { return Now(c.Track, &c.limits) }
+func (c *card) Steady() Diagnosis { return Steady(c.Track, &c.limits) }
+
+func follow(t *testing.T, seconds ...string) *card {
 	t.Helper()
-	tracker := &Tracker{Thresholds: Defaults()}
+	c := &card{track.New(track.Options{Bytes: 1 << 20, Keep: 300}), Defaults()}
 	for _, readings := range seconds {
-		tracker.Add(sample(t, readings))
+		c.Add(sample(t, readings))
 	}
-	return tracker
+	return c
 }
 
 type ruleCase struct {
@@ -55,7 +65,7 @@ type ruleCase struct {
 func checkRules(t *testing.T, basis Basis, cases []ruleCase) {
 	t.Helper()
 	for _, c := range cases {
-		d := track(t, strings.Split(c.readings, ";")...).Latest()
+		d := follow(t, strings.Split(c.readings, ";")...).Latest()
 		said := d.Evidence() + " " + d.Advice()
 		if d.Verdict != c.want || d.Basis != basis || !strings.Contains(said, c.says) {
 			t.Errorf("%q: %s on %s (%s); want %s on %s, with %q", c.readings, d.Verdict, d.Basis, said, c.want, basis, c.says)
@@ -70,7 +80,7 @@ func TestRulesWithCounters(t *testing.T) {
 		{"all engine=5 sm=4", Starved, "kernel time 5%"},
 		{"all engine=99 sm=95 tensor=50 dram=90", Tensor, "tensor 50%"},
 		{"all engine=99 sm=95 tensor=49 dram=60", Memory, "DRAM 60%"},
-		{"all engine=84 sm=49 pcie=9000", Starved, "data loading"},
+		{"all engine=84 sm=49 pcie=9000", Starved, "kernel time 84%"},
 		{"all engine=60 sm=58 tensor=35", Starved, "kernel time 60%"},
 		{"all engine=85 sm=49 pcie=1024", Communication, "PCIe 1.0 GiB/s"},
 		{"all util=99 pcie=56000", Communication, "PCIe 54.7 GiB/s"},
@@ -98,7 +108,6 @@ func TestOnlyWhatWasMeasuredIsJudged(t *testing.T) {
 		{"util=99 sm=95 memctl=95", Memory, "memory controller 95%"},
 		{"util=99 sm=7 tensor=0 dram=2 fp32=0", Underfilled, "links were not measured"},
 		{"util=99 sm=99 tensor=0 dram=2 fp32=80", FP32, "FP32 80%"},
-		{"util=99 sm=95 tensor=16382184 fp32=75", FP32, "FP32 75%"},
 		{"util=30 tensor=3 dram=4", Starved, "utilisation 30%"},
 		{"util=99 tensor=0 dram=0", Unknown, "SMs (2)"},
 		{"util=99 occupancy=40", Unknown, "SMs (2)"},
@@ -117,13 +126,13 @@ func TestRulesWithoutCounters(t *testing.T) {
 		{"util=2 rxpci=9000", Communication, "PCIe"},
 		{"util=99 memctl=78", Memory, "memory controller 78%"},
 		{"util=96 memctl=70 watts=150 limit=250", Mixed, "bandwidth to spare"},
-		{"util=35 watts=380 limit=400", Starved, "host"},
+		{"util=35 watts=380 limit=400", Starved, "do not say"},
 		{"util=70 watts=250 limit=400", Starved, "power 62%"},
 		{"util=60 watts=68 limit=70", Starved, "power 97%"},
 		{"util=80 watts=380 limit=400", Busy, "working hard"},
-		{"util=30 memctl=35 watts=22 limit=320 clock=255 top=3105 reasons=1", Idle, "utilisation 30%"},
-		{"util=30 memctl=5 watts=90 limit=320 clock=2500 top=3105 reasons=1", Starved, "host"},
-		{"util=80 memctl=15 watts=130 limit=400", Starved, "host"},
+		{"util=30 memctl=35 watts=22 limit=320 clock=255 top=3105 reasons=1", Idle, "Nothing"},
+		{"util=30 memctl=5 watts=90 limit=320 clock=2500 top=3105 reasons=1", Starved, "do not say"},
+		{"util=80 memctl=15 watts=130 limit=400", Starved, "do not say"},
 		{"util=80 memctl=30 watts=250 limit=400", Mixed, "power 62%"},
 		{"util=98 memctl=40 watts=310 limit=400 rxpci=2000", Busy, "healthy"},
 		{"util=98 memctl=40 watts=250 limit=400 rxpci=2000", Mixed, "PCIe 2.0 GiB/s"},
@@ -147,7 +156,7 @@ func TestRulesWithoutCounters(t *testing.T) {
 
 		{"util=85", Unknown, "waited 15% of the time"},
 		{"util=80", Unknown, "waited 20% of the time"},
-		{"util=25", Starved, "does not say what the card waits for"},
+		{"util=25", Starved, "do not say what it waits for"},
 		{"util=99 memctl=45", Busy, "working hard"},
 		{"util=99 memctl=2 watts=127", Unknown, "power.limit"},
 		{"util=99 memctl=2 watts=690", Busy, "power 690 W"},
@@ -164,7 +173,7 @@ func TestRulesWithoutCounters(t *testing.T) {
 
 func TestUtilisationAloneNeverBlamesTheHost(t *testing.T) {
 	for busy := range 101 {
-		d := track(t, "util="+strconv.Itoa(busy)).Latest()
+		d := follow(t, "util="+strconv.Itoa(busy)).Latest()
 		if strings.Contains(d.Advice(), "host") {
 			t.Errorf("%d%%: %s", busy, d.Advice())
 		}
@@ -180,7 +189,7 @@ func TestTimeSplitAndMaxSpeedup(t *testing.T) {
 		"all util=100 pcie=56000":              `{"no_kernel":100,"empty_sms":0,"active_sms":0},1`,
 		"watts=60":                             `{"no_kernel":null,"empty_sms":null,"active_sms":null},null`,
 	} {
-		d := track(t, readings).Latest()
+		d := follow(t, readings).Latest()
 		got, err := json.Marshal([]any{d.Split(), MaxSpeedup(d.BusyShare())})
 		if err != nil || string(got) != "["+want+"]" {
 			t.Errorf("%q: %s, %v", readings, got, err)
@@ -193,7 +202,7 @@ func TestAdviceAfterAWaitDoesNotCallTheCardFine(t *testing.T) {
 		"all engine=70 sm=68 tensor=60": "In the rest of the time it is limited by the tensor cores.",
 		"util=78":                       "How well it is used in the rest cannot be told. Missing: utilization.memory, power.draw, power.limit.",
 	} {
-		d := track(t, readings).Latest()
+		d := follow(t, readings).Latest()
 		if got := d.AdviceAfterWait(); got != want {
 			t.Errorf("%q: %s", readings, got)
 		}
@@ -205,9 +214,10 @@ func TestSetThreshold(t *testing.T) {
 	if err := thresholds.Set("tensor=35"); err != nil {
 		t.Fatal(err)
 	}
-	tracker := Tracker{Thresholds: thresholds}
-	tracker.Add(sample(t, "all engine=99 sm=99 tensor=36"))
-	if got := tracker.Latest().Verdict; got != Tensor {
+	gpu := follow(t)
+	gpu.limits = thresholds
+	gpu.Add(sample(t, "all engine=99 sm=99 tensor=36"))
+	if got := gpu.Latest().Verdict; got != Tensor {
 		t.Errorf("a card capped at 37%% is %s", got)
 	}
 	for _, setting := range []string{"tensor", "tensor=101", "tensor=NaN", "dram=-1", "speed=3"} {

@@ -9,26 +9,31 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // Analysis is the report of `gpu analyze` and `gpu record`.
 type Analysis struct {
 	Document
-	summary.Report
-	*summary.Comparison // nil without a baseline
+	report.Report
+	*report.Comparison // nil without a baseline
 
-	BaselineReport *summary.Report `json:"-"`
-	FirstSample    bool            `json:"-"` // show the phases of the first-sample rule in place of the work
+	FirstSample bool `json:"-"` // show the phases of the first-sample rule in place of the work
 }
+
+// These keep a report readable however many logs there are. JSON and CSV have everything.
+const (
+	MostChartedRuns = 12
+	MostFindings    = 50
+)
 
 // Table says how each run ended, where its time went and what to do, and then gives the figures.
 func (r Analysis) Table(s Style) string {
 	s.Width = min(s.Width, 120)
 	sections := []string{r.opening(s) + r.findingLines(s)}
 	if r.Comparison != nil {
-		sections = append(sections, s.gridOf(comparisonRows(r.Comparison)).String())
+		sections = append(sections, s.gridOf(ComparisonRows(r.Comparison)).String())
 	}
 	if r.FirstSample {
 		sections = append(sections, r.phaseTables(s)...)
@@ -56,26 +61,24 @@ func (r Analysis) opening(s Style) string {
 		out.WriteString(s.paint(strong, line) + "\n")
 	}
 	if len(r.Runs) == 1 {
-		out.WriteString(s.partsLines(timeParts(r.Runs[0])))
+		out.WriteString(s.partsLines(timeTexts(r.Runs[0])))
 	}
 	if r.Comparison != nil {
 		out.WriteString(s.prose("", r.Sentence))
 	}
 	if len(r.Runs) > 1 {
-		table := s.gridOf(runRows(r.Runs))
+		table := s.gridOf(RunRows(r.Runs))
 		out.WriteString(table.squeeze(1).String() + "\n")
 	}
 	return out.String()
 }
 
 // headlineLines breaks a long headline between what ran and how it ended.
-func (s Style) headlineLines(headline string) []string {
-	headline = s.symbols(headline)
-	subject, ending, found := strings.Cut(headline, ": ")
-	if !found || width(headline) <= s.Width {
-		return wrap(headline, s.Width)
+func (s Style) headlineLines(h report.Headline) []string {
+	if whole := s.symbols(h.String()); width(whole) <= s.Width {
+		return wrap(whole, s.Width)
 	}
-	return append(wrap(subject+":", s.Width), wrap(ending, s.Width)...)
+	return append(wrap(s.symbols(h.Subject)+":", s.Width), wrap(s.symbols(h.Ending), s.Width)...)
 }
 
 // partsLines joins parts with dots, and breaks a line only between them.
@@ -97,13 +100,13 @@ func (s Style) partsLines(parts []string) string {
 
 func (r Analysis) findingLines(s Style) string {
 	if len(r.Folded) == 0 {
-		return s.prose("", r.allClear())
+		return s.prose("", r.AllClear())
 	}
 	var out strings.Builder
-	shown, more := firstFew(r.Folded, mostFindings)
+	shown, more := FirstFew(r.Folded, MostFindings)
 	for _, f := range shown {
 		label := s.paint(severityColor(f.Severity), string(f.Severity)+":")
-		out.WriteString(s.prose(pad(label, len("warning: ")), r.findingText(f)))
+		out.WriteString(s.prose(pad(label, len("warning: ")), r.FindingText(f)))
 	}
 	if more > 0 {
 		out.WriteString(s.prose("", fmt.Sprintf("and %d more, none of them worse. --json has them all.", more)))
@@ -111,8 +114,8 @@ func (r Analysis) findingLines(s Style) string {
 	return out.String()
 }
 
-// allClear claims no more than the logs could have shown.
-func (r Analysis) allClear() string {
+// AllClear claims no more than the logs could have shown.
+func (r Analysis) AllClear() string {
 	for _, run := range r.Runs {
 		if !run.AvgUtilization.Known {
 			return "No findings, but the log gives little to judge by."
@@ -121,29 +124,30 @@ func (r Analysis) allClear() string {
 	return "No findings."
 }
 
-// findingText says which run a finding is about, if there are several.
-func (r Analysis) findingText(f summary.Folded) string {
+// FindingText says which run a finding is about, if there are several.
+func (r Analysis) FindingText(f report.Folded) string {
 	if len(r.Runs) > 1 {
 		return fmt.Sprintf("Run %d: %s", f.Run+1, f.Message)
 	}
 	return f.Message
 }
 
-func severityColor(severity summary.Severity) text.Color {
+func severityColor(severity report.Severity) text.Color {
 	switch severity {
-	case summary.Error:
+	case report.Error:
 		return bad
-	case summary.Warning:
+	case report.Warning:
 		return caution
 	}
 	return faint
 }
 
 // Headline is the first line of the report.
-func (r Analysis) Headline() string {
+func (r Analysis) Headline() report.Headline {
 	if len(r.Runs) == 1 {
 		return r.Runs[0].Headline
 	}
+	subject := words.Count(len(r.Runs), "run")
 	counts := map[string]int{}
 	var outcomes []string
 	for _, run := range r.Runs {
@@ -153,30 +157,35 @@ func (r Analysis) Headline() string {
 		}
 		counts[outcome]++
 	}
-	if len(outcomes) == 1 && r.Runs[0].Outcome == summary.Unknown {
-		return words.Count(len(r.Runs), "run") + ": " + utilizationRange(r.Runs)
+	if len(outcomes) == 1 && r.Runs[0].Outcome == report.Unknown {
+		return report.Headline{Subject: subject, Ending: utilizationRange(r.Runs)}
 	}
 	parts := make([]string, len(outcomes))
 	for i, outcome := range outcomes {
 		parts[i] = strconv.Itoa(counts[outcome]) + " " + outcome
 	}
-	return words.Count(len(r.Runs), "run") + ": " + strings.Join(parts, ", ")
+	return report.Headline{Subject: subject, Ending: strings.Join(parts, ", ")}
 }
 
 // utilizationRange is what can be said of runs whose logs do not tell how they ended.
-func utilizationRange(runs []*summary.Run) string {
+func utilizationRange(runs []*report.Run) string {
 	var means []float64
 	for _, run := range runs {
-		if !run.AvgUtilization.Known {
-			return "none has an exit status"
+		if run.AvgUtilization.Known {
+			means = append(means, math.Round(run.AvgUtilization.Value))
 		}
-		means = append(means, math.Round(run.AvgUtilization.Value))
 	}
-	low, high := slices.Min(means), slices.Max(means)
-	if low == high {
-		return fmt.Sprintf("%.0f%% utilised while working", low)
+	if len(means) == 0 {
+		return "none was seen to work"
 	}
-	return fmt.Sprintf("from %.0f%% to %.0f%% utilised while working", low, high)
+	text := fmt.Sprintf("%.0f%% utilised while working", slices.Max(means))
+	if slices.Min(means) != slices.Max(means) {
+		text = fmt.Sprintf("from %.0f%% to %s", slices.Min(means), text)
+	}
+	if idle := len(runs) - len(means); idle > 0 {
+		return fmt.Sprintf("%d not seen to work, %d %s", idle, len(means), text)
+	}
+	return text
 }
 
 // Progress says how far reading has come. A pipe has no total.
@@ -185,4 +194,32 @@ func Progress(s Style, read, total int64) string {
 		return "reading: " + words.Size(read)
 	}
 	return fmt.Sprintf("reading %s %s of %s", s.bar(accent, float64(read)/float64(total), 24), words.Size(read), words.Size(total))
+}
+
+// ChooseRuns returns the positions of at most so many runs, in order. It prefers the one that is
+// compared with the baseline, then those with the worst findings, then the latest.
+func (r Analysis) ChooseRuns(most int) []int {
+	var chosen []int
+	add := func(position int) {
+		if len(chosen) < most && !slices.Contains(chosen, position) {
+			chosen = append(chosen, position)
+		}
+	}
+	if r.Comparison != nil {
+		add(slices.Index(r.Runs, r.Run))
+	}
+	for _, f := range r.Folded {
+		add(f.Run)
+	}
+	for position := range slices.Backward(r.Runs) {
+		add(position)
+	}
+	slices.Sort(chosen)
+	return chosen
+}
+
+// FirstFew returns the start of a list, and how many it leaves out.
+func FirstFew[T any](all []T, most int) (shown []T, more int) {
+	shown = all[:min(len(all), most)]
+	return shown, len(all) - len(shown)
 }

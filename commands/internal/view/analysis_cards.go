@@ -5,33 +5,28 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/smi"
 )
-
-// shownCards is a run's own cards, or what its logs have if it has none.
-func shownCards(run *summary.Run) []*summary.GPU {
-	if len(run.Cards) == 0 {
-		return run.Others
-	}
-	return run.Cards
-}
 
 // cardTable gives each run's cards a row each. Of many runs it shows those that the page charts.
 func (r Analysis) cardTable(s Style) string {
 	var sections []string
-	for _, position := range r.chooseRuns(mostChartedRuns) {
+	for _, position := range r.ChooseRuns(MostChartedRuns) {
 		run := r.Runs[position]
 		var out strings.Builder
 		if len(r.Runs) > 1 {
-			out.WriteString(s.prose(s.paint(strong, fmt.Sprintf("Run %d: ", position+1)), run.Headline))
-			out.WriteString(s.partsLines(timeParts(run)))
+			out.WriteString(s.prose(s.paint(strong, fmt.Sprintf("Run %d: ", position+1)), run.Headline.String()))
+			out.WriteString(s.partsLines(timeTexts(run)))
 		}
-		if gpus := shownCards(run); len(gpus) == 1 {
+		if gpus := run.Shown(); len(gpus) == 1 {
 			out.WriteString(loneCard(s, gpus[0], run))
 		} else {
 			out.WriteString(cardGrid(s, gpus, run))
 		}
-		out.WriteString(factLines(s, "", runFacts(run)))
+		out.WriteString(factLines(s, "", RunFacts(run)))
 		sections = append(sections, out.String())
 	}
 	if shown := len(sections); shown < len(r.Runs) {
@@ -43,7 +38,7 @@ func (r Analysis) cardTable(s Style) string {
 
 const factWidth = len("utilisation  ")
 
-func factLines(s Style, indent string, f facts) string {
+func factLines(s Style, indent string, f Facts) string {
 	var out strings.Builder
 	for _, fact := range f {
 		out.WriteString(s.prose(indent+pad(fact.Name, factWidth), fact.Value))
@@ -52,47 +47,42 @@ func factLines(s Style, indent string, f facts) string {
 }
 
 // loneCard has room to draw its timelines across the page.
-func loneCard(s Style, g *summary.GPU, run *summary.Run) string {
-	table := s.gridOf(cardRows([]*summary.GPU{g})).squeeze(0)
+func loneCard(s Style, g *report.Card, run *report.Run) string {
+	table := s.gridOf(CardRows([]*report.Card{g})).squeeze(0)
 	if len(table.headings) == 1 {
 		return "" // the card has a name and no figures
 	}
-	return table.String() + timelineLines(s, "", g, axisOf(g, run))
+	return table.String() + timelineLines(s, "", g.Card, run.Model.Window)
 }
 
-func timelineLines(s Style, indent string, g *summary.GPU, axis float64) string {
+func timelineLines(s Style, indent string, c *phases.Card, axis track.Window) string {
 	const widest = 60
 	to := max(10, min(s.Width-len(indent)-factWidth, widest))
 	lines := ""
-	if g.Samples > 1 && g.Overall.MaxUsed.Known {
-		lines += indent + pad("memory", factWidth) + memoryLine(s, g, axis, to) + "\n"
+	if c.Track.Samples() > 1 && c.Whole.High(smi.MemoryUsed).Known {
+		lines += indent + pad("memory", factWidth) + memoryLine(s, c, axis, to) + "\n"
 	}
-	if g.Samples > 1 && g.Overall.AvgUtilization.Known {
-		lines += indent + pad("utilisation", factWidth) + utilizationLine(s, g, axis, to) + "\n"
+	if c.Track.Samples() > 1 && c.Whole.Mean(track.Busy).Known {
+		lines += indent + pad("utilisation", factWidth) + utilizationLine(s, c, axis, to) + "\n"
 	}
 	return lines
 }
 
-// axisOf is the length that a card's timelines span: its run's, so that a card that stops early shows it.
-func axisOf(g *summary.GPU, run *summary.Run) float64 {
-	return max(run.Duration.Value, g.Offset+g.Length())
-}
-
 // cardGrid draws the timelines in whatever room the figures leave.
-func cardGrid(s Style, gpus []*summary.GPU, run *summary.Run) string {
+func cardGrid(s Style, gpus []*report.Card, run *report.Run) string {
 	const narrowest, widest = 8, 30
-	table := s.gridOf(cardRows(gpus)).squeeze(0)
+	table := s.gridOf(CardRows(gpus)).squeeze(0)
 	type timeline struct {
 		heading string
-		known   func(*summary.GPU) bool
-		draw    func(s Style, g *summary.GPU, axis float64, to int) string
+		known   func(*report.Card) bool
+		draw    func(s Style, c *phases.Card, axis track.Window, to int) string
 	}
 	timelines := []timeline{
-		{"ACTIVITY", func(g *summary.GPU) bool { return g.Overall.AvgUtilization.Known }, utilizationLine},
-		{"MEMORY", func(g *summary.GPU) bool { return g.Overall.MaxUsed.Known }, memoryLine},
+		{"ACTIVITY", func(g *report.Card) bool { return g.All.Mean(track.Busy).Known }, utilizationLine},
+		{"MEMORY", func(g *report.Card) bool { return g.Peak().Known }, memoryLine},
 	}
 	timelines = slices.DeleteFunc(timelines, func(t timeline) bool {
-		return !slices.ContainsFunc(gpus, func(g *summary.GPU) bool { return g.Samples > 1 && t.known(g) })
+		return !slices.ContainsFunc(gpus, func(g *report.Card) bool { return g.Track.Samples() > 1 && t.known(g) })
 	})
 	room := table.room(-1)
 	for len(timelines) > 0 && room/len(timelines)-len(gutter) < narrowest {
@@ -102,7 +92,7 @@ func cardGrid(s Style, gpus []*summary.GPU, run *summary.Run) string {
 		to := min(room/len(timelines)-len(gutter), widest)
 		table.headings = append(table.headings, t.heading)
 		for i, g := range gpus {
-			table.rows[i] = append(table.rows[i], t.draw(s, g, axisOf(g, run), to))
+			table.rows[i] = append(table.rows[i], t.draw(s, g.Card, run.Model.Window, to))
 		}
 	}
 	return table.String()

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
@@ -18,13 +19,13 @@ func (r Analysis) CSV() string {
 		[]string{"run", "outcome", "exit_status", "work_start_s", "work_duration_s", "work_avg_utilization_pct"},
 	)}
 	for _, g := range r.GPUs {
-		production := cmp.Or(g.Production, &summary.Stats{})
+		production := cmp.Or(g.Production, &track.Stats{})
 		rows = append(rows, slices.Concat(cardCells(g), phaseCells(&g.Overall), phaseCells(production), r.runCells(g), workCells(g.Work)))
 	}
 	return csvText(rows)
 }
 
-func cardCells(g *summary.GPU) []string {
+func cardCells(g *report.GPU) []string {
 	return []string{
 		words.Cell(g.File),
 		words.Cell(g.Host),
@@ -50,7 +51,7 @@ func phaseColumns(prefix string) []string {
 	return names
 }
 
-func phaseCells(p *summary.Stats) []string {
+func phaseCells(p *track.Stats) []string {
 	return []string{
 		strconv.Itoa(p.Samples),
 		csvNumber(p.Duration),
@@ -64,7 +65,7 @@ func phaseCells(p *summary.Stats) []string {
 	}
 }
 
-func (r Analysis) runCells(g *summary.GPU) []string {
+func (r Analysis) runCells(g *report.GPU) []string {
 	if !g.Run.Known {
 		return make([]string, 3)
 	}
@@ -72,7 +73,7 @@ func (r Analysis) runCells(g *summary.GPU) []string {
 	return []string{csvNumber(g.Run), string(run.Outcome), csvNumber(run.ExitStatus)}
 }
 
-func workCells(w *summary.Work) []string {
+func workCells(w *report.Work) []string {
 	if w == nil {
 		return make([]string, 3)
 	}

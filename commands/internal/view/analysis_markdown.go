@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
@@ -13,17 +13,17 @@ const mostInMarkdown = 10
 
 // Markdown is the headline, the comparison and the findings, without the figures of each card.
 func (r Analysis) Markdown() string {
-	blocks := []string{"**" + markdownText(r.Headline()) + "**"}
+	blocks := []string{"**" + markdownText(r.Headline().String()) + "**"}
 	if r.Demo {
 		blocks = append(blocks, "This is the demo's simulated machine.")
 	}
 	if len(r.Runs) > 1 {
-		blocks = append(blocks, markdownTable(runRows(r.Runs)))
-	} else if parts := timeParts(r.Runs[0]); len(parts) > 0 {
+		blocks = append(blocks, markdownTable(RunRows(r.Runs)))
+	} else if parts := timeTexts(r.Runs[0]); len(parts) > 0 {
 		blocks = append(blocks, strings.Join(parts, partSeparator))
 	}
 	if r.Comparison != nil {
-		blocks = append(blocks, markdownText(r.Sentence), markdownTable(comparisonRows(r.Comparison)))
+		blocks = append(blocks, markdownText(r.Sentence), markdownTable(ComparisonRows(r.Comparison)))
 	}
 	blocks = append(blocks, r.markdownFindings())
 	if len(r.Runs) == 1 && mainLimit(r.Runs[0]) != unknown {
@@ -34,11 +34,11 @@ func (r Analysis) Markdown() string {
 
 func (r Analysis) markdownFindings() string {
 	if len(r.Folded) == 0 {
-		return r.allClear()
+		return r.AllClear()
 	}
 	var items []string
 	for _, f := range r.Folded[:min(len(r.Folded), mostInMarkdown)] {
-		items = append(items, fmt.Sprintf("- %s: %s", markdownSeverity(f.Severity), markdownText(r.findingText(f))))
+		items = append(items, fmt.Sprintf("- %s: %s", markdownSeverity(f.Severity), markdownText(r.FindingText(f))))
 	}
 	if more := len(r.Folded) - mostInMarkdown; more > 0 {
 		items = append(items, fmt.Sprintf("- and %d more", more))
@@ -46,8 +46,8 @@ func (r Analysis) markdownFindings() string {
 	return strings.Join(items, "\n")
 }
 
-func markdownSeverity(severity summary.Severity) string {
-	if severity == summary.Note {
+func markdownSeverity(severity report.Severity) string {
+	if severity == report.Note {
 		return string(severity)
 	}
 	return "**" + string(severity) + "**"

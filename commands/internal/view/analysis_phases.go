@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -18,7 +19,7 @@ import (
 const mostInDetail = 4 // cards that get a table each; more get a row each
 
 func (r Analysis) phaseTables(s Style) (sections []string) {
-	counted := slices.DeleteFunc(slices.Clone(r.GPUs), func(g *summary.GPU) bool { return !g.Counted })
+	counted := slices.DeleteFunc(slices.Clone(r.GPUs), func(g *report.GPU) bool { return !g.Counted })
 	if len(counted) > mostInDetail {
 		sections = append(sections, productionGrid(s, counted))
 	} else {
@@ -40,51 +41,51 @@ func mebibytes(bytes smi.Optional[int64]) string {
 	return fmt.Sprintf("%.0f MiB", float64(bytes.Value)/(1<<20))
 }
 
-func combinedFacts(c summary.Combined) (f facts) {
+func combinedFacts(c report.Combined) (f Facts) {
 	startUp := duration(c.MaxInit)
 	if c.Producing < c.GPUCount {
 		startUp += " at the longest, counting cards that never started"
 	}
-	f.add("start-up", c.MaxInit.Known && c.Producing > 0, startUp)
-	f.add("production", c.Producing == 0, "not reached, or the logs have no utilisation to tell it by")
-	f.add("production", c.Producing > 0 && c.Producing < c.GPUCount,
+	f.Add("start-up", c.MaxInit.Known && c.Producing > 0, startUp)
+	f.Add("production", c.Producing == 0, "not reached, or the logs have no utilisation to tell it by")
+	f.Add("production", c.Producing > 0 && c.Producing < c.GPUCount,
 		fmt.Sprintf("reached by %d of %d; memory and utilisation leave out the rest", c.Producing, c.GPUCount))
 	memory := "peak " + mebibytes(c.MaxUsed)
 	if c.UsedPct.Known {
 		memory += fmt.Sprintf(", least free %s (%.1f%% used)", mebibytes(c.MinFree), c.UsedPct.Value)
 	}
-	f.add("memory", c.MaxUsed.Known, memory)
-	f.add("whole run", c.Peak.Value > c.MaxUsed.Value, "peak "+mebibytes(c.Peak))
-	f.add("utilisation", c.AvgUtilization.Known, fmt.Sprintf("%.1f%% on average, %.0f%% at most", c.AvgUtilization.Value, c.MaxUtilization.Value))
+	f.Add("memory", c.MaxUsed.Known, memory)
+	f.Add("whole run", c.Peak.Value > c.MaxUsed.Value, "peak "+mebibytes(c.Peak))
+	f.Add("utilisation", c.AvgUtilization.Known, fmt.Sprintf("%.1f%% on average, %.0f%% at most", c.AvgUtilization.Value, c.MaxUtilization.Value))
 	balance := "good"
-	if c.Imbalance.Value >= summary.SignificantImbalance {
+	if c.Imbalance.Value >= report.SignificantImbalance {
 		balance = "significant"
 	}
-	f.add("imbalance", c.Producing > 1, fmt.Sprintf("%.1f points: %s", c.Imbalance.Value, balance))
-	f.add("energy", c.Energy.Known, energy(c.Energy.Value))
-	f.add("limited by", len(c.Verdicts) > 0, limitsText(c.Verdicts))
+	f.Add("imbalance", c.Producing > 1, fmt.Sprintf("%.1f points: %s", c.Imbalance.Value, balance))
+	f.Add("energy", c.Energy.Known, energy(c.Energy.Value))
+	f.Add("limited by", len(c.Verdicts) > 0, limitsText(c.Verdicts))
 	return f
 }
 
-func cardFacts(g *summary.GPU) (f facts) {
-	f.add("job memory", g.JobPeak.Value > 0, "peak "+mebibytes(g.JobPeak))
-	f.add("idle tail", g.IdleTail.Value > 0, duration(g.IdleTail))
+func cardFacts(g *report.GPU) (f Facts) {
+	f.Add("job memory", g.JobPeak.Value > 0, "peak "+mebibytes(g.JobPeak))
+	f.Add("idle tail", g.IdleTail.Value > 0, duration(g.IdleTail))
 	power := number(g.AvgPower, "%.0f W on average")
 	if g.Energy.Known {
 		power += ", " + energy(g.Energy.Value)
 	}
-	f.add("power", g.AvgPower.Known, power)
+	f.Add("power", g.AvgPower.Known, power)
 	throttled := number(g.ThrottledPct, "%.0f%% of the time")
 	if g.Throttled.Known {
 		throttled += ", " + duration(g.Throttled)
 	}
-	f.add("throttled", g.ThrottledPct.Value > 0, throttled)
-	f.add("limited by", len(g.Verdicts) > 0, limitsText(g.Verdicts))
+	f.Add("throttled", g.ThrottledPct.Value > 0, throttled)
+	f.Add("limited by", len(g.Verdicts) > 0, limitsText(g.Verdicts))
 	return f
 }
 
-// phaseRows is a card's table, headings first.
-func phaseRows(g *summary.GPU) [][]string {
+// PhaseRows is a card's table, headings first.
+func PhaseRows(g *report.GPU) [][]string {
 	rows := [][]string{{"", ">SAMPLES", ">TIME", ">PEAK MEM", ">MIN FREE", ">AVG UTIL", ">P5/50/95", ">MAX"}}
 	if g.Production != nil {
 		rows = append(rows, phaseRow("start-up", &g.Init), phaseRow("production", g.Production))
@@ -92,7 +93,7 @@ func phaseRows(g *summary.GPU) [][]string {
 	return append(rows, phaseRow("overall", &g.Overall))
 }
 
-func phaseRow(name string, p *summary.Stats) []string {
+func phaseRow(name string, p *track.Stats) []string {
 	spread := unknown
 	if p.MedianUtilization.Known {
 		spread = fmt.Sprintf("%.0f/%.0f/%.0f", p.P5Utilization.Value, p.MedianUtilization.Value, p.P95Utilization.Value)
@@ -109,17 +110,17 @@ func phaseRow(name string, p *summary.Stats) []string {
 	}
 }
 
-func phaseTable(s Style, g *summary.GPU) string {
-	label := s.fit(g.Label, s.Width/2)
+func phaseTable(s Style, g *report.GPU) string {
+	label := s.fit(g.Card.Label.String(), s.Width/2)
 	title := s.paint(strong, label) + gutter + s.origin(g.Name, g.ShortFile, s.Width-width(label)-len(gutter))
-	rows := phaseRows(g)
+	rows := PhaseRows(g)
 	rows[0][0] = pad("", len("production")) // so that a card without phases lines up with the rest
 	table := "  " + strings.Join(s.gridOf(rows).lines(), "\n  ")
-	return title + "\n" + table + "\n" + timelineLines(s, "  ", g, g.Offset+g.Length()) + factLines(s, "  ", cardFacts(g))
+	return title + "\n" + table + "\n" + timelineLines(s, "  ", g.Card, g.Card.Whole.Window) + factLines(s, "  ", cardFacts(g))
 }
 
 // productionGrid has a row for each card, with production's figures.
-func productionGrid(s Style, gpus []*summary.GPU) string {
+func productionGrid(s Style, gpus []*report.GPU) string {
 	table := s.grid("CARD", ">START-UP", ">PEAK MEM", ">MIN FREE", ">AVG UTIL", ">MAX")
 	for _, g := range gpus {
 		startUp := duration(g.Init.Duration)
@@ -127,7 +128,7 @@ func productionGrid(s Style, gpus []*summary.GPU) string {
 			startUp = "no work"
 		}
 		p := cmp.Or(g.Production, &g.Overall)
-		table.add(g.Label, startUp, mebibytes(p.MaxUsed), mebibytes(p.MinFree), number(p.AvgUtilization, "%.1f%%"), number(p.MaxUtilization, "%.0f%%"))
+		table.add(g.Card.Label.String(), startUp, mebibytes(p.MaxUsed), mebibytes(p.MinFree), number(p.AvgUtilization, "%.1f%%"), number(p.MaxUtilization, "%.0f%%"))
 	}
 	return table.squeeze(0).String()
 }

@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -21,35 +22,28 @@ import (
 
 const partSeparator = " · "
 
-// timeShare is one part of a run's time, with the class that colours it on the page.
-type timeShare struct {
-	class, name string
-	seconds     float64
+// TimePart is a phrase of the report's second line. One that is a share of the time has a class, which
+// colours it on the page.
+type TimePart struct {
+	Text, Class string
+	Seconds     float64
 }
 
-func (t timeShare) text() string { return t.name + " " + words.Duration(t.seconds) }
-
-func timeShares(t *summary.TimeSplit) []timeShare {
-	return []timeShare{
-		{"startup", "start-up", t.StartUp},
-		{"working", "working", t.Working},
-		{"waiting", "waiting", t.Waiting},
-		{"hung", "hung", t.Hung},
-		{"tail", "idle", t.Tail},
-		{"unobserved", "unobserved", t.Unobserved},
-	}
-}
-
-// timeParts says where a run's time went, and what it took.
-func timeParts(run *summary.Run) (parts []string) {
-	if t := run.Time; t != nil && run.GPUCount > 0 && run.Duration.Value > 0 {
+// TimeParts says where a run's time went, and what it took.
+func TimeParts(run *report.Run) (parts []TimePart) {
+	add := func(class, name string, seconds float64) {
 		// What would be written as nothing, or is a hair of the run, is left out.
-		least := max(0.05, min(run.Duration.Value/100, 5))
-		for _, share := range timeShares(t) {
-			if share.seconds >= least {
-				parts = append(parts, share.text())
-			}
+		if seconds >= max(0.05, min(run.Duration.Value/100, 5)) {
+			parts = append(parts, TimePart{name + " " + words.Duration(seconds), class, seconds})
 		}
+	}
+	if t := run.Time; t != nil {
+		add("startup", "start-up", t.StartUp)
+		add("working", "working", t.Working)
+		add("waiting", "waiting", t.Waiting)
+		add("hung", "hung", t.Hung)
+		add("tail", "idle", t.Tail)
+		add("unobserved", "unobserved", t.Unobserved)
 	}
 	var taken []string // one part, so that a line never holds the energy alone
 	switch {
@@ -62,9 +56,16 @@ func timeParts(run *summary.Run) (parts []string) {
 		taken = append(taken, energy(run.Energy.Value))
 	}
 	if len(taken) > 0 {
-		parts = append(parts, strings.Join(taken, partSeparator))
+		parts = append(parts, TimePart{Text: strings.Join(taken, partSeparator)})
 	}
 	return parts
+}
+
+func timeTexts(run *report.Run) (texts []string) {
+	for _, part := range TimeParts(run) {
+		texts = append(texts, part.Text)
+	}
+	return texts
 }
 
 func peakText(bytes smi.Optional[int64]) string {
@@ -85,12 +86,12 @@ func energy(joules float64) string {
 	}
 }
 
-// runRows has a row for each run.
-func runRows(runs []*summary.Run) [][]string {
+// RunRows has a row for each run.
+func RunRows(runs []*report.Run) [][]string {
 	rows := [][]string{{">RUN", "JOB", ">GPUS", "OUTCOME", ">TIME", ">START-UP", ">UTIL", ">PEAK"}}
 	for position, run := range runs {
 		outcome := strings.TrimPrefix(outcomeText(run), "with ")
-		if run.Outcome == summary.Failed && run.ExitSignal == "" {
+		if run.Outcome == report.Failed && run.ExitSignal == "" {
 			outcome += fmt.Sprint(", exit ", run.ExitStatus.Value)
 		}
 		rows = append(rows, []string{
@@ -107,11 +108,11 @@ func runRows(runs []*summary.Run) [][]string {
 	return rows
 }
 
-func outcomeText(run *summary.Run) string {
+func outcomeText(run *report.Run) string {
 	switch {
-	case run.Outcome == summary.Hung:
+	case run.Outcome == report.Hung:
 		return "probably hung"
-	case run.Outcome == summary.Unknown:
+	case run.Outcome == report.Unknown:
 		return "with no exit status"
 	case run.ExitSignal != "":
 		return "ended by " + run.ExitSignal
@@ -120,7 +121,7 @@ func outcomeText(run *summary.Run) string {
 }
 
 // runName is the run's job id and program, and its first log.
-func runName(run *summary.Run) string {
+func runName(run *report.Run) string {
 	name := strings.Join(strings.Fields(run.Job.Value+" "+run.Program.Value+" "+filepath.Base(run.Files[0])), " ")
 	if run.LogOffset.Known {
 		return "at " + words.Duration(run.LogOffset.Value) + " in " + name
@@ -128,17 +129,20 @@ func runName(run *summary.Run) string {
 	return name
 }
 
-// cardRows has a row for each card. Columns that no card has a figure for are left out.
-func cardRows(gpus []*summary.GPU) [][]string {
+// CardRows has a row for each card. Columns that no card has a figure for are left out.
+func CardRows(cards []*report.Card) [][]string {
 	rows := [][]string{{"CARD", ">START-UP", ">WORK", ">UTIL", ">PEAK", ">POWER"}}
-	for _, g := range gpus {
-		w := cmp.Or(g.Work, &summary.Work{})
-		length := duration(w.Duration)
-		busy := fmt.Sprintf("%.0f%%", w.AvgUtilization)
-		if g.Work == nil {
-			busy = number(g.Overall.AvgUtilization, "%.0f%%")
-		}
-		rows = append(rows, []string{words.Clean(g.Label), duration(w.Start), length, busy, peakText(g.Overall.MaxUsed), number(g.AvgPower, "%.0f W")})
+	for _, c := range cards {
+		w := cmp.Or(c.Figures, &report.Work{})
+		busy := cmp.Or(c.Work, &c.All).Mean(track.Busy)
+		rows = append(rows, []string{
+			words.Clean(c.Label.String()),
+			duration(w.Start),
+			duration(w.Duration),
+			number(busy, "%.0f%%"),
+			peakText(c.Peak()),
+			number(c.All.Mean(smi.Power), "%.0f W"),
+		})
 	}
 	return withoutUnknownColumns(rows)
 }
@@ -155,63 +159,63 @@ func withoutUnknownColumns(rows [][]string) [][]string {
 	return rows
 }
 
-// fact is a named line of a summary.
-type fact struct{ Name, Value string }
+// Fact is a named line of a summary.
+type Fact struct{ Name, Value string }
 
-type facts []fact
+type Facts []Fact
 
-// add keeps a fact only if the log supports it.
-func (f *facts) add(name string, known bool, value string) {
+// Add keeps a fact only if the log supports it.
+func (f *Facts) Add(name string, known bool, value string) {
 	if known {
-		*f = append(*f, fact{name, value})
+		*f = append(*f, Fact{name, value})
 	}
 }
 
-// runFacts is what holds for a run's cards together.
-func runFacts(run *summary.Run) (f facts) {
+// RunFacts is what holds for a run's cards together.
+func RunFacts(run *report.Run) (f Facts) {
 	spread := "about the same on every card"
-	if run.Imbalance.Value >= summary.SignificantImbalance {
+	if run.Imbalance.Value >= report.SignificantImbalance {
 		spread = fmt.Sprintf("but the cards differ by up to %.0f points", run.Imbalance.Value)
 	}
 	when := ""
-	if run.Outcome == summary.Hung {
+	if run.Outcome == report.Hung {
 		when = " before the hang"
 	}
 	average := number(run.AvgUtilization, "%.0f%% on average") + when
-	f.add("utilisation", run.AvgUtilization.Known && run.GPUCount > 1, average+", "+spread)
-	f.add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts)+when)
-	f.add("host", run.Evidence != nil && !run.CauseIsFinding, run.Sentence)
+	f.Add("utilisation", run.AvgUtilization.Known && run.GPUCount > 1, average+", "+spread)
+	f.Add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts)+when)
+	f.Add("host", run.Evidence != nil && !run.Has(report.LowUtilization) && !run.Has(report.Stalls) && !run.Has(report.Straggler), run.Sentence)
 	if len(run.Cards) > 0 && len(run.Others) > 0 {
-		f.add("not used", true, othersText(run))
+		f.Add("not used", true, othersText(run))
 	}
 	return f
 }
 
 // othersText names the cards that the job did not use. A rank's name on them would say only who logged them.
-func othersText(run *summary.Run) string {
-	if run.Others[0].Rank.Known {
+func othersText(run *report.Run) string {
+	if run.Others[0].Rank().Known {
 		return words.Count(len(run.Others), "other card") + " in these logs"
 	}
-	return summary.NameCards(run.Others)
+	return report.NameCards(run.Others...)
 }
 
 // limitsText lists the verdicts that took a real share of the work.
 func limitsText(shares []verdict.Share) string {
 	const leastShare = 5 // %
 	if len(shares) == 1 || len(shares) > 1 && shares[1].Percent < leastShare {
-		return limitName(shares[0].Verdict)
+		return LimitName(shares[0].Verdict)
 	}
 	var parts []string
 	for _, share := range shares {
 		if share.Percent >= leastShare {
-			parts = append(parts, fmt.Sprintf("%s %.0f%%", limitName(share.Verdict), share.Percent))
+			parts = append(parts, fmt.Sprintf("%s %.0f%%", LimitName(share.Verdict), share.Percent))
 		}
 	}
 	return strings.Join(parts, ", ") + " of the time"
 }
 
 // mainLimit is the commonest verdict of the work.
-func mainLimit(run *summary.Run) string {
+func mainLimit(run *report.Run) string {
 	if len(run.Verdicts) == 0 {
 		return unknown
 	}
@@ -219,11 +223,11 @@ func mainLimit(run *summary.Run) string {
 	if main == verdict.Unknown || main == verdict.Idle {
 		return unknown
 	}
-	return limitName(main)
+	return LimitName(main)
 }
 
-// limitName puts a verdict in words that need no manual.
-func limitName(v verdict.Verdict) string {
+// LimitName puts a verdict in words that need no manual.
+func LimitName(v verdict.Verdict) string {
 	switch v {
 	case verdict.Idle:
 		return "pauses in the work"
@@ -232,7 +236,7 @@ func limitName(v verdict.Verdict) string {
 	case verdict.Memory:
 		return "memory bandwidth"
 	case verdict.Starved:
-		return "waiting for the host"
+		return "waiting for work"
 	case verdict.Communication:
 		return "moving data in or out"
 	case verdict.Underfilled:
@@ -249,7 +253,7 @@ func limitName(v verdict.Verdict) string {
 	return "something the log cannot tell"
 }
 
-func causeName(run *summary.Run) string {
+func causeName(run *report.Run) string {
 	switch run.Cause {
 	case hostcause.Workers:
 		return "busy workers"
@@ -265,8 +269,8 @@ func causeName(run *summary.Run) string {
 	return "none found"
 }
 
-// comparisonRows sets each figure beside the baseline's.
-func comparisonRows(c *summary.Comparison) [][]string {
+// ComparisonRows sets each figure beside the baseline's.
+func ComparisonRows(c *report.Comparison) [][]string {
 	rows := [][]string{{"", ">BASELINE", ">THIS RUN", ">CHANGE"}}
 	for _, change := range c.Changes {
 		if !change.Baseline.Known && !change.Value.Known {
@@ -275,14 +279,18 @@ func comparisonRows(c *summary.Comparison) [][]string {
 		before := figureText(change.Figure, change.Baseline)
 		after := figureText(change.Figure, change.Value)
 		difference := number(change.Percent, "%+.1f%%")
-		if change.Figure == summary.FigureUtilization && change.Percent.Known {
+		if change.Figure == report.FigureUtilization && change.Percent.Known {
 			difference = fmt.Sprintf("%+.0f points", change.Value.Value-change.Baseline.Value)
 		}
 		// A few milliseconds can be a large share of a start-up.
 		if before == after && (!change.IsCost() || math.Abs(change.Percent.Value) < 0.05) {
 			difference = "same"
 		}
-		rows = append(rows, []string{change.Name(), before, after, difference})
+		name := change.Name()
+		if change.Figure == report.FigureDuration && c.OfCardsHeld {
+			name += ", with the cards"
+		}
+		rows = append(rows, []string{name, before, after, difference})
 	}
 	if mainLimit(c.Baseline) != unknown || mainLimit(c.Run) != unknown {
 		rows = append(rows, []string{"limited by", mainLimit(c.Baseline), mainLimit(c.Run), ""})
@@ -293,15 +301,15 @@ func comparisonRows(c *summary.Comparison) [][]string {
 	return rows
 }
 
-func figureText(figure string, v summary.Figure) string {
+func figureText(figure string, v report.Figure) string {
 	switch {
 	case !v.Known:
 		return unknown
-	case figure == summary.FigureUtilization:
+	case figure == report.FigureUtilization:
 		return number(v, "%.0f%%")
-	case figure == summary.FigurePeak:
+	case figure == report.FigurePeak:
 		return words.Gibibytes(int64(v.Value))
-	case figure == summary.FigureEnergy:
+	case figure == report.FigureEnergy:
 		return energy(v.Value)
 	}
 	return duration(v)

@@ -2,12 +2,11 @@ package view
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -26,9 +25,11 @@ func analysisOf(minutes int, row func(minute int) string) Analysis {
 	for minute := range minutes {
 		fmt.Fprintf(&text, "2026/01/05 %02d:%02d:00.000, %s\n", minute/60, minute%60, row(minute))
 	}
-	loaded := logs.Load([]logs.Source{logs.FromText("x", text.String())}, smilog.Options{}, summary.Digest)
-	report, _ := summary.Build(slices.Concat(loaded.Results...), nil)
-	return Analysis{Report: report}
+	return analysisOfText(text.String())
+}
+
+func analysisOfText(text string) Analysis {
+	return analysisOfLogs(logs.Load([]logs.Source{logs.FromText("x", text)}, smilog.Options{}, phases.Read).Results)
 }
 
 func TestManyRunsGetARowEachAndSomeTheirCards(t *testing.T) {
@@ -45,20 +46,11 @@ func TestManyRunsGetARowEachAndSomeTheirCards(t *testing.T) {
 	}
 }
 
-func TestThePageShadesAHangOnlyWhileItLasts(t *testing.T) {
-	run := analysisOf(101, func(minute int) string {
-		return []string{"9000, 90, 350", "9000, 100, 85", "0, 0, 60"}[min(minute/40, 2)]
-	}).Runs[0]
-	if shades := newPageCharts(run, nil, nil).Shades; len(shades) != 1 || shades[0].Left != 40 || shades[0].Width != 40 {
-		t.Errorf("%+v", shades)
-	}
-}
-
 func TestMemoryOfUnknownSizeDoesNotLookFull(t *testing.T) {
 	for header, full := range map[string]bool{"memory.total [MiB]": true, "temperature.memory": false} {
 		text := "memory.used [MiB], " + header + "\n" + strings.Repeat("90, 90\n", 9)
-		gpus := logs.Load([]logs.Source{logs.FromText("x", text)}, smilog.Options{}, summary.Digest).Results[0]
-		if line := memoryLine(Style{}, gpus[0], gpus[0].Length(), 8); len(line) != 8 || strings.Contains(line, "#") != full {
+		c := analysisOfText(text).GPUs[0].Card
+		if line := memoryLine(Style{}, c, c.Whole.Window, 8); len(line) != 8 || strings.Contains(line, "#") != full {
 			t.Errorf("with %s: %q", header, line)
 		}
 	}

@@ -52,7 +52,7 @@ func (s Style) verdict(status *cardstatus.Status) string {
 		return s.paint(bad, "stale")
 	}
 	color := verdictColor(status.Verdict)
-	if slices.Contains(status.Flags, verdict.HardwareSlowdown) {
+	if slices.Contains(status.Flags, verdict.HardwareSlowdown) || status.Trouble != "" {
 		color = bad
 	}
 	name := s.paint(color, string(status.Verdict))
@@ -99,7 +99,7 @@ func (s Style) boundAnswer(status *cardstatus.Status) []string {
 func boundRemarks(status *cardstatus.Status) []string {
 	var remarks []string
 	if status.NotUsedByJob {
-		remarks = append(remarks, "the recorded job did not use this card")
+		remarks = append(remarks, "no job of the log used this card")
 	}
 	if status.Unsteady && !slices.Contains(status.Flags, verdict.Stalled) {
 		remarks = append(remarks, "the load started or stopped during the sample: run again, or look for stalls with --duration 30s")

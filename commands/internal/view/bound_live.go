@@ -99,7 +99,7 @@ func (l Live) list(s Style, room int) []string {
 	verdictColumn := len("starved (coarse)") // most fit, so that the column seldom moves
 	for i := range labels {
 		card := &l.Cards[first+i]
-		labels[i] = s.fit(strings.TrimPrefix(card.Label, "GPU "), s.Width/4)
+		labels[i] = s.fit(card.Label.Short(), s.Width/4)
 		labelWidth = max(labelWidth, width(labels[i]))
 		verdictColumn = max(verdictColumn, width(s.verdict(card)))
 	}
@@ -179,7 +179,7 @@ func (l Live) heading(s Style) string {
 		now(smi.Temperature, degrees), now(smi.MemoryTemperature, degrees),
 		gibibytes(smi.MemoryUsed), gibibytes(smi.MemoryTotal))
 	card := l.selected()
-	name := s.paint(strong, s.fit(card.Label+" "+card.Name, max(6, s.Width-width(facts)-3)))
+	name := s.paint(strong, s.fit(card.Label.String()+" "+card.Name, max(6, s.Width-width(facts)-3)))
 	rule := strings.Repeat(s.glyph("─", "-"), max(0, s.Width-width(name+facts)-2))
 	return name + " " + s.paint(faint, rule) + " " + facts
 }

@@ -2,7 +2,6 @@ package view
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite the golden frames")
 func boundLive(cards, selected int, name string) Live {
 	b := &cardstatus.Monitor{Options: cardstatus.Options{Counters: verdict.DefaultCounters(), Thresholds: verdict.Defaults(), History: 300}}
 	for gpu := range cards {
-		b.Expect(smi.Identity{Index: smi.Some(gpu), Name: name}, fmt.Sprint("GPU ", gpu))
+		b.Expect(smi.Identity{Index: smi.Some(gpu), Name: name}, card.Numbered(gpu))
 		for second := range 30 {
 			var s smi.Sample
 			for f, v := range map[smi.Field]int{
@@ -80,7 +80,7 @@ func TestFramesFitEverySize(t *testing.T) {
 	for _, selected := range []int{3, 17} {
 		l := boundLive(20, selected, hostile)
 		l.Alerts = []string{hostile}
-		l.Cards[2].Label = hostile
+		l.Cards[2].Label = card.Labels([]card.Card{{File: hostile}, {}})[0]
 		for _, threshold := range []float64{0, 50, 100} {
 			l.Thresholds.DRAM = threshold
 			l.Thresholds.Tensor = threshold

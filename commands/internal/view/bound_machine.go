@@ -62,7 +62,7 @@ func boundClosingCells(g *cardstatus.Status) []string {
 	if g.Finding.Evidence != nil {
 		evidence = g.Finding.Evidence.Text
 	}
-	return []string{csvNumber(g.MaxSpeedup), string(g.Cause), evidence, words.Cell(g.Host), words.Cell(g.Label)}
+	return []string{csvNumber(g.MaxSpeedup), string(g.Cause), evidence, words.Cell(g.Host), words.Cell(g.Label.String())}
 }
 
 func flagsCell(flags []verdict.Flag) string {

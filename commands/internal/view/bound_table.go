@@ -3,10 +3,10 @@ package view
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
@@ -22,11 +22,13 @@ func (r Bound) Table(s Style) string {
 	}
 	groups := cardstatus.Fold(r.GPUs)
 	var blocks []string
-	if len(groups) > 1 {
+	severalRuns := slices.ContainsFunc(r.GPUs, func(g cardstatus.Status) bool { return g.Run.Known })
+	if len(groups) > 1 && !severalRuns {
 		blocks = append(blocks, s.paragraph("", boundHeadline(groups)))
 	}
-	for _, group := range groups {
-		blocks = append(blocks, s.boundBlock(group))
+	for i, group := range groups {
+		saidAbove := i > 0 && group[0].Trouble != "" && group[0].Advice == groups[i-1][0].Advice
+		blocks = append(blocks, s.boundBlock(group, saidAbove))
 	}
 	var legend string
 	for _, basis := range []verdict.Basis{verdict.Counters, verdict.Coarse} {
@@ -66,27 +68,40 @@ func boundHeadline(groups []cardstatus.Group) string {
 	return fmt.Sprintf("%d GPUs: %s.", total, strings.Join(clauses, ", "))
 }
 
-func (s Style) boundBlock(group cardstatus.Group) string {
+func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
 	g := group[0]
-	sets := cardSets(group)
-	title, file := sets[0].String(), g.File
-	if len(sets) > 1 {
+	file := g.File
+	labels := make([]card.Label, len(group))
+	for i, other := range group {
+		labels[i] = other.Label
+		if other.File != g.File {
+			file = ""
+		}
+	}
+	names := words.Capital(card.Name(labels...))
+	title := names
+	if len(group) > 1 && width(names) > s.Width-widestVerdict-2 {
 		title = words.Count(len(group), "GPU")
-		file = ""
+	}
+	listsCards := title != names
+	if g.Run.Known {
+		title = fmt.Sprintf("Run %d: %s", g.Run.Value+1, title)
 	}
 	var out strings.Builder
 	heading := s.paint(strong, s.fit(title, s.Width-widestVerdict-2)) + "  " + s.verdict(g)
 	origin := s.origin(g.Name, file, s.Width-width(heading)-2)
 	out.WriteString(strings.TrimSpace(heading+"  "+origin) + "\n")
-	for _, sentence := range s.boundAnswer(g) {
-		out.WriteString(s.paragraph("  ", sentence))
+	if !saidAbove {
+		for _, sentence := range s.boundAnswer(g) {
+			out.WriteString(s.paragraph("  ", sentence))
+		}
 	}
-	if len(sets) > 1 {
-		out.WriteString(s.paragraph("  Cards:    ", listCardSets(sets)))
+	if listsCards {
+		out.WriteString(s.paragraph("  Cards:    ", names))
 	}
 	readings := g.Evidence
 	if len(group) > 1 && g.Verdict != verdict.Idle && !g.Stale {
-		readings += " (" + g.Label + "; the others are alike)"
+		readings += " (" + g.Label.String() + "; the others are alike)"
 	}
 	out.WriteString(s.paragraph("  Readings: ", readings))
 	if text := s.timeText(g); text != "" {
@@ -100,48 +115,6 @@ func (s Style) boundBlock(group cardstatus.Group) string {
 		out.WriteString(s.paragraph("  ! ", remark))
 	}
 	return out.String()
-}
-
-// cardSet is the cards of one log whose labels differ only in the index.
-type cardSet struct {
-	indexes []int
-	place   string // the rest of the label, such as " on node2"
-	file    string
-}
-
-func (c cardSet) String() string {
-	if len(c.indexes) == 1 {
-		return "GPU " + strconv.Itoa(c.indexes[0]) + c.place
-	}
-	return "GPUs " + words.Ranges(slices.Sorted(slices.Values(c.indexes))) + c.place
-}
-
-func cardSets(group cardstatus.Group) []cardSet {
-	var sets []cardSet
-	positions := map[[2]string]int{}
-	for _, g := range group {
-		place := strings.TrimPrefix(g.Label, "GPU "+strconv.Itoa(g.Index))
-		key := [2]string{place, g.File}
-		if _, met := positions[key]; !met {
-			positions[key] = len(sets)
-			sets = append(sets, cardSet{place: place, file: g.File})
-		}
-		set := &sets[positions[key]]
-		set.indexes = append(set.indexes, g.Index)
-	}
-	return sets
-}
-
-// listCardSets names the log of a set only where its label does not say where it is.
-func listCardSets(sets []cardSet) string {
-	names := make([]string, len(sets))
-	for i, set := range sets {
-		names[i] = set.String()
-		if set.place == "" && set.file != "" {
-			names[i] += " of " + set.file
-		}
-	}
-	return strings.Join(names, "; ")
 }
 
 func sharePercent(share verdict.Share) string {
@@ -159,7 +132,7 @@ func (r Bound) briefTable(s Style) string {
 			out.WriteString(r.Time.Format(time.TimeOnly) + "  ")
 		}
 		facts := append([]string{g.Evidence}, boundMarks(g)...)
-		fmt.Fprintf(&out, "%s  %s  %s\n", words.Clean(g.Label), pad(s.verdict(g), widestVerdict), strings.Join(facts, "; "))
+		fmt.Fprintf(&out, "%s  %s  %s\n", words.Clean(g.Label.String()), pad(s.verdict(g), widestVerdict), strings.Join(facts, "; "))
 	}
 	return out.String()
 }

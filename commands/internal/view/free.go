@@ -125,6 +125,8 @@ func (g FreeGPU) heading(s Style) string {
 		state = s.paint(good, "free")
 	case g.NeedsReset:
 		state = s.paint(bad, "needs a reset")
+	case len(g.Health.Faults) > 0:
+		state = s.paint(bad, "faulty")
 	case g.Unreadable:
 		state = s.paint(bad, "unknown")
 	}

@@ -125,7 +125,7 @@ func (r Status) heldClocks(s Style) []string {
 func (r Status) hint() string {
 	var quiet, unowned []int
 	for _, card := range r.GPUs {
-		if len(card.Holders) > 0 && card.Utilization == smi.Some(0.0) {
+		if !card.Free && len(card.Holders) > 0 && card.Utilization == smi.Some(0.0) {
 			quiet = append(quiet, card.Index)
 		}
 		hasExited := func(p activity.Process) bool { return p.GPU == card.Index && p.Standing == ledger.Exited }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
@@ -96,7 +95,7 @@ func historyHeading(points int) string {
 	if points == 0 {
 		return ""
 	}
-	heading := "LAST " + words.Duration((time.Duration(points) * occupancy.HistoryStep).Seconds())
+	heading := "LAST " + words.Duration(float64(points*occupancy.HistoryStep))
 	if len(heading) > points {
 		heading = ""
 	}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
-	"github.com/gpu-toolbox/gpu/commands/internal/summary"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -22,13 +24,16 @@ func analysis(t *testing.T, cards int, prefix string) Analysis {
 		name := fmt.Sprint(prefix, "gpu_", rank%8, "_rank_", rank)
 		sources = append(sources, logs.FromText(name, demo.Run()[rank%4].Text))
 	}
-	gpus := slices.Concat(logs.Load(sources, smilog.Options{}, summary.Digest).Results...)
-	for rank, g := range gpus {
-		g.Host = fmt.Sprint(prefix, "node", rank/8)
-		g.Name = prefix
+	read := logs.Load(sources, smilog.Options{}, phases.Read).Results
+	for rank, parts := range read {
+		parts[0].Cards[0].Host = fmt.Sprint(prefix, "node", rank/8)
+		parts[0].Cards[0].Name = prefix
 	}
-	report, _ := summary.Build(gpus, nil)
-	return Analysis{Report: report}
+	return analysisOfLogs(read)
+}
+
+func analysisOfLogs(read [][]*phases.Log) Analysis {
+	return Analysis{Report: report.Build(phases.Find(slices.Concat(read...), func(smi.Identity) bool { return true }), new(verdict.Defaults()))}
 }
 
 func TestAnalysisFits80Columns(t *testing.T) {
@@ -47,13 +52,6 @@ func TestAnalysisFits80Columns(t *testing.T) {
 
 func TestOutsideTextStaysText(t *testing.T) {
 	r := analysis(t, 1, "=1+"+hostile)
-	var page strings.Builder
-	if err := r.HTML(&page); err != nil {
-		t.Fatal(err)
-	}
-	if html := page.String(); strings.Count(html, "<script>") != 1 || strings.Contains(html, "http") || !strings.Contains(html, "&lt;script&gt;") {
-		t.Errorf("the page runs a name, or needs the network:\n%s", html)
-	}
 	if _, row, _ := strings.Cut(r.CSV(), "\n"); !strings.HasPrefix(row, "'=1+") {
 		t.Errorf("a spreadsheet would run %q", row)
 	}

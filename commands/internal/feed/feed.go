@@ -1,0 +1,69 @@
+// Package feed is the live readings of a machine: the cards' own, and what the host does for the
+// processes on them. Every command that watches or records takes its samples from here.
+package feed
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Machine is the cards to be measured, and the host of their processes.
+type Machine struct {
+	Client *smi.Client
+	Host   ledger.Host
+	Cards  []smi.Card
+}
+
+// Options say what a feed has. By default it ticks once a second, with all the counters that the rules use.
+type Options struct {
+	smi.WatchOptions // but for its cards
+
+	// Narrow sees each tick that has samples before the host is measured. It may add to the samples,
+	// and leave out the processes that are of no interest. Resolve says who a listed one is.
+	Narrow func(tick *smi.Tick, resolver hostcause.Resolver)
+}
+
+// SeesHost reports whether the processes can be measured on this system at all.
+func (m Machine) SeesHost() bool { return hostcause.Available(m.Host) }
+
+// Ticks yields the readings until ctx ends. By then every nvidia-smi has been told to stop.
+func (m Machine) Ticks(ctx context.Context, o Options) iter.Seq[smi.Tick] {
+	return func(yield func(smi.Tick) bool) {
+		ctx, stop := context.WithCancel(ctx)
+		o.Cards = m.Cards
+		o.Interval = cmp.Or(o.Interval, time.Second)
+		o.Processes = o.Processes || m.SeesHost()
+		if o.Counters == nil {
+			o.Counters = CountersFor(ctx, m.Client, m.Cards)
+		}
+		ticks := m.Client.Watch(ctx, o.WatchOptions)
+		defer func() {
+			stop()
+			for range ticks {
+			}
+		}()
+
+		lookout := ledger.NewLookout(ledger.NewResolver(ctx, m.Client, m.Host, m.Cards).Resolve)
+		host := hostcause.NewSampler(m.Host, lookout)
+		for tick := range ticks {
+			if len(tick.Samples) > 0 {
+				tick.Processes = lookout.Known(tick.Processes)
+				if o.Narrow != nil {
+					o.Narrow(&tick, lookout)
+				}
+				if m.SeesHost() {
+					host.Note(tick)
+				}
+			}
+			if !yield(tick) {
+				return
+			}
+		}
+	}
+}

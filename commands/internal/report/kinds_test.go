@@ -1,0 +1,111 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// Each of these logs stands for a kind of fault that real ones showed.
+func TestKindsOfLog(t *testing.T) {
+	for name, want := range map[string]struct {
+		runs, findings, says string
+	}{
+		"deadlocked-from-start.csv":       {"4", "hang", "from the start (GPU 2 at rest)"},
+		"hang-at-init-polling-power.csv":  {"4", "hang", "after 1m32s (GPU 0 stopped first)"},
+		"hang-then-killed.csv":            {"4", "hang", "for the next 1m44s, GPUs 0,1 stayed"},
+		"spins-from-start.csv":            {"2", "spinning", "no sign of real work"},
+		"warm-up-makes-straggler.csv":     {"4", "", "100% utilised"},
+		"resident-process-splits-job.csv": {"4+4", "", ""},
+		"display-card.csv":                {"1", "", "98% utilised"},
+		"brief-peak-called-held.csv":      {"1", "never_worked", "23.4 GiB for 30s"},
+		"appended-false-starts.csv":       {"1+1", "too_short", "59m00s: 91% utilised"},
+		"zero-times-faster.csv":           {"1", "never_worked", "no sustained work"},
+		"light-job-called-start-up.csv":   {"1", "low_utilization", "from 10s on"},
+		"memory-only-unobserved.csv":      {"1", "", "memory was held for 29m00s"},
+		"encoder-at-work.log":             {"1", "", "96% utilised"},
+		"clock-held-low.csv":              {"1", "throttling", "345 of 1980 MHz"},
+	} {
+		r := ofFiles(t, cases+name+".gz")
+		if cardsByRun(r) != want.runs || ids(r, Note) != want.findings || !strings.Contains(prose(r), want.says) {
+			t.Errorf("%s: runs of %s cards, findings %q:\n%s", name, cardsByRun(r), ids(r, Note), prose(r))
+		}
+	}
+}
+
+func cardsByRun(r Report) string {
+	var counts []string
+	for _, run := range r.Runs {
+		counts = append(counts, strconv.Itoa(run.GPUCount))
+	}
+	return strings.Join(counts, "+")
+}
+
+func TestOnlyLikeIsComparedWithLike(t *testing.T) {
+	for _, c := range []struct {
+		run, baseline string
+		effect        Effect
+		fails         string
+	}{
+		{"whole-run-crashes.csv", "whole-run.csv", Unproven, "may have ended early"},
+		{"rec-never-works.log", "rec-ok.log", Unproven, "did no work"},
+		{"rec-spins.log", "rec-ok.log", Unproven, "no sign of real work"},
+		{"rec-5x-slower.log", "rec-failed.log", Unproven, "nothing to compare with"},
+		{"job-logger-early.csv", "job.csv", Same, ""},
+		{"job.csv", "job-logger-55s-late.csv", Same, ""},
+	} {
+		r, baseline := ofFiles(t, cases+c.run+".gz"), ofFiles(t, cases+c.baseline+".gz")
+		comparison, _ := Compare(&r, &baseline)
+		failures := strings.Join(Gates{MaxRegression: smi.Some(5.0)}.Check(&r, comparison), "; ")
+		if comparison.Effect != c.effect || !strings.Contains(failures, c.fails) || c.fails == "" && failures != "" {
+			t.Errorf("%s against %s: %s, failing %q", c.run, c.baseline, comparison.Sentence, failures)
+		}
+	}
+}
+
+func TestWhatIsNoHang(t *testing.T) {
+	pinned := func(seconds float64) stage { return stage{seconds, 40000, 100, 45, 380} }
+	filling := func(used float64) stage { return stage{20, used, 0, 0, 70} }
+	for name, cards := range map[string][][]stage{
+		"a server between requests":    {{working(60), resting(900)}, {working(60), resting(900)}},
+		"a server that has loaded":     {{spinning(60), resting(900)}, {resting(960)}},
+		"one rank loads for the other": {{spinning(80)}, {filling(10000), filling(20000), filling(30000), filling(40000)}},
+		"a checkpoint at the end":      {{working(3000), spinning(200), empty(30)}, {working(3000), resting(200), empty(30)}},
+		"one of two cards is used":     {{pinned(900)}, {resting(900)}},
+		"the last trial of a sweep":    {{pinned(900)}, {pinned(300), empty(600)}},
+	} {
+		if r := ofText(t, machineLog(cards...)); slices.ContainsFunc(r.Runs, (*Run).endedBadly) {
+			t.Errorf("%s: %s", name, prose(r))
+		}
+	}
+}
+
+// The columns are the file, its samples, the cards of each run, the seconds by the job's own timer, and
+// the findings that the report must and must not have.
+func TestRealJobs(t *testing.T) {
+	var timed, right int
+	for _, row := range readTable(t, corpus+"jobs/expected.tsv") {
+		r := ofFiles(t, corpus+"jobs/"+row[0])
+		has := func(least Severity) func(string) bool {
+			return func(id string) bool { return slices.Contains(strings.Fields(ids(r, least)), id) }
+		}
+		missed := row[4] != "" && !slices.ContainsFunc(strings.Split(row[4], "|"), has(Note))
+		if missed || slices.ContainsFunc(strings.Split(row[5], ","), has(Warning)) || row[2] != "" && row[2] != cardsByRun(r) {
+			t.Errorf("%s: %s", row[0], prose(r))
+		}
+		if seconds, err := strconv.ParseFloat(row[3], 64); err == nil {
+			timed++
+			if !slices.ContainsFunc(r.GPUs, func(g *GPU) bool { return g.Work == nil || !nearly(g.Work.Duration.Value, seconds) }) {
+				right++
+			}
+		}
+	}
+	if right < timed-1 { // one begins with a burst of two seconds and a long stall, which looks like a warm-up
+		t.Errorf("the work of %d of %d runs is within 10 s of their timers", right, timed)
+	}
+}
+
+func nearly(seconds, timer float64) bool { return near(seconds, timer, 10) }

@@ -16,7 +16,7 @@ import (
 )
 
 // The tracks of one log, and those of all the logs that are read together, take about this many bytes at most.
-const logBytes, allBytes = 6 << 20, 40 << 20
+const logBytes, allBytes = 3 << 20, 16 << 20
 
 // Log is one log, or one part of a log that gpu record appended to.
 type Log struct {

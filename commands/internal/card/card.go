@@ -154,7 +154,7 @@ func Name(labels ...Label) string {
 			indexes[l.place] = append(indexes[l.place], l.Index.Value)
 		}
 	}
-	if allRanked {
+	if allRanked && slices.Min(ranks) != slices.Max(ranks) {
 		return "the GPUs of ranks " + firstOf(words.EachRange(ranks), mostRanges, ",", len(labels))
 	}
 	names := make([]string, len(places))

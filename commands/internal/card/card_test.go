@@ -30,6 +30,7 @@ func TestNamesAreFolded(t *testing.T) {
 	for want, cards := range map[string][]Card{
 		"the GPU":                      {{}},
 		"GPU 3 (ranks 0,1)":            {on("a", 3, 0, 1)},
+		"GPUs 1,2":                     {on("a", 1, 0), on("a", 2, 0)},
 		"GPUs 0-2,7":                   {on("a", 7), on("a", 0), on("a", 1), on("a", 2)},
 		"GPUs 0,1 on a and GPU 0 on b": {on("a", 0), on("a", 1), on("b", 0)},
 		"the GPUs of ranks 0,1,8":      {on("a", 0, 0), on("a", 1, 1), on("b", 0, 8)},

@@ -39,6 +39,9 @@ const (
 	quietLinks  = 1024 // MiB/s
 	// Work that moved data kept the memory controller at least this busy.
 	lowestRealTraffic = 8
+	// A job that holds this many MiB has data to move. Deadlocked H100s held 71 GiB and read 0% at 150 W,
+	// in a log that shows neither their rest nor their limit.
+	muchData = 8192
 
 	// Spinning H100s drew from 117 to 370 W, of 700. So power rules a spin out from this share of the
 	// limit, or these watts on any card,
@@ -178,8 +181,12 @@ func (c *classifier) showsSpin(s *smi.Sample, memory Figure) bool {
 		rest = max(rest, RestingPower(limit))
 		most = limit
 	}
-	trafficStopped := memory.Known && memory.Value == 0 && c.mostMemory >= lowestRealTraffic
-	if trafficStopped && watts <= hardShare*most {
+	noTraffic := memory.Known && memory.Value == 0
+	hadTraffic := c.mostMemory >= lowestRealTraffic
+	if noTraffic && hadTraffic && watts <= hardShare*most {
+		return true
+	}
+	if noTraffic && !hadTraffic && s.Reading(smi.MemoryUsed).Value >= muchData {
 		return true
 	}
 	return hasWatts && watts <= max(nearRest*rest, lowShare*most) && !isClockBelow(s, SlowClock)

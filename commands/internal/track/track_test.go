@@ -39,6 +39,7 @@ func TestStates(t *testing.T) {
 		"a copy from the host":            {[]readings{{util: 99, memory: 2, watts: 133, limit: 700, smi.PCIeRX: 55742}}, Working},
 		"an H200 that spins":              {[]readings{{util: 100, memory: 0, watts: 127, limit: 700}}, Spinning},
 		"at the power that it rested at":  {[]readings{rest, {util: 100, watts: 120}}, Spinning},
+		"much data, and none of it moves": {[]readings{{util: 100, memory: 0, watts: 150, smi.MemoryUsed: 72000}}, Spinning},
 		"polling, by power alone":         {[]readings{rest, {util: 100, watts: 335}}, Pinned},
 		"polling, once the traffic stops": {[]readings{work, {util: 100, memory: 0, watts: 335}}, Spinning},
 		"low power at a low clock":        {[]readings{{util: 100, watts: 175, limit: 700, smi.SMClock: 345, smi.MaxSMClock: 1980}}, Pinned},

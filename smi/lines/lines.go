@@ -134,6 +134,9 @@ func (r *Reader[D]) Text() []byte { return r.block.text[r.line.Start:r.line.End]
 // IsHole reports whether the current line is a run of NUL bytes.
 func (r *Reader[D]) IsHole() bool { return r.block.text[r.line.Start] == 0 }
 
+// EndsInHole reports whether a run of NUL bytes has cut off the current line.
+func (r *Reader[D]) EndsInHole() bool { return r.IsUnfinished() && int(r.line.End) < len(r.block.text) }
+
 // IsUnfinished reports whether the current line lacks a line end, so that it may be cut off.
 func (r *Reader[D]) IsUnfinished() bool { return r.line.IsUnfinished() }
 

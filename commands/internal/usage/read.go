@@ -1,27 +1,18 @@
 package usage
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi/lines"
 )
 
-const (
-	// mostTitleLines is how far down the header is looked for.
-	mostTitleLines = 100
-	// longestLine is far beyond any row, and takes in the hole of NUL bytes that a crash can leave.
-	longestLine = 8 << 20
-)
+// mostTitleLines is how far down the header is looked for.
+const mostTitleLines = 100
 
 // errNotUsageLog is for a file without the header.
 var errNotUsageLog = &readError{
@@ -46,50 +37,23 @@ type fileReader struct {
 }
 
 func (f *fileReader) read(file io.Reader, use func(Row)) error {
-	text, err := openText(file)
-	if err != nil {
-		return err
-	}
-	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, longestLine)
-	lines.Split(scanLines)
-	for lines.Scan() {
-		if err := f.readLine(lines.Text(), use); err != nil {
-			return err
+	text := lines.NewReader[struct{}](file)
+	for text.NextBlock() {
+		for text.Next() {
+			// After a crash, NUL bytes can stand where the last sample was. The next one follows them.
+			if text.IsHole() || text.EndsInHole() {
+				continue
+			}
+			if err := f.readLine(string(text.Text()), use); err != nil {
+				return err
+			}
 		}
 	}
-	return f.conclude(lines.Err())
-}
-
-// openText undoes the compression of a rotated log.
-func openText(file io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReader(file)
-	var plain io.Reader = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		unpacked, err := gzip.NewReader(buffered)
-		if err != nil {
-			return nil, err
-		}
-		plain = unpacked
-	}
-	return transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), nil
-}
-
-// scanLines also ends a line at a lone CR, as Excel's "CSV (Macintosh)" does.
-func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	advance, line, err = bufio.ScanLines(data, atEOF)
-	if first, _, found := bytes.Cut(line, []byte{'\r'}); found {
-		return len(first) + 1, first, nil
-	}
-	return advance, line, err
+	return f.conclude(text.Err())
 }
 
 func (f *fileReader) readLine(line string, use func(Row)) error {
 	f.line++
-	// After a crash, NUL bytes can stand where the last sample was. The next one follows them.
-	if strings.Contains(line, "\x00") { // many times faster than a search from the end
-		line = line[strings.LastIndexByte(line, 0)+1:]
-	}
 	var damage error
 	if f.decoder != nil {
 		row, err := f.decoder.decode(line)
@@ -126,10 +90,11 @@ func (f *fileReader) follow(header layout) error {
 }
 
 func (f *fileReader) conclude(readErr error) error {
+	isWhole := errors.Is(readErr, io.EOF)
 	switch {
-	case f.decoder == nil && (readErr == nil || errors.Is(readErr, bufio.ErrTooLong)):
+	case f.decoder == nil && (isWhole || errors.Is(readErr, lines.ErrLongLine) || errors.Is(readErr, lines.ErrBinary)):
 		return errNotUsageLog
-	case readErr != nil:
+	case !isWhole:
 		return fmt.Errorf("line %d cannot be read: %w", f.line+1, readErr)
 	case f.rows == 0 && f.damaged > 0:
 		return &readError{

@@ -23,18 +23,19 @@ func TestResavedLogsGiveTheSameReport(t *testing.T) {
 	}
 	want, _ := mustSummarize(t, Options{}, clean)
 	for name, text := range map[string]string{
-		"UTF-16":          utf16,
-		"gzip":            zipped.String(),
-		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
-		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
-		"grouped digits":  strings.NewReplacer("30000", `"30,000"`, "10000", "10.000", "41207", "41 207", "5150", "5150.0").Replace(clean),
-		"tabs":            strings.ReplaceAll(clean, ",", "\t"),
-		"decimal commas":  strings.NewReplacer(",", ";", "60.5", "60,5").Replace(clean),
-		"title and case":  "Lab usage\n\n" + strings.Replace(clean, Header, strings.ToUpper(Header), 1) + ",,,\n",
-		"spreadsheet day": strings.NewReplacer("2026-03-02T", "02.03.2026 ", ":00Z", "").Replace(clean),
-		"a later column":  strings.ReplaceAll(clean, "\n", ",more\n"),
-		"joined by cat":   strings.Replace(clean, "2026-03-02T11", Header+"2026-03-02T11", 1),
-		"NULs of a crash": strings.Replace(clean, "2026-03-02T11", "\x00\x00\x002026-03-02T11", 1),
+		"UTF-16":           utf16,
+		"gzip":             zipped.String(),
+		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
+		"grouped digits":   strings.NewReplacer("30000", `"30,000"`, "10000", "10.000", "41207", "41 207", "5150", "5150.0").Replace(clean),
+		"tabs":             strings.ReplaceAll(clean, ",", "\t"),
+		"decimal commas":   strings.NewReplacer(",", ";", "60.5", "60,5").Replace(clean),
+		"title and case":   "Lab usage\n\n" + strings.Replace(clean, Header, strings.ToUpper(Header), 1) + ",,,\n",
+		"spreadsheet day":  strings.NewReplacer("2026-03-02T", "02.03.2026 ", ":00Z", "").Replace(clean),
+		"a later column":   strings.ReplaceAll(clean, "\n", ",more\n"),
+		"joined by cat":    strings.Replace(clean, "2026-03-02T11", Header+"2026-03-02T11", 1),
+		"half a row, NULs": strings.Replace(clean, "2026-03-02T11", "2026-03-02T10:5\x00\x002026-03-02T11", 1),
+		"NULs of a crash":  strings.Replace(clean, "2026-03-02T11", "\x00\x00\x002026-03-02T11", 1),
 	} {
 		if got, warnings := mustSummarize(t, Options{}, text); !reflect.DeepEqual(got, want) || len(warnings) > 0 {
 			t.Errorf("%s: got %+v, with warnings %q", name, got, warnings)

@@ -34,6 +34,12 @@ func TestWhatAColumnHolds(t *testing.T) {
 		{"index, memory.used, index, memory.used\n0, 5, 0, 5\n", "#0 used=5", "repeats the name"},
 		{"index,gpu_id,gpu_util\n0,0,90\n0,1,10\n1,0,80\n", "#0 util=90\n#1 util=10\n#0 util=80", "own column names"},
 		{"index, index, power.draw\n0, 0, 70\n10001, 0, 80\n", "#0 power=70\n#0 power=80", ""},
+		{"gpu,index,utilization.gpu\n0, 0, 90\n1, 0, 10\n0, 0, 80\n", "#0 util=90\n#1 util=10\n#0 util=80", `not read: "index"`},
+		{"gpu,index,utilization.gpu\n0, 0, 90\n0, 1, 10\n0, 0, 80\n", "#0 util=90\n#1 util=10\n#0 util=80", `not read: "gpu"`},
+		{"Relative_Time_s,GPU_Utilization_%\n0.00,24\n0.50,22\n", "#0 +0 util=24\n#0 +0.5 util=22", `"Relative_Time_s" as timestamp`},
+		{"uptime,gpu_util\n0.00,24\n0.50,22\n", "#0 util=24\n#0 util=22", `not read: "uptime"`},
+		{"Zeit (s), utilization.gpu [%], pstate, fan.speed [%]\n1, 24 %, P0, 30 %\n", "#0 util=24", `not read: "Zeit (s)"`},
+		{"power.draw [W];power.limit [W];utilization.gpu [%]\n591,5;150;0\n", "#0 util=0 limit=150", ""},
 		{"pod,gpu,gpu_util\na,0,90\nb,0,10\n", "#0 util=90\n#1 util=10", `"pod" as host`},
 		{"rank,gpu,gpu_util\n0,0,90\n1,0,10\n", "#0 util=90\n#0 util=10", `not read: "rank"`},
 		{"date,time,gpu_util\n20260302,105959,90\n20260302,110004,80\n", "#0 +0 util=90\n#0 +5 util=80", "own column names"},
@@ -81,5 +87,47 @@ func TestNodesAndRunsOfWeightsAndBiases(t *testing.T) {
 		if !slices.Equal(cards, want) {
 			t.Errorf("%s: got %q, want %q", header, cards, want)
 		}
+	}
+}
+
+func TestSpacesPartCellsAsCommasDo(t *testing.T) {
+	for _, commas := range []string{
+		"timestamp,dev_uuid,dev_util_pc,dev_mem_used_mb\n2026-03-02T10:00:00Z,GPU-a,99,1100\n2026-03-02T10:00:01Z,GPU-b,98,1100\n",
+		"Time(s),CPU(%),GPU(%)\n0,46.6,42\n1,13.9,36\n",
+		"Time (s),GPU (%),Power (W)\n0,42,70.5\n1,36,80\n",
+		"time,gpu_util\n2026-03-02 10:00:00,42\n2026-03-02 10:00:01,36\n",
+		"timestamp,index,utilization.gpu [%],memory.used [MiB]\n" + stamp(0) + ",0,90 %,5 MiB\n" + stamp(1) + ",1,10 %,6 MiB\n",
+		"time,gpu0_util,gpu1_util\n2026-03-02 10:00:00,42,1\n2026-03-02 10:00:01,36,2\n",
+	} {
+		want := read(commas)
+		if want.err != nil || want.samples[0].Time.IsZero() {
+			t.Fatalf("%q: %v\n%s", commas, want.err, want)
+		}
+		header, rows, _ := strings.Cut(commas, "\n")
+		for _, text := range []string{
+			strings.ReplaceAll(commas, ",", " "),
+			strings.ReplaceAll(commas, ",", "   "),
+			strings.ReplaceAll(strings.Replace(header, ",", "\t", 1), ",", " ") + "\n" + strings.ReplaceAll(rows, ",", "\t"),
+		} {
+			if got := read(text); got.String() != want.String() || !slices.Equal(got.cards, want.cards) {
+				t.Errorf("%q: %v\n%s\nwant\n%s", text, got.err, got, want)
+			}
+		}
+	}
+}
+
+func TestCountersAndCardsOfWeightsAndBiases(t *testing.T) {
+	for _, tt := range []struct{ name, metrics, rows, samples, warning string }{
+		{"DCGM's ratios", "0.memoryUsed/l:a,0.smActive/l:a", "0,60000,0.93\n", "#0 +0 used=60000 smutil=93", "fractions of 1"},
+		{"a percentage among them", "0.smActive,0.dramActive", "0,0.5,0.5\n1,55,0.5\n", "#0 +0 smutil=0.5 dram=0.5\n#0 +1 smutil=55 dram=0.5", ""},
+		{"W&B's own, of an idle card", "0.memoryAllocatedBytes,0.smActive", "0,1048576,0.5\n", "#0 +0 used=1 smutil=0.5", ""},
+		{"each node by itself", "0.smActive/l:a,0.smActive/l:b", "0,0.5,50\n", "#0 +0 smutil=50\n#1 +0 smutil=50", "fractions of 1"},
+		{"the run's own card", "0.gpu,1.gpu,1.memoryAllocatedBytes,process.1.gpu", "0,11,0,0,\n1,12,96,2097152,96\n2,13,97,,97\n",
+			"#0 +0 util=11 job=0\n#1 +0 used=0 util=0 job=0\n#0 +1 util=12 job=0\n#1 +1 used=2 util=96 job=2\n#0 +2 util=13 job=0\n#1 +2 util=97 job=1", ""},
+		{"marked by a metric that is not read", "0.gpu,1.gpu,process.1.powerPercent", "0,11,96,80\n", "#0 +0 util=11 job=0\n#1 +0 util=96 job=1", ""},
+		{"a node that does not say", "0.gpu,process.0.gpu,0.gpu/l:b", "0,90,90,80\n", "#0 +0 util=90 job=1\n#1 +0 util=80", ""},
+	} {
+		header := "_runtime,system.gpu." + strings.ReplaceAll(tt.metrics, ",", ",system.gpu.")
+		t.Run(tt.name, func(t *testing.T) { read(header+"\n"+tt.rows).expect(t, tt.samples, tt.warning) })
 	}
 }

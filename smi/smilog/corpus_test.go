@@ -10,24 +10,59 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// TestCorpus reads real logs that may not be redistributed, and so lie outside the repository.
+const shared = "../../../shared"
+
+// corpusTable returns the rows of a table about real logs. Those may not be redistributed, and so
+// lie outside the repository.
+func corpusTable(t *testing.T, path string) []string {
+	t.Helper()
+	if _, err := os.Stat(shared); err != nil {
+		t.Skip("no shared folder beside the repository")
+	}
+	table, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows := strings.Split(strings.TrimSpace(string(table)), "\n")[1:]
+	if len(rows) == 0 {
+		t.Fatalf("%s lists no log", path)
+	}
+	return rows
+}
+
 func TestCorpus(t *testing.T) {
-	checkCorpus(t, "../../../shared/corpus")
-	checkCorpus(t, "../../../shared/corpus/more")
+	checkCorpus(t, shared+"/corpus")
+	checkCorpus(t, shared+"/corpus/more")
+}
+
+func TestEveryRealJobIsReadWhole(t *testing.T) {
+	for _, folder := range []string{shared + "/corpus/jobs/", shared + "/corpus/runs/"} {
+		for _, row := range corpusTable(t, folder+"expected.tsv") {
+			cells := strings.Split(row, "\t")
+			text, err := os.ReadFile(folder + cells[0])
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := read(string(text))
+			if got.err != nil || strings.Contains(got.warnings, "skipped") {
+				t.Errorf("%s: %v, %s", cells[0], got.err, got.warnings)
+			}
+			isCounted := strings.HasSuffix(folder, "jobs/") && cells[1] != ""
+			if isCounted && fmt.Sprint(len(got.samples)) != cells[1] {
+				t.Errorf("%s: %d samples, want %s", cells[0], len(got.samples), cells[1])
+			}
+		}
+	}
 }
 
 func checkCorpus(t *testing.T, corpus string) {
-	table, err := os.ReadFile(filepath.Join(corpus, "expected.tsv"))
-	if err != nil {
-		t.Skip("no corpus beside the repository")
-	}
 	// These do not say what their columns are. The refusal must suggest no wrong name.
 	headerless := map[string]string{
 		"csv-noheader-units.csv":             "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free,temperature.gpu,power.draw",
 		"csv-noheader-nounits-na-gb10.csv":   "timestamp,temperature.gpu,power.draw,utilization.gpu,utilization.memory,skip,skip",
 		"csv-noheader-nounits-truncated.csv": "timestamp,power.draw,clocks.sm,utilization.gpu,utilization.memory",
 	}
-	for _, line := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
+	for _, line := range corpusTable(t, corpus+"/expected.tsv") {
 		file, want, _ := strings.Cut(line, "\t")
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			text, err := os.ReadFile(filepath.Join(corpus, file))

@@ -102,7 +102,7 @@ func wandbColumns(cells []string) (columns []wideColumn, runs []string, unread s
 			continue
 		}
 		run, twin, index, name, node := match[1], match[2], match[3], ourName(wandbMetrics[:], match[4]), match[5]
-		if name == "" || strings.Contains(node, "__M") { // the __MIN and __MAX bands of a chart
+		if isBand := strings.Contains(match[4]+node, "__M"); isBand || name == "" && twin == "" { // __MIN and __MAX
 			unread, _, _ = strings.Cut(cell, "__M")
 			continue
 		}
@@ -115,7 +115,9 @@ func wandbColumns(cells []string) (columns []wideColumn, runs []string, unread s
 			card.Host += "/" + node
 		}
 		columns[i] = wideColumn{title: strings.ToLower(twin) + name, card: &card}
-		if !slices.Contains(runs, run) {
+		if name == "" {
+			unread = cell
+		} else if !slices.Contains(runs, run) {
 			runs = append(runs, run)
 		}
 	}

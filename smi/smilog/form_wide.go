@@ -10,7 +10,7 @@ import (
 
 // wideForm reads a script's file that has columns for each card: gpu0_util, gpu1_util.
 func wideForm(h header) (*layout, error) {
-	h = h.withUnits()
+	h = h.withDate().withUnits()
 	columns := numberedColumns(h.cells)
 	cards := cardNumbers(columns)
 	if len(cards) == 0 || !h.hasRows() {

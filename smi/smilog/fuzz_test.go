@@ -40,7 +40,7 @@ func checkPromises(t *testing.T, got result) {
 		}
 		met = max(met, got.of[i]+1)
 		for f := range smi.Field(128) {
-			if v, _ := got.samples[i].Get(f); v < 0 || math.IsNaN(v) || math.IsInf(v, 0) || f == smi.Utilization && v > 100 {
+			if v, _ := got.samples[i].Get(f); v < 0 || math.IsNaN(v) || math.IsInf(v, 0) || v > 100 && f.Unit() == "%" && f < smi.HostMainCPU {
 				t.Fatalf("%s is %g", f, v)
 			}
 		}

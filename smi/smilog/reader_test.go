@@ -95,6 +95,8 @@ func TestLogsAsTheyArrive(t *testing.T) {
 		{"tabs and decimal commas", "power.draw [W]\tmemory.used [MiB]\n1 021,5\t25 073\n", "#0 used=25073 power=1021.5", ""},
 		{"each row in one cell", "\"" + strings.ReplaceAll(strings.TrimSpace(header+a+b), "\n", "\"\n\"") + "\"\n", both, ""},
 		{"only the table's readings", "| 30%   45C    P2   N/A /  75W |   Not Supported  |     N/A      Default |\n", "#0 limit=75 temp=45", ""},
+		{"counters over 100", "# gpu pwr gract smutil\n0 400 98 95\n0 400 104 900\n", "#0 power=400\n#0 power=400 gract=100", "unreadable cell"},
+		{"video engines", "# gpu sm enc dec\n0 8 98 3\n", "#0 util=8 utilization.encoder=98 utilization.decoder=3", ""},
 		{"MIG instances", "# gpu gi_id smutil\n0 1 -\n0 2 -\n0 1 30\n0 2 60\n", "#0\n#1\n#0 smutil=30\n#1 smutil=60", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) { read(tt.text).expect(t, tt.samples, tt.warning) })

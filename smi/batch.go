@@ -28,11 +28,16 @@ func (b *Batch[T]) Reset(fields []Field) {
 	b.values = b.values[:0]
 }
 
+// Grow makes room for more samples.
+func (b *Batch[T]) Grow(rows int) {
+	b.Rows = slices.Grow(b.Rows, rows)
+	b.values = slices.Grow(b.values, rows*len(b.fields))
+}
+
 // Add appends a sample's time and readings, and returns its note for the caller to fill.
 func (b *Batch[T]) Add(s *Sample) *T {
 	if len(b.Rows) == cap(b.Rows) || len(b.values)+len(b.fields) > cap(b.values) {
-		b.Rows = slices.Grow(b.Rows, len(b.Rows)+1)
-		b.values = slices.Grow(b.values, cap(b.Rows)*len(b.fields)-len(b.values))
+		b.Grow(len(b.Rows) + 1)
 	}
 	rows, fields, at := len(b.Rows), b.fields, len(b.values)
 	b.Rows = b.Rows[:rows+1]

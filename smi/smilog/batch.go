@@ -1,6 +1,8 @@
 package smilog
 
 import (
+	"bytes"
+
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/lines"
 )
@@ -90,6 +92,10 @@ func (b *batch) read(under bet, text []byte, from int32) {
 		b.hasTexts = isPrefixed || under.layout.decoder.HasTexts() || under.layout.cards != nil
 	}
 	b.samples.Reset(b.layout.fields)
+	if b.samples.Rows == nil {
+		const shortRow = 32 // bytes; empty lines need no room
+		b.samples.Grow(min(bytes.Count(text, []byte{'\n'}), len(text)/shortRow))
+	}
 	b.taken = 0
 	b.isRedone = false
 

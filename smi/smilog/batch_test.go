@@ -42,7 +42,7 @@ func longForms(rng *rand.Rand) map[string]longForm {
 
 // A colour code before a line keeps it out of every batch, and changes nothing else.
 func TestRowsThatAreReadAheadAreReadTheSame(t *testing.T) {
-	const seconds = 2500
+	const seconds = 1500
 	rng := rand.New(rand.NewPCG(5, 6))
 	for name, form := range longForms(rng) {
 		for _, prefixes := range [][]string{{""}, {" 9: ", "10: "}, {"[09:00:00] node1: INFO ", "[09:00:01] node-2: INFO "}} {

@@ -30,11 +30,7 @@ func detectTimes(l *layout, following iter.Seq[line]) timeForm {
 	rows := l.newReader()
 	rows.parser.unit = time.Second
 	var texts []string
-	left := sampleLines
-	for line := range following {
-		if left--; left < 0 {
-			break
-		}
+	for line := range firstOf(following, sampleLines) {
 		if !rows.read([]byte(line.stamp), []byte(line.text)).isRow() || len(rows.samples) == 0 {
 			continue
 		}

@@ -92,14 +92,24 @@ func mentionsOwnColumns(text string) bool {
 	return mayBeDmon || containsAny(text, "memory.", "utilization.", "power.", "temperature.", "Entity ")
 }
 
-// texts gives at most n of the following lines without their stamps, and asks for no more than that.
+// firstOf gives at most n of the lines, and asks for no more than that.
+func firstOf(lines iter.Seq[line], n int) iter.Seq[line] {
+	return func(yield func(line) bool) {
+		left := n
+		for l := range lines {
+			left--
+			if !yield(l) || left == 0 {
+				return
+			}
+		}
+	}
+}
+
+// texts gives at most n of the following lines, without their stamps.
 func (h header) texts(n int) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		left := n
-		for l := range h.following {
-			_, text := h.stamp.cut([]byte(l.text))
-			left--
-			if !yield(string(text)) || left == 0 {
+		for l := range firstOf(h.following, n) {
+			if _, text := h.stamp.cut([]byte(l.text)); !yield(string(text)) {
 				return
 			}
 		}

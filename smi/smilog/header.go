@@ -2,6 +2,7 @@ package smilog
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -45,11 +46,30 @@ func (p *parser) readHeader(s *stream, l line) bool {
 		}
 		found = p.detectHeader(s, h)
 	}
-	if found == nil || p.tables.layout != nil || s.hasOwnLayout() && !found.own {
+	if found == nil || p.tables.layout != nil || !p.mayReplace(s, found) {
 		return false
 	}
 	p.follow(s, found)
 	return true
+}
+
+// mayReplace keeps a few words of the job's, such as "GPU memory", from passing for a script's
+// header while the rows of the last one go on.
+func (p *parser) mayReplace(s *stream, found *layout) bool {
+	if s.layout == nil || s.layout == found || found.own {
+		return true
+	}
+	return !s.layout.own && found.countRows(p.ahead(s)) >= s.layout.countRows(p.ahead(s))
+}
+
+func (l *layout) countRows(following iter.Seq[line]) int {
+	reader, rows := l.newReader(), 0
+	for line := range firstOf(following, nearbyLines) {
+		if reader.read([]byte(line.stamp), []byte(line.text)) == flawlessRow {
+			rows++
+		}
+	}
+	return rows
 }
 
 // follow reads the stream's next rows under the layout of a header.
@@ -59,8 +79,6 @@ func (p *parser) follow(s *stream, l *layout) {
 	p.use(s, l)
 }
 
-func (s *stream) hasOwnLayout() bool { return s.layout != nil && s.layout.own }
-
 // detectHeader asks the forms, and remembers their answer.
 func (p *parser) detectHeader(s *stream, h header) *layout {
 	isSentence := func(cell string) bool { return len(strings.Fields(cell)) > 4 }
@@ -68,7 +86,7 @@ func (p *parser) detectHeader(s *stream, h header) *layout {
 		return nil
 	}
 	forms := []form{dcgmiForm, dmonForm, recordForm, queryForm}
-	if len(p.fields) == 0 && !s.hasOwnLayout() {
+	if len(p.fields) == 0 && (s.layout == nil || !s.layout.own) {
 		forms = append(forms, wandbForm, wideForm, scriptForm)
 	}
 	l, err := detect(h, forms...)

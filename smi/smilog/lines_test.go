@@ -98,6 +98,7 @@ func TestEachRowOfALongLogKeepsItsOwnHeaderAndPart(t *testing.T) {
 func TestASmallLogTakesLittleMemory(t *testing.T) {
 	const most = 200 << 10
 	text := record(t, fixtureRecording(), 10, smi.Some(0))
+	countRows(text) // for the tables that are made once
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	rows := countRows(text)

@@ -32,7 +32,6 @@ type prefixForm struct {
 // prefixForms has all that launchers and loggers put before a line. The first that fits counts.
 var prefixForms = sync.OnceValue(func() []prefixForm {
 	const (
-		end     = `(?:\s|$)`
 		clock   = `\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?: [AP]M)?`
 		zone    = `(?:Z| ?[+-]\d\d(?::?\d\d)?| UTC| [A-Z]{2,4}T\b)?`
 		marks   = `(?:\]?(?:[:,]| [|-] )\s*|\]\s*|\s+)`
@@ -46,15 +45,15 @@ var prefixForms = sync.OnceValue(func() []prefixForm {
 		return form(levelPrefix, name, `(?:`+logger+divider+`)?\[?`+name+`\]?(?::`+logger+`:|:|`+divider+`| +)`)
 	}
 	return []prefixForm{
-		form(rankPrefix, ":", `(\d{1,6}):`+end),                                               // srun -l
+		form(rankPrefix, ": ", `(\d{1,6}): `),                                                 // srun -l
 		form(rankPrefix, "<std", `\[(?:[^\]]*,)?(\d{1,6})\](?:\[[^\]]*\])?<std(?:out|err)>:`), // mpirun --tag-output, horovodrun
-		form(rankPrefix, "]", `\[(\d{1,6})\]`+end),                                            // mpiexec -prepend-rank
+		form(rankPrefix, "] ", `\[(\d{1,6})\] `),                                              // mpiexec -prepend-rank
 		form(rankPrefix, "]:", `\[(?:rank|default)(\d{1,6})\]:`),                              // torchrun
-		form(hostPrefix, ":", `([a-z][a-z0-9_.-]{0,62}|\d{1,3}(?:\.\d{1,3}){3}):`+end),        // pdsh, clush
-		form(namedHost, "pid=", `\(([^()]{0,80}pid=\d+(?:, ip=[\d.]+)?)\)`+end),               // Ray
-		form(namedHost, "[pod/", `\[pod/([^/\]]+)/[^\]]+\]`+end),                              // kubectl logs --prefix
-		form(namedHost, " |", `([a-z][\w.-]{0,62}[_-]\d+) +\|`+end),                           // docker compose logs
-		form(namedHost, "]:", `([A-Za-z][\w.-]{0,62}) [\w.-]+\[\d+\]:`+end),                   // journalctl, syslog
+		form(hostPrefix, ": ", `([a-z][a-z0-9_.-]{0,62}|\d{1,3}(?:\.\d{1,3}){3}): `),          // pdsh, clush
+		form(namedHost, "pid=", `\(([^()]{0,80}pid=\d+(?:, ip=[\d.]+)?)\) `),                  // Ray
+		form(namedHost, "[pod/", `\[pod/([^/\]]+)/[^\]]+\] `),                                 // kubectl logs --prefix
+		form(namedHost, " |", `([a-z][\w.-]{0,62}[_-]\d+) +\| `),                              // docker compose logs
+		form(namedHost, "]:", `([A-Za-z][\w.-]{0,62}) [\w.-]+\[\d+\]: `),                      // journalctl, syslog
 		level("INFO"),
 		level("DEBUG"),
 		form(stampPrefix, ":", `\[?\w{3} \w{3} +\d+ `+clock+`(?: \S+)? \d{4}(?:`+marks+`|\b)`), // date(1)
@@ -97,6 +96,9 @@ type line struct {
 // stays, since it may be the row's first cell. Only the header tells, and then [layout] has its shape.
 func cutPrefix(whole string) line {
 	l := line{text: whole}
+	if !mayHavePrefix(whole) {
+		return l
+	}
 	var stampAt, stampEnd, at int
 	isWanted := func(kind prefixKind) bool {
 		return kind == levelPrefix || kind == stampPrefix && stampEnd == 0 || kind < levelPrefix && l.label == label{}
@@ -127,8 +129,20 @@ func cutPrefix(whole string) line {
 	}
 }
 
+// mayHavePrefix spares rows, and most other lines, the search for a stamp.
+func mayHavePrefix(text string) bool {
+	if text == "" || text[0] == '#' || text[0] == '|' {
+		return false
+	}
+	hasMark := func(form prefixForm) bool { return form.kind != stampPrefix && strings.Contains(text, form.mark) }
+	return slices.ContainsFunc(prefixForms(), hasMark)
+}
+
 // leadingStamp returns the start of the text if that looks like a stamp, or else "".
 func leadingStamp(text string) string {
+	if !strings.Contains(text, ":") && leadingDigits(strings.TrimPrefix(text, "[")) == 0 {
+		return ""
+	}
 	_, match := matchPrefix(text, func(kind prefixKind) bool { return kind == stampPrefix })
 	if match == nil {
 		return ""

@@ -120,6 +120,8 @@ func TestWrapperHeaders(t *testing.T) {
 		{"node,gpu,util\na,0,1\nb,0,2\na,0,3\n", "#0 util=1\n#1 util=2\n#0 util=3", `"node" as host`},
 		{"elapsed,gpu_util\n1e-05,5\n1.5E+01,6\n", "#0 +0 util=5\n#0 +14.999 util=6", "own column names"},
 		{"time,gpu_util\n09:00:00,5\nloss 0.4, gpu memory 12 GB\n09:00:01,6\n", "#0 +0 util=5\n#0 +1 util=6", "own column names"},
+		{"time,gpu_util\n09:00:00,5\nGPU memory\n09:00:01,6\ntook 12.5\n09:00:02,7\n", "#0 +0 util=5\n#0 +1 util=6\n#0 +2 util=7", "own column names"},
+		{"gpu_util,gpu_temp\n5,60\ngpu_temp,gpu_util\n61,6\n", "#0 util=5 temp=60\n#0 util=6 temp=61", "own column names"},
 		{"time util\n09:00:00 5\n09:00:02 6\n", "#0 +0 util=5\n#0 +2 util=6", "own column names"},
 		{"Time,memory.used [MiB]\n09:00:00,5 MiB\n", "#0 +0 used=5", `"Time" as timestamp`},
 	} {
@@ -173,6 +175,7 @@ func TestRefusals(t *testing.T) {
 		{"workbook", "PK\x03\x04\x14\x00\x06\x00abc", "save the sheet as CSV"},
 		{"prose", "Dear colleague,\nthe GPU is yours.\n", "not nvidia-smi's query CSV"},
 		{"a script's header only", "time,gpu_util\n", "a header but no samples"},
+		{"a wide header only", "time,gpu0_util,gpu1_util\n", "a header but no samples"},
 		{"header only", bestKnownHeader, "a header but no samples"},
 		{"a usage log", "time,host,gpu,uuid,card_utilization_pct,card_power_w,pid,user\n2026-03-02T10:00:00Z,box1,0,GPU-a,97,361.5,7,bob\n", "usage log"},
 		{"pmon", "# gpu pid type sm mem enc dec command\n# Idx # C/G % % % % name\n0 42 C 5 1 - - python\n", "pmon"},

@@ -61,8 +61,8 @@ func (p *parser) completeRecorded() {
 	if l.extra == nil {
 		return
 	}
-	if cells := splitCells(p.lastRowText(), l.separator); len(cells) >= l.width {
-		s.Extra = cells[fixedWidth:][:len(l.extra)]
+	if cells := filledCells(p.lastRowText(), l.separator); len(cells) >= l.width {
+		s.Extra = cells[len(cells)-l.width+fixedWidth:][:len(l.extra)] // from the end, since a prefix may have commas
 	}
 }
 

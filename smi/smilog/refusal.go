@@ -124,6 +124,10 @@ func (p *parser) refuseRows() error {
 
 func isTitle(text string) bool {
 	cells := splitCells(text, separatorOf(text))
+	for i, cell := range cells {
+		title, _, _ := cutCardNumber(cell)
+		cells[i] = cmp.Or(title, cell)
+	}
 	return len(cells) > 1 && isScriptHeader(cells)
 }
 

@@ -16,7 +16,7 @@ type prefixKind uint8
 
 const (
 	rankPrefix  prefixKind = iota
-	hostPrefix             // or a word such as "warning: "; see [label.isSure]
+	hostPrefix             // or a word such as "warning: "; see line.isSure
 	namedHost              // surely a host
 	levelPrefix            // of a logger
 	stampPrefix            // the time that a loop, ts or a container's log puts there

@@ -7,14 +7,15 @@ import (
 	"bytes"
 	"io"
 	"iter"
+	"runtime"
 	"slices"
 )
 
-const (
-	// WindowBytes is how far [Reader.Ahead] looks.
-	WindowBytes = 512 << 10
-	blocksAhead = 8 // enough to keep a few cores decoding
-)
+// WindowBytes is how far [Reader.Ahead] looks.
+const WindowBytes = 512 << 10
+
+// blocksAhead keeps a few cores decoding. More would only take memory.
+func blocksAhead() int { return min(2*runtime.GOMAXPROCS(0), 8) }
 
 // Reader gives the lines of a file in order. A line ends at LF, at CR (a progress bar) or at a hole,
 // which is a run of NUL bytes and counts as a line itself. D is what a block is decoded into.
@@ -163,7 +164,7 @@ func (r *Reader[D]) NextBlock() bool {
 	r.queue = slices.Delete(r.queue, 0, 1)
 	r.line = Span{}
 	// A small block comes from a slow pipe, which is read only when its next row is wanted.
-	for r.block.err == nil && len(r.block.text) >= BlockSize/2 && len(r.queue) < blocksAhead {
+	for r.block.err == nil && len(r.block.text) >= BlockSize/2 && len(r.queue) < blocksAhead() {
 		r.askForBlock()
 	}
 	return true

@@ -47,7 +47,7 @@ type Reader struct {
 
 // NewReader returns a reader of the log in src. It reads nothing before [Reader.Next].
 //
-// A source that delivers quickly is read about eight blocks ahead, on other goroutines. Those end as
+// A source that delivers quickly is read up to eight blocks ahead, on other goroutines. Those end as
 // soon as their Read returns, so a Reader may be dropped at any time. A block is 64 KiB, or the
 // buffer of a larger [bufio.Reader].
 func NewReader(src io.Reader, o Options) *Reader {

@@ -192,6 +192,8 @@ func (t *Track) Finish() FirstSample {
 	}
 	t.all = slices.Clone(t.Cells()) // without the spare room
 	t.cells = nil
+	t.mixed = openCell{}
+	t.streak = openCell{}
 	figures := t.first.finish(&t.clock)
 	t.first = firstSample{}
 	return figures

@@ -58,7 +58,7 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	complete(root, "gpu", a.completeGPUs)
 
 	makeStatusTheDefault(a, root)
-	root.AddCommand(newStatus(a), newUsers(a), newUsage(a), newFree(a), newRecord(a), newAnalyze(a), newBound(a))
+	root.AddCommand(newStatus(a), newUsers(a), newUsage(a), newFree(a), newRecord(a), newAnalyze(a), newBound(a), newWhere(a))
 	return root
 }
 

@@ -42,9 +42,6 @@ func (m *Machine) Origin(of procinfo.Process) procinfo.Origin {
 	return procinfo.Origin{Group: of.PID}
 }
 
-// Environment is empty.
-func (m *Machine) Environment(procinfo.Process) []string { return nil }
-
 // Describe gives a simulated process's details.
 func (m *Machine) Describe(of procinfo.Process) procinfo.Details {
 	p, _ := m.find(of.PID)

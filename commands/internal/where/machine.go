@@ -1,0 +1,185 @@
+package where
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/procinfo"
+)
+
+// Host is the machine's processes: [procinfo.System], or the demo's. Its methods are called concurrently.
+type Host interface {
+	Self() procinfo.Self
+	PIDs() ([]int, error)
+	Lookup(pid int) (procinfo.Process, error)
+	Origin(procinfo.Process) procinfo.Origin
+	Environment(procinfo.Process) []string
+	Describe(procinfo.Process) procinfo.Details
+	UserNames(uids []uint32) map[uint32]string
+}
+
+// readDeadline is for command lines and environments, which are in the process's own memory.
+const readDeadline = time.Second
+
+// Machine is the tree of processes at one moment, which it divides into jobs.
+type Machine struct {
+	host     Host
+	gpus     map[int][]int
+	living   map[int]procinfo.Process
+	children map[int][]int
+	learnt   map[int]start
+}
+
+// start is how a process was started.
+type start struct {
+	command  string
+	settings RankSettings
+	isChild  bool
+}
+
+// ReadMachine lists the processes. gpus holds the cards of those that are on any, by PID.
+func ReadMachine(host Host, gpus map[int][]int) (*Machine, error) {
+	m := &Machine{host: host, gpus: gpus, living: map[int]procinfo.Process{}, children: map[int][]int{}, learnt: map[int]start{}}
+	pids, err := host.PIDs()
+	self := host.Self().PID
+	for _, pid := range pids {
+		if p, err := host.Lookup(pid); err == nil && !p.Exited() && pid != self {
+			m.living[pid] = p
+			m.children[p.Parent] = append(m.children[p.Parent], pid)
+		}
+	}
+	return m, err
+}
+
+// Under returns those of the PIDs that are living, and all that is under them.
+func (m *Machine) Under(pids ...int) []int {
+	found := map[int]bool{}
+	for queue := slices.Clone(pids); len(queue) > 0; queue = queue[1:] {
+		if _, lives := m.living[queue[0]]; lives && !found[queue[0]] {
+			found[queue[0]] = true
+			queue = append(queue, m.children[queue[0]]...)
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
+}
+
+// Processes describes living processes, in order, without looking at their stacks.
+func (m *Machine) Processes(pids []int) []Process {
+	m.learn(pids...)
+	processes := make([]Process, len(pids))
+	for i, pid := range pids {
+		p, s := m.living[pid], m.learnt[pid]
+		processes[i] = Process{PID: pid, Parent: p.Parent, Name: p.Name, GPUs: m.gpus[pid], Settings: s.settings, IsChild: s.isChild}
+	}
+	return processes
+}
+
+// learn reads how processes were started, once and all at once. What misses the deadline stays unknown.
+func (m *Machine) learn(pids ...int) {
+	type answer struct {
+		pid int
+		start
+	}
+	answers := make(chan answer, len(pids))
+	asked := 0
+	for _, pid := range pids {
+		p, lives := m.living[pid]
+		if _, known := m.learnt[pid]; known || !lives {
+			continue
+		}
+		m.learnt[pid] = start{command: p.Name}
+		asked++
+		go func() { answers <- answer{pid, readStart(m.host, p)} }()
+	}
+	deadline := time.After(readDeadline)
+	for range asked {
+		select {
+		case a := <-answers:
+			m.learnt[a.pid] = a.start
+		case <-deadline:
+			return
+		}
+	}
+}
+
+func readStart(host Host, p procinfo.Process) start {
+	command := host.Describe(p).Command
+	return start{
+		command:  command,
+		settings: ParseRankSettings(host.Environment(p)),
+		isChild:  host.Origin(p).Forked || strings.HasSuffix(command, " --multiprocessing-fork"),
+	}
+}
+
+// Jobs returns the processes of each job that one of these PIDs is part of, on whatever cards.
+func (m *Machine) Jobs(pids []int) (jobs [][]int) {
+	m.learn(pids...)
+	for _, pid := range pids {
+		_, lives := m.living[pid]
+		if !lives || slices.ContainsFunc(jobs, func(job []int) bool { return slices.Contains(job, pid) }) {
+			continue
+		}
+		job := m.launchedWith(m.head(pid))
+		// An earlier PID may have been of a part of this job.
+		jobs = slices.DeleteFunc(jobs, func(part []int) bool { return slices.Contains(job, part[0]) })
+		jobs = append(jobs, job)
+	}
+	return jobs
+}
+
+// head climbs to the process that started this one as a part of itself: by forking, through
+// multiprocessing, or while on a card, as Lightning's first rank starts the others.
+func (m *Machine) head(pid int) int {
+	for range m.living {
+		m.learn(pid)
+		parent, known := m.living[m.living[pid].Parent]
+		isPart := m.learnt[pid].isChild || len(m.gpus[parent.PID]) > 0
+		// Whoever adopts an orphan is in another process group.
+		if !known || !isPart || m.host.Origin(parent).Group != m.host.Origin(m.living[pid]).Group {
+			break
+		}
+		pid = parent.PID
+	}
+	return pid
+}
+
+// launchedWith returns what is under a process, and under the other ranks of its launcher if it
+// has one. That is the nearest ancestor whose children have different ranks. A wrapper on the way
+// has the same rank as the process.
+func (m *Machine) launchedWith(head int) []int {
+	settings := m.learnt[head].settings
+	variable := settings.innermost()
+	for pid, steps := head, 0; variable >= 0 && steps < len(m.living); steps++ {
+		parent := m.living[pid].Parent
+		m.learn(append(slices.Clone(m.children[parent]), parent)...)
+		var tasks []int
+		ranks := map[int]bool{}
+		for _, sibling := range m.children[parent] {
+			if s := m.learnt[sibling].settings; s.innermost() == variable && m.living[sibling].UID == m.living[pid].UID {
+				tasks = append(tasks, sibling)
+				ranks[s[variable].Value] = true
+			}
+		}
+		// Where a rank comes twice, these are of several jobs, or have only inherited it.
+		if len(tasks) > 1 && len(ranks) == len(tasks) {
+			return m.Under(tasks...)
+		}
+		if m.learnt[parent].settings[variable] != settings[variable] {
+			break
+		}
+		pid = parent
+	}
+	return m.Under(head)
+}
+
+// innermost returns the position of the first variable that is set, or -1.
+func (s RankSettings) innermost() int {
+	for i, rank := range s {
+		if rank.Known {
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,50 @@
+package where
+
+import "slices"
+
+// peer is a main process.
+type peer struct {
+	Process
+	isNumbered bool
+	group      int // its position, or -1 if it could not be read
+}
+
+// findSuspect names a process only when all were read and all stand still: a healthy job's ranks
+// are at different places at any one moment.
+func findSuspect(peers []peer, groups []Group) (peer, bool) {
+	if len(peers) < 2 || slices.ContainsFunc(peers, func(p peer) bool { return p.group < 0 || !p.Still }) {
+		return peer{}, false
+	}
+	for i, p := range peers {
+		others := slices.Delete(slices.Clone(peers), i, i+1)
+		if standsApart(p, others, groups) {
+			return p, true
+		}
+	}
+	return peer{}, false
+}
+
+func standsApart(p peer, others []peer, groups []Group) bool {
+	if len(groups[p.group].Members) > 1 {
+		return false
+	}
+	waiting := 0
+	for _, other := range others {
+		if groups[other.group].Collective {
+			waiting++
+		}
+	}
+	isWaiting := groups[p.group].Collective
+	switch {
+	case !isWaiting && waiting == len(others):
+		return true
+	case isWaiting && waiting == 0:
+		return false // it may only have got there first
+	case !p.isNumbered && !p.passes("_wrap", "torch/multiprocessing/spawn.py"):
+		return false // nothing shows that they work in step
+	case len(others) == 1:
+		// NCCL keeps the card of a waiting rank busy, wherever its Python has got to.
+		return p.Rests.Known && p.Rests.Value && others[0].Rests.Known && !others[0].Rests.Value
+	}
+	return len(groups[others[0].group].Members) == len(others)
+}

@@ -43,6 +43,7 @@ type whereReport struct {
 
 func askWhere(t *testing.T, rig *rigtest.Rig, args ...string) whereReport {
 	t.Helper()
+	rigtest.NeedYamaAtMost(t, 0)
 	stdout, _, code := runGPU(t, rig, append([]string{"where", "--json"}, args...)...)
 	wantExit(t, code, 0)
 	return decodeJSON[whereReport](t, stdout)
@@ -145,6 +146,7 @@ func TestWhereNeedsNoDriverForAPIDAndKeepsNamesText(t *testing.T) {
 	t.Parallel()
 	job := rigtest.Start(t, exec.Command(rigtest.Pythons(t)[0], parkedScript(t, "a\x1b[2J\nb.py"), "load"))
 	pid := job.Line()
+	rigtest.NeedYamaAtMost(t, 0)
 	for _, format := range []string{"table", "csv", "json"} {
 		stdout, stderr, code := runGPU(t, nil, "where", "--pid", pid, "--format", format)
 		wantExit(t, code, 0)

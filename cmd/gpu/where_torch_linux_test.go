@@ -39,7 +39,7 @@ func whereOnceStill(t *testing.T, m *rigtest.Torch, ranks int, args ...string) (
 func TestTorchDeadlockOfTwoRanks(t *testing.T) {
 	m := rigtest.NewTorch(t, 4)
 	m.Env = append(m.Env, "CARDS=3,2", "SLURM_PROCID=7") // as under srun, where every child inherits it
-	launcher := m.Start(m.Torchrun(2, 0, "deadlock", "0")...)
+	launcher := m.Start(m.Torchrun(2, 0, "deadlock", "0", "--more=600")...)
 	report := whereOnceStill(t, m, 2)
 	deadlock, allReduce := inDDP(t, "save_checkpoint", "lock.acquire()"), inDDP(t, "step", "dist.all_reduce(")
 	report.wantSummary(t, fmt.Sprintf("rank 1 (GPU 2) stands apart, at ddp.py:%d in save_checkpoint. "+
@@ -63,7 +63,7 @@ func TestTorchDeadlockOfTwoRanks(t *testing.T) {
 
 func TestTorchStallAmongFourRanks(t *testing.T) {
 	m := rigtest.NewTorch(t, 4)
-	m.Start(m.Torchrun(4, 0, "socket", "0")...)
+	m.Start(m.Torchrun(4, 0, "socket", "0", "--more=600")...)
 	report := whereOnceStill(t, m, 4, "3") // one card stands for its whole job
 	report.wantSummary(t, fmt.Sprintf("rank 1 (GPU 1) stands apart, at ddp.py:%d in fetch_shard, in socket.readinto. "+
 		"Ranks 0,2,3 wait at ddp.py:%d in step, in all_reduce.", inDDP(t, "", ".read(1)").Line, inDDP(t, "", "dist.all_reduce(").Line))
@@ -75,7 +75,7 @@ func TestTorchStallAmongFourRanks(t *testing.T) {
 func TestTorchSpawnedRankWaitsForItsWorker(t *testing.T) {
 	m := rigtest.NewTorch(t, 2)
 	m.Env = append(m.Env, "SLURM_PROCID=0")
-	m.Start(m.Python("ddp.py", "loader", "3", "--spawn=2", "--more=600")...)
+	m.Start(m.Python("ddp.py", "loader", "0", "--spawn=2", "--more=600")...)
 	report := whereOnceStill(t, m, 2)
 	if len(report.Jobs) != 1 || len(report.Groups) != 3 {
 		t.Fatalf("got %+v", report)

@@ -37,7 +37,7 @@ class Shards(Dataset):
         return 10**6
 
     def __getitem__(self, i):
-        if self.stalls_at and time.time() > self.stalls_at:
+        if self.stalls_at and i > 2 and time.time() > self.stalls_at:
             mark("fault")
             fetch_shard()
         return 0

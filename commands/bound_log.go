@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
@@ -34,21 +33,14 @@ func (o *boundOptions) runLogs(ctx context.Context, args []string) error {
 	return o.replay(ctx, sources[0])
 }
 
-func (o *boundOptions) isChosen(id smi.Identity) bool { return named(o.gpus, cardstatus.Numbered(id)) }
-
-func numberedCards(cards []card.Card) (ids []smi.Identity) {
-	for _, c := range cards {
-		ids = append(ids, cardstatus.Numbered(c.Identity))
-	}
-	return ids
-}
+func (o *boundOptions) isChosen(id smi.Identity) bool { return named(o.gpus, id) }
 
 func (o *boundOptions) review(sources []logs.Source) error {
 	loaded := loadLogs(o.App, sources, o.reading, phases.Read)
 	if len(loaded.Cards) == 0 {
 		return unreadLogs(loaded.Notes)
 	}
-	if err := checkNamed(o.gpus, numberedCards(loaded.Cards), "the logs have"); err != nil {
+	if err := checkNamed(o.gpus, logs.Identities(loaded.Cards), "the logs have"); err != nil {
 		return err
 	}
 	runs, _ := buildReport(loaded.Results, o.isChosen, o.judging.Thresholds)
@@ -78,7 +70,7 @@ func (o *boundOptions) replay(ctx context.Context, source logs.Source) error {
 		case len(loaded.Errors) > 0:
 			return loaded.Errors[0]
 		}
-		return checkNamed(o.gpus, numberedCards(loaded.Cards), "the log has")
+		return checkNamed(o.gpus, logs.Identities(loaded.Cards), "the log has")
 	}
 	monitor := &cardstatus.Monitor{Options: o.judging, Sight: cardstatus.HostAsLogged}
 	name := "replay " + filepath.Base(source.Name)

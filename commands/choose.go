@@ -39,10 +39,11 @@ func parseRange(name string) (first, last int, ok bool) {
 	return int(a), int(b), errA == nil && errB == nil && a <= b
 }
 
-// matchesCard reports whether a name, which may be a range, takes in the card.
+// matchesCard reports whether a name, which may be a range, takes in the card. One that its log does
+// not number is GPU 0.
 func matchesCard(name string, card smi.Identity) bool {
 	if first, last, ok := parseRange(name); ok {
-		return card.Index.Known && first <= card.Index.Value && card.Index.Value <= last
+		return first <= card.Index.Value && card.Index.Value <= last
 	}
 	return strings.EqualFold(name, card.UUID) || card.BusID != "" && shortBus(name) == shortBus(card.BusID)
 }
@@ -64,7 +65,7 @@ func named(lists []string, card smi.Identity) bool {
 // checkNamed makes sure that everything named exists, where nvidia-smi would silently drop it.
 // The owner begins the hint, as in "this machine has".
 func checkNamed(lists []string, cards []smi.Identity, owner string) error {
-	indexes := knownIndexes(cards)
+	indexes := indexesOf(cards)
 	for _, name := range splitLists(lists) {
 		first, last, isRange := parseRange(name)
 		for index := first; isRange && index <= last; index++ {
@@ -79,11 +80,9 @@ func checkNamed(lists []string, cards []smi.Identity, owner string) error {
 	return nil
 }
 
-func knownIndexes(cards []smi.Identity) (indexes []int) {
+func indexesOf(cards []smi.Identity) (indexes []int) {
 	for _, card := range cards {
-		if card.Index.Known {
-			indexes = append(indexes, card.Index.Value)
-		}
+		indexes = append(indexes, card.Index.Value)
 	}
 	slices.Sort(indexes)
 	return slices.Compact(indexes)
@@ -91,10 +90,7 @@ func knownIndexes(cards []smi.Identity) (indexes []int) {
 
 func noSuchGPU(name, owner string, indexes []int) error {
 	hint := owner + " GPUs " + words.Ranges(indexes)
-	switch len(indexes) {
-	case 0:
-		hint = owner + " no numbered GPUs"
-	case 1:
+	if len(indexes) == 1 {
 		hint = owner + " only GPU " + words.Ranges(indexes)
 	}
 	return wrongCall("there is no GPU %s", name).try(hint)

@@ -16,5 +16,9 @@ func (set FieldSet) Fields() (fields []Field) {
 	return fields
 }
 
+func (set FieldSet) covers(other FieldSet) bool {
+	return other.bits[0]&^set.bits[0] == 0 && other.bits[1]&^set.bits[1] == 0
+}
+
 // Value returns a reading that [Sample.Known] has. It spares a loop over every row the check of [Sample.Get].
 func (s *Sample) Value(f Field) float64 { return s.values[f%fieldCount] }

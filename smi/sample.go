@@ -70,26 +70,18 @@ func (s *Sample) dropImpossiblePower() {
 	}
 }
 
-// counterSet has a bit for each GPM counter, placed as in Sample.known.
-type counterSet [2]uint64
-
 // The bits of the two words of Sample.known that belong to GPM counters.
 const (
 	lowCounterBits  = 1<<64 - 1<<(counterBase+1)
 	highCounterBits = 1<<(lastCounter+1-64) - 1
 )
 
-// covers reports whether c has every counter that other has.
-func (c counterSet) covers(other counterSet) bool {
-	return other[0]&^c[0] == 0 && other[1]&^c[1] == 0
-}
-
-func (s *Sample) knownCounters() counterSet {
-	return counterSet{s.known[0] & lowCounterBits, s.known[1] & highCounterBits}
+func (s *Sample) knownCounters() FieldSet {
+	return FieldSet{[...]uint64{s.known[0] & lowCounterBits, s.known[1] & highCounterBits}}
 }
 
 // HasCounters reports whether any GPM counter is known.
-func (s *Sample) HasCounters() bool { return s.knownCounters() != counterSet{} }
+func (s *Sample) HasCounters() bool { return s.knownCounters() != FieldSet{} }
 
 // DropWarmUp forgets the GPM counters if they cannot be a measurement. Tick counts dmon's rows
 // for this card from 0. The first holds dashes or false zeros, and since the GPM columns can
@@ -118,7 +110,7 @@ func (s *Sample) dropCounters() {
 func (s *Sample) copyCounters(from *Sample) {
 	counters := from.knownCounters()
 	s.dropCounters()
-	s.known[0] |= counters[0]
-	s.known[1] |= counters[1]
+	s.known[0] |= counters.bits[0]
+	s.known[1] |= counters.bits[1]
 	copy(s.values[Engine:lastCounter+1], from.values[Engine:])
 }

@@ -165,8 +165,8 @@ type dmonReader struct {
 	decoder  *RowDecoder
 	sample   Sample
 	rows     map[int]int // by card
-	asked    counterSet
-	previous map[int]counterSet
+	asked    FieldSet
+	previous map[int]FieldSet
 }
 
 func newDmonReader(feed *dmonFeed, counters []Field) *dmonReader {
@@ -176,7 +176,7 @@ func newDmonReader(feed *dmonFeed, counters []Field) *dmonReader {
 	}
 	return &dmonReader{
 		feed: feed, counters: counters, asked: whole.knownCounters(),
-		rows: map[int]int{}, previous: map[int]counterSet{},
+		rows: map[int]int{}, previous: map[int]FieldSet{},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
@@ -72,18 +73,31 @@ func reportOn(source logs.Source) *report.Report {
 
 func TestBoundAndAnalyzeAgreeOnEveryLog(t *testing.T) {
 	const testdata, corpus = "../../../testdata/", "../../../../shared/corpus/"
-	read := 0
-	for _, pattern := range []string{testdata + "*/*.*", testdata + "hardware/*/*.log", corpus + "*/*.*"} {
-		paths, _ := filepath.Glob(pattern)
-		for _, path := range paths {
-			if r := reportOn(logs.Find([]string{path}, nil)[0]); r != nil {
-				read++
-				t.Run(filepath.Base(path), func(t *testing.T) { checkAgreement(t, r) })
-			}
-		}
+	refused := []string{
+		"not-a-gpu-log.txt", "rows-per-container.csv", "total-guessed-as-free.log", "pmon-mig.log",
+		"csv-noheader-nounits-na-gb10.csv", "csv-noheader-nounits-truncated.csv", "csv-noheader-units.csv",
 	}
-	if read < 80 {
-		t.Errorf("only %d logs were read", read)
+	for _, pattern := range []string{
+		testdata + "cases/*", testdata + "forms/*", testdata + "logs/*", testdata + "hardware/*/*.log",
+		corpus + "jobs/*.*", corpus + "logs/*", corpus + "more/*", corpus + "runs/*",
+	} {
+		paths, _ := filepath.Glob(pattern)
+		if len(paths) == 0 && strings.HasPrefix(pattern, testdata) {
+			t.Errorf("there is no %s", pattern)
+		}
+		for _, path := range paths {
+			name := filepath.Base(path)
+			if slices.Contains(refused, name) || slices.Contains([]string{".md", ".tsv"}, filepath.Ext(name)) {
+				continue
+			}
+			t.Run(name, func(t *testing.T) {
+				r := reportOn(logs.Find([]string{path}, nil)[0])
+				if r == nil {
+					t.Fatal("it was refused")
+				}
+				checkAgreement(t, r)
+			})
+		}
 	}
 }
 

@@ -132,7 +132,7 @@ func (r *Replay) meetCards(log *logs.Reader) {
 	}
 	labels := card.Labels(cards)
 	for i := firstNew; i < len(cards); i++ {
-		id := Numbered(cards[i].Identity)
+		id := cards[i].Identity
 		r.cards = append(r.cards, &replayedCard{id: id, label: labels[i], chosen: r.Chosen(id), position: -1})
 	}
 }
@@ -155,10 +155,4 @@ func (m *Monitor) StatusesIn(round Round) []Status {
 		cards[i] = m.cards[round.rows[i].card.position]
 	}
 	return m.statusesOf(cards)
-}
-
-// Numbered makes a lone card that nothing numbers GPU 0.
-func Numbered(id smi.Identity) smi.Identity {
-	id.Index.Known = true
-	return id
 }

@@ -52,7 +52,9 @@ type Status struct {
 }
 
 func (o *Options) newStatus(id smi.Identity, label card.Label, d *verdict.Diagnosis) Status {
-	label.Index.Known = true // a lone card that nothing numbers is GPU 0
+	if id.Instance == "" {
+		label.Index.Known = true // a lone card that nothing numbers is GPU 0
+	}
 	s := Status{
 		Index:    id.Index.Value,
 		UUID:     id.UUID,

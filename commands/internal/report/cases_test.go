@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/csv"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -113,9 +114,10 @@ func TestWorkloadsOnARealCard(t *testing.T) {
 func readTable(t *testing.T, path string) [][]string {
 	t.Helper()
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
 		t.Skip("the corpus is not here")
 	}
+	must(t, err)
 	defer file.Close()
 	reader := csv.NewReader(file)
 	reader.Comma = '\t'

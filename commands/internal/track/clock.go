@@ -11,11 +11,8 @@ const (
 	// set interval it must have come this many times, since a struggling driver makes gaps in pairs.
 	rhythmSamples, rhythmRepeats = 5, 2
 
-	day = 24 * time.Hour
 	// No gap is this long. The log has gone from times without a date to times with one.
-	newCalendar = 10 * 365 * day
-	// The reader puts a date without a year in this leap year.
-	madeUpYear = 1972
+	newCalendar = 10 * 365 * 24 * time.Hour
 )
 
 // clock follows one card's times. It tells ordinary steps from gaps, from a clock that was set back
@@ -83,12 +80,6 @@ func (c *clock) advance(step time.Duration, now int64) tick {
 
 // jump takes a step that is not ordinary, given the time of the sample after it.
 func (c *clock) jump(now, next int64) tick {
-	if skipsMadeUpLeapDay(c.last, now) {
-		c.last += int64(day)
-		if c.isOrdinary(now) {
-			return c.advance(time.Duration(now-c.last), now)
-		}
-	}
 	step := time.Duration(now - c.last)
 	following := time.Duration(next - now)
 	across := time.Duration(next - c.last)
@@ -113,12 +104,6 @@ func (c *clock) jump(now, next int64) tick {
 		c.step = max(following, 0)
 	}
 	return c.passGap(step, now)
-}
-
-// skipsMadeUpLeapDay reports a log without years that goes from February to March in an ordinary year.
-func skipsMadeUpLeapDay(last, now int64) bool {
-	leapDay := time.Date(madeUpYear, time.February, 29, 0, 0, 0, 0, time.UTC).UnixNano()
-	return last < leapDay && now >= leapDay+int64(day) && time.Duration(now-last) < 2*day
 }
 
 // jumpAtEnd takes a last step that is not ordinary.

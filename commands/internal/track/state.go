@@ -46,7 +46,7 @@ const (
 	// Spinning H100s drew from 117 to 370 W, of 700. So power rules a spin out from this share of the
 	// limit, or these watts on any card,
 	hardShare = 0.6
-	hardWatts = 500
+	HardWatts = 500
 	// and shows one only up to this many times the rest, or this share of the most that the card draws.
 	nearRest = 1.3
 	lowShare = 0.3
@@ -153,7 +153,7 @@ func isClockBelow(s *smi.Sample, share float64) bool {
 func showsWork(s *smi.Sample) bool {
 	watts, _ := s.Get(smi.Power)
 	limit, hasLimit := s.Get(smi.PowerLimit)
-	if watts >= hardWatts || hasLimit && watts >= hardShare*limit {
+	if watts >= HardWatts || hasLimit && watts >= hardShare*limit {
 		return true
 	}
 	if s.Reading(smi.SMActive).Value >= quietSMs || videoOf(s) >= Noise {

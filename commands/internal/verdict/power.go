@@ -8,10 +8,8 @@ import (
 const (
 	// A card seen to draw more than this share of its limit at 0% was not really resting.
 	mostRestShare = 0.5
-	// Where the limit is unknown, power up to this many times the rest that was seen is still rest,
+	// Where the limit is unknown, power up to this many times the rest that was seen is still rest.
 	nearRest = 1.25
-	// and no card draws this many watts without working hard.
-	hardWatts = 500
 	// A hardware slowdown leaves the clock at this share or less.
 	slowdownClock = 0.5
 )
@@ -54,7 +52,7 @@ func (r *Readings) effort() effort {
 		rest := r.restingPower()
 		share := max(watts-rest, 0) / (r.value(WattLimit) - rest)
 		return effort{Value: 100 * share / r.slowdown(), Known: true}
-	case watts >= hardWatts, r.reaches(powerCapped, OftenThrottled):
+	case watts >= track.HardWatts, r.reaches(powerCapped, OftenThrottled):
 		return effort{Value: 100, Known: true}
 	case r.has(Watts) && watts <= nearRest*r.value(restWatts):
 		return effort{Value: 0, Known: true}

@@ -42,12 +42,13 @@ func (r Bound) CSV() string {
 }
 
 func (r Bound) sharesCSV() string {
-	rows := [][]string{append([]string{"file", "gpu", "basis", "verdict", "share_pct"}, boundClosingHeader()...)}
+	rows := [][]string{slices.Concat([]string{"file", "gpu", "basis", "verdict", "share_pct"}, boundClosingHeader(), []string{"run"})}
 	for i := range r.GPUs {
 		g := &r.GPUs[i]
+		run := csvNumber(smi.Optional[float64]{Value: float64(g.Run.Value), Known: g.Run.Known})
 		for _, share := range g.Shares {
 			row := []string{words.Cell(g.File), strconv.Itoa(g.Index), string(g.Basis), string(share.Verdict), csvNumber(smi.Some(share.Percent))}
-			rows = append(rows, append(row, boundClosingCells(g)...))
+			rows = append(rows, slices.Concat(row, boundClosingCells(g), []string{run}))
 		}
 	}
 	return csvText(rows)

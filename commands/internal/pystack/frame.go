@@ -74,5 +74,6 @@ func (in *interpreter) offsetIn(c *code, raw rawFrame) int {
 	}
 	offset := int(raw.instruction - start)
 	in.require(offset >= -instructionSize && offset < c.length)
+	in.require(offset >= 0 || raw.caller != 0) // a frame that is being made has no caller yet
 	return offset
 }

@@ -2,9 +2,9 @@ package commands
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"maps"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +12,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
-	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // The values that a bare --kill and a bare --wait stand for. They are not boolean flags, which
@@ -27,12 +26,12 @@ type freeOptions struct {
 	kill, users []string
 	wait        string
 	pick        int
+	memory      int64
 	scope       reclaim.Scope
 	timing      reclaim.Timing
 	dryRun, yes bool
 
-	waiting   bool
-	waitLimit time.Duration
+	waitLimit time.Duration // 0 without --wait
 }
 
 func newFree(a *App) *cobra.Command {
@@ -40,20 +39,21 @@ func newFree(a *App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "free [GPU...]",
 		Short: "Show what holds a card, and get it back",
-		Long: `Show each card's memory and the processes that hold it.
+		Long: `Show each card's memory, the processes that hold it, and who has claimed it.
 
 With --kill, end your own processes on the named cards: SIGTERM, a grace period,
 SIGKILL. The memory is then measured again, and the exit status is 0 only if the
 cards are free. Naming no card means all those in CUDA_VISIBLE_DEVICES, or all.
 
-With --pick, print the UUIDs of free cards. It reserves nothing.`,
+With --pick, print the UUIDs of the cards that gpu run would take, and hold them
+until a job is on them or two minutes have passed.`,
 		Example: `  gpu free
   gpu free --kill 0
   gpu free --kill --orphans --dry-run
   gpu free --kill --pid 41207
   gpu free --kill --user alice 2-3
   gpu free --wait=10m 0 && ./train
-  CUDA_VISIBLE_DEVICES=$(gpu free --pick 2 --wait) ./train`,
+  cards=$(gpu free --pick 2 --wait) && CUDA_VISIBLE_DEVICES=$cards ./train`,
 		ValidArgsFunction: a.completeGPUs,
 		PreRunE:           o.checkCall,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -67,6 +67,7 @@ With --pick, print the UUIDs of free cards. It reserves nothing.`,
 	flags.StringVar(&o.wait, "wait", "", "wait until the cards are free, up to a `limit`")
 	flags.Lookup("wait").NoOptDefVal = noLimit
 	flags.IntVar(&o.pick, "pick", 0, "print the UUIDs of this `number` of free cards")
+	flags.String("memory", "", "pick only cards of at least this `size`, such as 40G")
 	flags.StringArrayVarP(&o.users, "user", "u", nil, "end the processes of this user, by `name` or UID")
 	flags.BoolVar(&o.scope.AllUsers, "all-users", false, "end everyone's processes")
 	flags.IntSliceVar(&o.scope.PIDs, "pid", nil, "end only these `PIDs` and the jobs under them")
@@ -93,66 +94,57 @@ func (o *freeOptions) run(ctx context.Context, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if len(o.kill) > 0 {
+	switch {
+	case len(o.kill) > 0:
 		return o.runKill(ctx)
+	case o.pick > 0:
+		return o.runPick(ctx)
+	case o.waitLimit > 0:
+		return o.runWait(ctx)
 	}
-	goal := reclaim.Goal(o.pick)
-	l, err := o.readWhenReady(ctx, goal)
-	if err != nil {
-		return err
-	}
-	if err := o.show(l, goal); err != nil {
-		return err
-	}
-	switch unmet := goal.Unmet(l); {
-	case unmet != "" && o.waitLimit > 0:
-		return notDone("gave up waiting: %s", unmet)
-	case unmet != "" && o.pick > 0:
-		return notDone("%s", unmet)
-	}
-	return nil
+	return o.show(ctx, nil)
 }
 
+// read notes the claims without counting them against the cards, since a kill is judged by the memory.
 func (o *freeOptions) read(ctx context.Context) (*ledger.Ledger, error) {
 	l, err := ledger.Read(ctx, o.client, o.host, chooser(o.gpus))
 	if err != nil {
 		return nil, err
 	}
 	_, _ = l.CheckHealth(ctx) // a check that failed is among the ledger's warnings
+	claims := o.claims(l)
+	if o.waitLimit > 0 { // a job would wait for its own claim for ever
+		maps.DeleteFunc(claims.ByUUID, func(_ string, c ledger.Claim) bool { return c.Encloses })
+	}
+	l.NoteClaims(claims)
+	if len(o.kill) == 0 {
+		l.HonourClaims()
+	}
 	return l, nil
 }
 
-func (o *freeOptions) readWhenReady(ctx context.Context, goal reclaim.Goal) (*ledger.Ledger, error) {
-	if !o.waiting {
-		return o.read(ctx)
+func (o *freeOptions) runWait(ctx context.Context) error {
+	l, err := reclaim.Wait{Limit: o.waitLimit, Read: o.read, Announce: o.announceWait}.Run(ctx)
+	if l == nil {
+		return err
 	}
-	wait := reclaim.Wait{
-		Goal:     goal,
-		Limit:    o.waitLimit,
-		Read:     o.read,
-		Announce: func(reason string) { o.remarkf("waiting: %s", reason) },
-	}
-	return wait.Run(ctx)
+	return errors.Join(o.printLedger(l, nil), err)
 }
 
-func (o *freeOptions) show(l *ledger.Ledger, goal reclaim.Goal) error {
-	if o.pick > 0 && o.format != formatJSON {
-		o.warn(l.Warnings...)
-		return o.printPicked(goal.Pick(l))
+func (o *freeOptions) show(ctx context.Context, picked []string) error {
+	l, err := o.read(ctx)
+	if err != nil {
+		return err
 	}
+	return o.printLedger(l, picked)
+}
+
+func (o *freeOptions) printLedger(l *ledger.Ledger, picked []string) error {
 	survey := reclaim.NewSurvey(l)
 	r := o.report(survey)
-	r.Picked = view.List(goal.Pick(l))
+	r.Picked = view.List(picked)
 	r.Suggestions = view.List(reclaim.Suggest(survey, o.caller()))
 	return o.print(r, false)
-}
-
-func (o *freeOptions) printPicked(uuids []string) error {
-	if len(uuids) == 0 {
-		return nil
-	}
-	_, err := fmt.Fprintln(o.stdout, words.Clean(strings.Join(uuids, ",")))
-	return err
 }
 
 // report also prints the warnings.

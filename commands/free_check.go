@@ -7,12 +7,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/claim"
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
 )
 
 // checkCall refuses a wrong call of `gpu free` before anything is read or signalled. It also
 // gathers the cards, which can be named in three places.
-func (o *freeOptions) checkCall(cmd *cobra.Command, args []string) error {
+func (o *freeOptions) checkCall(cmd *cobra.Command, args []string) (err error) {
+	if o.memory, err = parseMemory(cmd); err != nil {
+		return err
+	}
 	given := cmd.Flags().Changed
 	for _, name := range []string{"user", "all-users", "pid", "job", "after-job", "orphans", "grace", "settle", "restart-watch", "dry-run"} {
 		if given(name) && !given("kill") {
@@ -24,6 +28,8 @@ func (o *freeOptions) checkCall(cmd *cobra.Command, args []string) error {
 		return wrongCall("--grace, --settle and --restart-watch cannot be negative")
 	case given("pick") && o.pick <= 0:
 		return wrongCall("--pick takes a number of cards, not %d", o.pick)
+	case given("memory") && !given("pick"):
+		return wrongCall("--memory goes with --pick")
 	case slices.ContainsFunc(o.scope.PIDs, func(pid int) bool { return pid <= 0 }):
 		return wrongCall("--pid takes process ids, which are above zero")
 	}
@@ -46,7 +52,6 @@ func (o *freeOptions) checkCall(cmd *cobra.Command, args []string) error {
 }
 
 func (o *freeOptions) checkWait(args []string) (err error) {
-	o.waiting = true
 	for _, arg := range args {
 		limit, err := time.ParseDuration(arg)
 		if err == nil && limit > 0 {
@@ -54,6 +59,7 @@ func (o *freeOptions) checkWait(args []string) (err error) {
 		}
 	}
 	if o.wait == noLimit {
+		o.waitLimit = claim.Forever
 		return nil
 	}
 	o.waitLimit, err = time.ParseDuration(o.wait)

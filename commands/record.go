@@ -26,6 +26,8 @@ type recordOptions struct {
 	append      bool
 	quiet       bool
 	pid         int
+	// logIsOptional means that without --output there is no log, and not one of the default name.
+	logIsOptional bool
 }
 
 func newRecord(a *App) *cobra.Command {
@@ -49,19 +51,25 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
 		RunE:    a.action(o.run),
 	}
 	flags := cmd.Flags()
-	flags.SetInterspersed(false) // everything from the command on is the command's
 	flags.StringVarP(&o.output, "output", "o", "", "the log's `file` (default gpu_HOST_TIME_PID.log)")
+	flags.IntVar(&o.pid, "pid", 0, "follow a job that is already running")
+	o.bind(cmd)
+	return cmd
+}
+
+// bind adds the flags that mean the same to `gpu run`.
+func (o *recordOptions) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // everything from the command on is the command's
 	flags.DurationVar(&o.interval, "interval", time.Second, "time between samples, from 100ms")
 	flags.DurationVar(&o.duration, "duration", 0, "stop recording after this long")
 	flags.DurationVar(&o.hangTimeout, "hang-timeout", 0, "end the job and exit 124 when its cards have done no real work for this long")
 	flags.StringSliceVar(&o.fields, "fields", nil, "further --query-gpu `fields` to log")
-	flags.IntVar(&o.pid, "pid", 0, "follow a job that is already running")
 	flags.BoolVar(&o.force, "force", false, "overwrite an existing log")
 	flags.BoolVar(&o.append, "append", false, "continue an existing log")
 	flags.BoolVarP(&o.quiet, "quiet", "q", false, "leave the report out")
-	o.report.bind(a, cmd)
+	o.report.bind(o.App, cmd)
 	cmd.MarkFlagsMutuallyExclusive("force", "append")
-	return cmd
 }
 
 // checkGivenFlags refuses a value that would otherwise pass for a flag that was left out.
@@ -79,8 +87,20 @@ func (o *recordOptions) checkGivenFlags(cmd *cobra.Command, _ []string) error {
 }
 
 func (o *recordOptions) run(ctx context.Context, command []string) error {
-	if err := o.check(command); err != nil {
+	options, err := o.prepare(command)
+	if err != nil {
 		return err
+	}
+	if len(command) > 0 {
+		return o.runJob(ctx, options, command, nil)
+	}
+	return o.runAlone(ctx, options)
+}
+
+// prepare checks the call and reads the baseline, and creates nothing.
+func (o *recordOptions) prepare(command []string) (recorder.Options, error) {
+	if err := o.check(command); err != nil {
+		return recorder.Options{}, err
 	}
 	options := recorder.Options{
 		Client:      o.client,
@@ -97,15 +117,9 @@ func (o *recordOptions) run(ctx context.Context, command []string) error {
 	var err error
 	options.Name, err = o.expandNames(options.Recording, now)
 	if err != nil {
-		return err
+		return options, err
 	}
-	if err := o.report.prepare(smilog.Options{}); err != nil {
-		return err
-	}
-	if len(command) > 0 {
-		return o.runJob(ctx, options, command)
-	}
-	return o.runAlone(ctx, options)
+	return options, o.report.prepare(smilog.Options{})
 }
 
 func (o *recordOptions) check(command []string) error {
@@ -148,7 +162,11 @@ func (o *recordOptions) ifTaken(command []string) recorder.IfTaken {
 // expandNames fills in the placeholders of the page's name, and returns the log's.
 func (o *recordOptions) expandNames(recording smilog.Recording, now time.Time) (string, error) {
 	const placeholders = "a name may have {gpu}, {rank}, {host}, {job} and {time}"
-	log, err := recorder.Expand(cmp.Or(o.output, recorder.DefaultName(recording)), recording, now)
+	name := o.output
+	if !o.logIsOptional {
+		name = cmp.Or(name, recorder.DefaultName(recording))
+	}
+	log, err := recorder.Expand(name, recording, now)
 	if err != nil {
 		return "", wrongCall("%v", err).try(placeholders)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/claim"
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
@@ -36,12 +37,31 @@ func (o *recordOptions) discover(ctx context.Context) (recorder.Discovery, error
 	return found, nil
 }
 
+// discoverBriefly fails only for a wrong call, which nobody but nvidia-smi can tell.
+func (o *recordOptions) discoverBriefly(ctx context.Context) (recorder.Discovery, error) {
+	brief, cancel := context.WithTimeout(ctx, jobPatience)
+	defer cancel()
+	found, err := o.discover(brief)
+	if _, wrong := errors.AsType[*failure](err); wrong {
+		return found, err
+	}
+	return found, nil
+}
+
+func (o *recordOptions) checkPageFolder() error {
+	if o.report.html == "" {
+		return nil
+	}
+	if err := recorder.CheckFolder(o.report.html); err != nil {
+		return notDone("cannot write the page: %v", err)
+	}
+	return nil
+}
+
 // open checks the place of the page, creates the logs, and retires the page of an earlier job.
 func (o *recordOptions) open(options recorder.Options, found recorder.Discovery) (*recorder.Recorder, error) {
-	if o.report.html != "" {
-		if err := recorder.CheckFolder(o.report.html); err != nil {
-			return nil, notDone("cannot write the page: %v", err)
-		}
+	if err := o.checkPageFolder(); err != nil {
+		return nil, err
 	}
 	r := recorder.New(options)
 	if err := r.Open(found); err != nil {
@@ -99,15 +119,12 @@ func (o *recordOptions) runAlone(ctx context.Context, options recorder.Options) 
 }
 
 // runJob puts the job first: once it has started, trouble is a warning and its status is ours.
-func (o *recordOptions) runJob(ctx context.Context, options recorder.Options, command []string) error {
+// If the job has a claim, that ends with the job, before the report.
+func (o *recordOptions) runJob(ctx context.Context, options recorder.Options, command []string, claimed *claim.Claim) error {
 	var found recorder.Discovery
 	if len(o.gpus) > 0 || len(o.fields) > 0 || recorder.PerCard(options.Name) {
-		// Only nvidia-smi can tell whether this call is good.
-		brief, cancel := context.WithTimeout(ctx, jobPatience)
-		defer cancel()
 		var err error
-		found, err = o.discover(brief)
-		if _, wrong := errors.AsType[*failure](err); wrong {
+		if found, err = o.discoverBriefly(ctx); err != nil {
 			return err
 		}
 	}
@@ -115,7 +132,13 @@ func (o *recordOptions) runJob(ctx context.Context, options recorder.Options, co
 	if err != nil {
 		return err
 	}
+	if claimed != nil {
+		r.Observe(func(samples []smi.Sample) { claimed.Observe(samples, o.interval) })
+	}
 	result, err := r.RunJob(ctx, command)
+	if claimed != nil {
+		claimed.Release()
+	}
 	if notStarted, ok := errors.AsType[*job.StartError](err); ok {
 		return &failure{status: notStarted.Status, message: notStarted.Error()}
 	}

@@ -34,6 +34,7 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
   gpu users --idle                   who holds memory without working
   gpu usage ~/gpu-usage --since 7d   who used the cards last week
   gpu free --kill 0                  end my processes on GPU 0
+  gpu run -n 2 -- python train.py    wait for two cards, and run a job on them
   gpu record -- python train.py      run a job and report on it
   gpu analyze logs/*.log             report on saved nvidia-smi logs
   gpu bound --watch --demo           the live map, on a simulated machine`,
@@ -58,7 +59,8 @@ Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 	complete(root, "gpu", a.completeGPUs)
 
 	makeStatusTheDefault(a, root)
-	root.AddCommand(newStatus(a), newUsers(a), newUsage(a), newFree(a), newRecord(a), newAnalyze(a), newBound(a), newWhere(a))
+	root.AddCommand(newStatus(a), newUsers(a), newUsage(a), newFree(a), newRun(a), newRecord(a), newAnalyze(a), newBound(a), newWhere(a))
+	root.AddCommand(newHold(a))
 	return root
 }
 
@@ -107,7 +109,7 @@ func formatsOf(cmd *cobra.Command) []string {
 	switch cmd.Name() {
 	case "users", "bound":
 		return append(formats, formatPrometheus)
-	case "analyze", "record":
+	case "analyze", "record", "run":
 		return append(formats, formatMarkdown)
 	}
 	return formats

@@ -31,6 +31,7 @@ func TestTranscripts(t *testing.T) {
 		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TESTDATA", testdata)
+			env.Setenv("GPU_CLAIM_DIR", filepath.Join(env.WorkDir, ".claims"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},

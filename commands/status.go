@@ -25,7 +25,8 @@ func newStatus(a *App) *cobra.Command {
 		Use:   "status",
 		Short: "Show what is on each card, and which are free",
 		Long: `Show a line for each card: its memory, utilisation, temperature and power, who
-is on it, and any fault. Then say which cards are free. Bare gpu does the same.`,
+is on it or has claimed it, and any fault. Then say which cards are free, and who
+is waiting. Bare gpu does the same.`,
 		Example: `  gpu
   gpu --processes
   gpu --watch
@@ -43,7 +44,7 @@ func makeStatusTheDefault(a *App, root *cobra.Command) {
 	run := a.action(bindStatusFlags(a, root).run)
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 { // after --, where cobra does not look for a command
-			return wrongCall("unknown command %q for \"gpu\"", args[0]).try("to run a job, use `gpu record -- COMMAND`")
+			return wrongCall("unknown command %q for \"gpu\"", args[0]).try("to run a job, use `gpu run -- COMMAND` or `gpu record -- COMMAND`")
 		}
 		err := run(cmd, args)
 		if smi.IsKind(err, smi.NotInstalled) && a.smiPath == "" && !asksForStatus(cmd) {
@@ -80,7 +81,7 @@ func (o *statusOptions) run(ctx context.Context, _ []string) error {
 	if err := checkInterval(o.interval); err != nil {
 		return err
 	}
-	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: o.chooseEvenIfLost}
+	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: o.chooseEvenIfLost, Claims: o.claims}
 	survey, err := source.Survey(ctx)
 	if err != nil {
 		return err

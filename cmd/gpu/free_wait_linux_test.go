@@ -31,10 +31,12 @@ func TestPick(t *testing.T) {
 	busy := startJob(t).PID
 	rig.Set("gpu uuid=GPU-busy\ngpu uuid=GPU-a\ngpu temp=!16\ngpu mig=1\ngpu handle=!lost\ngpu uuid=GPU-b\ngpu remap_failed=1" + onCard(0, busy, 100))
 	for count, want := range map[string]string{"1": "GPU-a\n", "2": "GPU-a,GPU-b\n", "3": ""} {
-		stdout, _, code := runGPU(t, rig, "free", "--pick", count)
-		if stdout != want || (code == 0) != (want != "") {
-			t.Errorf("--pick %s: exit %d, %q", count, code, stdout)
-		}
+		t.Run(count, func(t *testing.T) { // with claims of its own
+			stdout, _, code := runGPU(t, rig, "free", "--pick", count)
+			if stdout != want || (code == 0) != (want != "") {
+				t.Errorf("exit %d, %q", code, stdout)
+			}
+		})
 	}
 
 	waiter := rigtest.Start(t, withGPU(t, rig, exec.Command("sh", "-c", `"$GPU" free --pick 3 --wait 0-3,5 2>&1`)))

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -60,6 +61,7 @@ func gpuCommand(t *testing.T, rig *rigtest.Rig, args ...string) *exec.Cmd {
 	for _, setting := range os.Environ() {
 		switch name, _, _ := strings.Cut(setting, "="); {
 		case strings.HasPrefix(name, "SUDO_"), strings.HasPrefix(name, "SLURM_"), strings.HasPrefix(name, "CUDA_"):
+		case strings.HasPrefix(name, "GPU_CLAIM"):
 		case name == "NO_COLOR", name == "COLUMNS", name == "HOST_PROC":
 		default:
 			cmd.Env = append(cmd.Env, setting)
@@ -69,8 +71,24 @@ func gpuCommand(t *testing.T, rig *rigtest.Rig, args ...string) *exec.Cmd {
 	if rig != nil {
 		program = rig.Path
 	}
-	cmd.Env = append(cmd.Env, "GPU_NVIDIA_SMI="+program)
+	cmd.Env = append(cmd.Env, "GPU_NVIDIA_SMI="+program, "GPU_CLAIM_DIR="+claimDir(t))
 	return cmd
+}
+
+var claimDirs sync.Map // by test
+
+// claimDir is where a test's claims are, so that it meets no other test's and no real one.
+func claimDir(t *testing.T) string {
+	t.Helper()
+	if dir, made := claimDirs.Load(t); made {
+		return dir.(string)
+	}
+	fresh := rigtest.Dir(t)
+	if err := os.Chmod(fresh, os.ModeSticky|0o777); err != nil {
+		t.Fatal(err)
+	}
+	dir, _ := claimDirs.LoadOrStore(t, fresh)
+	return dir.(string)
 }
 
 // runGPU runs gpu to its end.

@@ -68,13 +68,25 @@ func Start(argv []string) (*Job, *StartError) {
 	}
 	signal.Stop(j.signals)
 	j.witnesses.stop()
+	return nil, startError(argv[0], err)
+}
+
+// Check finds out, without running it, whether a program is there and may be run.
+func Check(program string) *StartError {
+	if _, err := exec.LookPath(program); err != nil && !errors.Is(err, exec.ErrDot) {
+		return startError(program, err)
+	}
+	return nil
+}
+
+func startError(program string, err error) *StartError {
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return nil, &StartError{statusNotFound, fmt.Errorf("%s: command not found", argv[0])}
+		return &StartError{statusNotFound, fmt.Errorf("%s: command not found", program)}
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return nil, &StartError{statusCannotRun, fmt.Errorf("%s: cannot be run: %w", argv[0], err)}
+	return &StartError{statusCannotRun, fmt.Errorf("%s: cannot be run: %w", program, err)}
 }
 
 func command(argv []string) *exec.Cmd {

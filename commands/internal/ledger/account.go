@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -21,6 +22,13 @@ const (
 	sparedLimit = 2 << 30
 )
 
+const (
+	// busyPercent is more utilisation than a monitor causes.
+	busyPercent = 10
+	// leastDesktop is well above the 4 MiB that Xorg takes on every card that it does not draw on.
+	leastDesktop = 32 << 20
+)
+
 // GPU is one card's account.
 type GPU struct {
 	Index        int                 `json:"index"`
@@ -36,6 +44,12 @@ type GPU struct {
 	// Unreadable means that we cannot tell what is on the card.
 	Unreadable bool `json:"unreadable"`
 	NeedsReset bool `json:"needs_reset"`
+	// Claim is nil for a card that nobody has claimed.
+	Claim *Claim `json:"claim"`
+	// OnlyClaimed means that nothing but its claim keeps it from being free.
+	OnlyClaimed bool `json:"-"`
+	// Desktop means that it draws one.
+	Desktop bool `json:"-"`
 	// Leftover is the memory that no living process here is listed with.
 	Leftover int64 `json:"-"`
 	// Health is what the health check has found, which need not keep the card from being free.
@@ -53,6 +67,10 @@ func (g GPU) Obstacle() string {
 		return "has a fault that `gpu status` shows"
 	case g.Health.ComputeProhibited:
 		return "prohibits compute"
+	case g.Claim != nil:
+		return "is claimed by " + g.Claim.Name()
+	case g.Health.Readings.Reading(smi.Utilization).Value >= busyPercent && !g.Desktop:
+		return "is busy with no listed process" // as one in another container is not
 	}
 	return ""
 }
@@ -103,6 +121,9 @@ func (l *Ledger) account(card smi.Card) GPU {
 		unsized = unsized || !e.Memory.Known
 		if e.Spared == "" && !e.ContextOnly {
 			jobs = append(jobs, e)
+		}
+		if e.Spared != "" && strings.Contains(e.Type, "G") && (!e.Memory.Known || e.Memory.Value >= leastDesktop) {
+			g.Desktop = true
 		}
 		if e.Standing == Exited || e.Standing == Foreign || e.State == procinfo.Zombie {
 			g.listsLeftover = true

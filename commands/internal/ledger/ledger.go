@@ -36,6 +36,7 @@ type Host interface {
 type Ledger struct {
 	GPUs      []GPU
 	Processes []Entry // on the chosen cards
+	Waiting   []Waiter
 	Warnings  []string
 	Self      procinfo.Self
 

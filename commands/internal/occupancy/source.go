@@ -16,6 +16,7 @@ type Source struct {
 	Hostname string
 	// Choose must accept cards that cannot be read, since their faults are part of the answer.
 	Choose ledger.Chooser
+	Claims func(*ledger.Ledger) ledger.Claims // nil to leave them out
 }
 
 // Survey is one look at the machine's processes and health.
@@ -46,6 +47,10 @@ func (s Source) Survey(ctx context.Context) (Survey, error) {
 		return Survey{}, err
 	}
 	l.ApplyHealth(survey.Health, survey.HealthErr)
+	if s.Claims != nil {
+		l.NoteClaims(s.Claims(l))
+		l.HonourClaims()
+	}
 	survey.Ledger = l
 	return survey, nil
 }

@@ -27,6 +27,7 @@ type Status struct {
 	Driver    string             `json:"driver_version,omitempty"`
 	GPUs      []Card             `json:"gpus"`
 	Processes []activity.Process `json:"processes"`
+	Waiting   []ledger.Waiter    `json:"waiting"`
 }
 
 // Card is one card's line.
@@ -65,7 +66,7 @@ type Holder struct {
 
 // ByCard gives each card its readings, faults and holders.
 func ByCard(o *activity.Observation, health map[int]smi.Health, host string) Status {
-	s := Status{Origin: Origin{Time: o.Time, Host: host}, Processes: o.Holders}
+	s := Status{Origin: Origin{Time: o.Time, Host: host}, Processes: o.Holders, Waiting: append([]ledger.Waiter{}, o.Waiting...)}
 	for _, card := range o.Cards() {
 		s.Driver = cmp.Or(s.Driver, card.Driver)
 	}

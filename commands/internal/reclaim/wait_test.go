@@ -1,48 +1,47 @@
 package reclaim
 
 import (
-	"slices"
+	"context"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/claim"
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
-func twoBusyCards() *machine {
-	m := newMachine(10)
-	m.cards = append(m.cards, card{minor: 1})
-	m.allocate(m.start(20, 1, "train"), 1)
-	return m
-}
-
-func TestWaitForAnyCard(t *testing.T) {
+func TestWaitOutlastsAFailedQuery(t *testing.T) {
 	t.Parallel()
-	m := twoBusyCards()
+	m := newMachine(10)
 	var announced []string
-	wait := Wait{Goal: 1, Read: m.read, Announce: func(reason string) {
-		announced = append(announced, reason)
-		m.remove(20)
-	}}
+	read := func(ctx context.Context) (*ledger.Ledger, error) {
+		switch len(announced) {
+		case 1:
+			return nil, &smi.Error{Kind: smi.NoDriver, Message: "no driver"}
+		case 2:
+			m.remove(10)
+		}
+		return m.read(ctx)
+	}
+	wait := Wait{Limit: claim.Forever, Read: read, Announce: func(reason string) { announced = append(announced, reason) }}
 	l, err := wait.Run(t.Context())
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || !l.GPUs[0].Free {
+		t.Fatalf("got %+v, %v", l, err)
 	}
-	if picked := wait.Goal.Pick(l); !slices.Equal(picked, []string{"GPU-1"}) {
-		t.Errorf("picked %q", picked)
-	}
-	if !slices.Equal(announced, []string{"1 GPU wanted, and 0 of 2 free"}) {
+	if len(announced) != 2 || !strings.Contains(announced[0], "GPU 0 is not free") || announced[1] != "no driver" {
 		t.Errorf("announced %q", announced)
 	}
 }
 
 func TestWaitGivesUp(t *testing.T) {
-	for name, wait := range map[string]Wait{
-		"at its limit":           {Limit: time.Millisecond},
-		"on too small a machine": {Goal: 3},
-	} {
-		wait.Read = twoBusyCards().read
-		wait.Announce = func(string) {}
-		l, err := wait.Run(t.Context())
-		if err != nil || wait.Goal.Unmet(l) == "" {
-			t.Errorf("%s: got %+v, %v", name, l, err)
-		}
+	wait := Wait{Limit: time.Millisecond, Read: newMachine(10).read, Announce: func(string) {}}
+	if l, err := wait.Run(t.Context()); err == nil || l == nil {
+		t.Errorf("at its limit: got %+v, %v", l, err)
+	}
+	wait.Limit = claim.Forever
+	wait.Read = func(context.Context) (*ledger.Ledger, error) { return nil, &smi.Error{Kind: smi.NoDriver} }
+	if _, err := wait.Run(t.Context()); !smi.IsKind(err, smi.NoDriver) {
+		t.Errorf("without a driver: got %v", err)
 	}
 }

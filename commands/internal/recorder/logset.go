@@ -3,6 +3,7 @@ package recorder
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ type logSet struct {
 	ifTaken   IfTaken
 	recording smilog.Recording
 	warn      func(string)
+	observe   func([]smi.Sample) // may be nil
 
 	logs    []*log
 	begun   bool           // the headings are written, which takes knowing the cards
@@ -25,6 +27,9 @@ type logSet struct {
 
 // prepare finds out whether the logs can be written, before the cards are known.
 func (s *logSet) prepare() error {
+	if s.name == NoLog {
+		return s.openNone()
+	}
 	if !PerCard(s.name) {
 		return s.open(s.name, smi.Optional[int]{})
 	}
@@ -62,6 +67,16 @@ func (s *logSet) open(name string, gpu smi.Optional[int]) error {
 	return nil
 }
 
+// openNone makes a log that is read for the report and kept nowhere.
+func (s *logSet) openNone() error {
+	f, err := openFile(os.DevNull, Overwrite)
+	if err != nil {
+		return logError{err}
+	}
+	s.logs = append(s.logs, &log{name: "(no log)", file: f})
+	return nil
+}
+
 // discard removes the files that were created for a recording that never began.
 func (s *logSet) discard() {
 	for _, l := range s.logs {
@@ -96,7 +111,13 @@ func (s *logSet) addEvent(event smilog.Event) {
 	}
 }
 
+// Observe has each tick of the recording shown to a function as well.
+func (r *Recorder) Observe(observe func([]smi.Sample)) { r.logs.observe = observe }
+
 func (s *logSet) addTick(samples []smi.Sample) {
+	if s.observe != nil {
+		s.observe(samples)
+	}
 	s.begin()
 	for _, l := range s.logs {
 		l.addTick(samples)

@@ -23,8 +23,11 @@ const (
 	Append
 )
 
-// StandardOutput is the name that sends the log there.
-const StandardOutput = "-"
+// The names that stand for no file.
+const (
+	StandardOutput = "-"
+	NoLog          = ""
+)
 
 // logError is a log that cannot be opened or written.
 type logError struct{ cause error }
@@ -107,6 +110,17 @@ func endsMidLine(handle *os.File) bool {
 	var last [1]byte
 	_, err = handle.ReadAt(last[:], size-1)
 	return err == nil && last[0] != '\n'
+}
+
+// CheckLog finds out, long before a log is opened, whether it has a place.
+func CheckLog(name string) error {
+	if name == NoLog || isSpecial(name) {
+		return nil
+	}
+	if err := CheckFolder(name); err != nil {
+		return logError{err}
+	}
+	return nil
 }
 
 // CheckFolder makes sure that files can be created where a name, which may have {gpu}, points.

@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // FreeGPU is a card in the report of `gpu free`.
@@ -30,6 +32,7 @@ type Free struct {
 	Actions     []reclaim.Action     `json:"actions"`
 	Suggestions []reclaim.Suggestion `json:"suggestions"`
 	Picked      []string             `json:"picked"`
+	Waiting     []ledger.Waiter      `json:"waiting"`
 	DryRun      bool                 `json:"dry_run,omitempty"`
 
 	killing bool
@@ -44,6 +47,7 @@ func NewFree(document Document, survey reclaim.Survey) Free {
 		Actions:     []reclaim.Action{},
 		Suggestions: []reclaim.Suggestion{},
 		Picked:      []string{},
+		Waiting:     List(survey.Waiting),
 	}
 	for _, g := range survey.GPUs {
 		r.GPUs = append(r.GPUs, FreeGPU{GPU: g, HolderHint: survey.HolderHints[g.Index], Caveat: caveatOf(g)})
@@ -80,6 +84,8 @@ func (r Free) WithResult(before []ledger.GPU, actions []reclaim.Action) Free {
 		if at >= 0 && before[at].Used.Known {
 			r.GPUs[i].UsedBefore = &before[at].Used.Value
 		}
+		g.Health.Readings = smi.Sample{} // the utilisation may still be that of the ended job
+		r.GPUs[i].Caveat = caveatOf(g.GPU)
 	}
 	return r.withActions(actions)
 }
@@ -107,6 +113,9 @@ func (r Free) Table(s Style) string {
 		out.WriteString(g.heading(s) + detail)
 		previous = detail
 	}
+	for _, line := range waitingLine(s, r.Waiting, time.Now()) {
+		out.WriteString("\n" + line + "\n")
+	}
 	if len(r.Suggestions) > 0 {
 		out.WriteString("\n")
 	}
@@ -123,6 +132,8 @@ func (g FreeGPU) heading(s Style) string {
 		state = s.paint(caution, "free, but "+g.Caveat)
 	case g.Free:
 		state = s.paint(good, "free")
+	case g.OnlyClaimed && len(g.Health.Faults) == 0:
+		state = s.paint(caution, "claimed")
 	case g.NeedsReset:
 		state = s.paint(bad, "needs a reset")
 	case len(g.Health.Faults) > 0:
@@ -189,6 +200,9 @@ func (r Free) otherCards(e ledger.Entry) string {
 
 // notes says what the table of a card's processes does not.
 func (g FreeGPU) notes(entries []ledger.Entry) (notes []string) {
+	if g.Claim != nil {
+		notes = append(notes, claimSentence(g.Claim, time.Now()))
+	}
 	for _, e := range entries {
 		if e.Standing == ledger.Exited && !g.Free {
 			notes = append(notes, fmt.Sprintf("Process %d has exited, but a process that inherited its device files keeps the memory.", e.PID))
@@ -196,7 +210,7 @@ func (g FreeGPU) notes(entries []ledger.Entry) (notes []string) {
 	}
 	hasJob := slices.ContainsFunc(entries, func(e ledger.Entry) bool { return e.Spared == "" && !e.ContextOnly })
 	onlyUnattributed := g.Unexplained() && !g.Unreadable && ledger.SparedExcess(entries, 0) == ""
-	reasonIsShown := hasJob || onlyUnattributed
+	reasonIsShown := hasJob || onlyUnattributed || g.OnlyClaimed
 	if !g.Free && (g.NeedsReset || !reasonIsShown) {
 		notes = append(notes, "Not free: "+g.Reason+".")
 	}

@@ -30,6 +30,7 @@ func (r Status) Table(s Style) string {
 		lines = append(lines, table.line(i, func(room int) string { return holdersText(s, card, room) }))
 	}
 	lines = append(lines, r.freeLine(s))
+	lines = append(lines, r.claimLines(s)...)
 	lines = append(lines, r.heldClocks(s)...)
 	if hint := r.hint(); hint != "" && width(hint) <= s.Width {
 		lines = append(lines, s.paint(faint, hint))
@@ -97,6 +98,15 @@ func (r Status) obstacles() string {
 		return ""
 	}
 	return " (but " + strings.Join(clauses, ", ") + ")"
+}
+
+// claimLines says who has claimed cards and who waits for some, if anyone does.
+func (r Status) claimLines(s Style) []string {
+	var gpus []ledger.GPU
+	for _, card := range r.GPUs {
+		gpus = append(gpus, card.GPU)
+	}
+	return append(claimsLine(s, gpus), waitingLine(s, r.Waiting, r.Time)...)
 }
 
 // heldClocks has a line for the cards whose clock a setting holds down, if there are any.

@@ -59,6 +59,8 @@ func holdersText(s Style, card occupancy.Card, room int) string {
 		return ""
 	case len(card.Holders) == 0 && card.Unreadable:
 		return s.paint(caution, "cannot be read")
+	case len(card.Holders) == 0 && !card.Unexplained() && card.Claim != nil:
+		return s.paint(caution, s.fit("claimed by "+card.Claim.Name(), room))
 	case len(card.Holders) == 0 && !card.Unexplained():
 		return s.paint(caution, "in use")
 	}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package claim
+
+import "os"
+
+func mark(*os.File, string) (byOthers bool) { return false }

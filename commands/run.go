@@ -1,0 +1,132 @@
+package commands
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/claim"
+	"github.com/gpu-toolbox/gpu/commands/internal/job"
+	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
+)
+
+type runOptions struct {
+	recordOptions
+	count  int
+	memory int64
+	limit  time.Duration
+}
+
+func newRun(a *App) *cobra.Command {
+	o := &runOptions{recordOptions: recordOptions{App: a, logIsOptional: true}}
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Wait for free cards, and run a job on them",
+		Long: `Wait in line for free cards, claim them, and run a command with their UUIDs in
+CUDA_VISIBLE_DEVICES. It keeps within -i and an inherited CUDA_VISIBLE_DEVICES,
+and never starts the command without its cards.
+
+From there on it is gpu record, with the same flags, report and exit status,
+except that it writes a log only with -o.`,
+		Example: `  gpu run -- python train.py
+  gpu run -n 2 --memory 40G --wait 8h -- torchrun --nproc-per-node 2 train.py
+  for lr in 1 2 3 4 5 6; do gpu run -- python train.py $lr & done`,
+		PreRunE: o.checkCall,
+		RunE:    a.action(o.run),
+	}
+	flags := cmd.Flags()
+	flags.IntVarP(&o.count, "count", "n", 1, "the `number` of cards")
+	flags.String("memory", "", "only cards of at least this `size`, such as 40G")
+	flags.DurationVar(&o.limit, "wait", 0, "exit 1 after waiting this long; 0 does not wait (default no limit)")
+	flags.StringVarP(&o.output, "output", "o", "", "also write a log to this `file`")
+	o.bind(cmd)
+	return cmd
+}
+
+func (o *runOptions) checkCall(cmd *cobra.Command, command []string) (err error) {
+	if o.memory, err = parseMemory(cmd); err != nil {
+		return err
+	}
+	if !cmd.Flags().Changed("wait") {
+		o.limit = claim.Forever
+	}
+	switch {
+	case len(command) == 0:
+		return wrongCall("there is no command to run").try("write it after --, as in `gpu run -- python train.py`")
+	case o.count <= 0:
+		return wrongCall("-n takes a number of cards, not %d", o.count)
+	case o.limit < 0:
+		return wrongCall("--wait cannot be negative")
+	case o.output == "" && (o.force || o.append):
+		return wrongCall("--force and --append go with a log").try("name it with -o")
+	}
+	return o.checkGivenFlags(cmd, command)
+}
+
+func (o *runOptions) run(ctx context.Context, command []string) error {
+	options, err := o.prepare(command)
+	if err != nil {
+		return err
+	}
+	if err := o.checkBeforeWaiting(ctx, options, command[0]); err != nil {
+		return err
+	}
+	folder, err := o.claimFolder()
+	if err != nil {
+		return err
+	}
+	request := o.request(folder, o.count, o.memory, o.limit)
+	request.Inherited = os.Getenv(visibleVariable)
+	claimed, err := takeCards(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer claimed.Release()
+	if err := o.give(claimed); err != nil {
+		return err
+	}
+	return o.runJob(ctx, options, command, claimed)
+}
+
+// checkBeforeWaiting finds now the mistakes that would otherwise show after hours in the line.
+func (o *runOptions) checkBeforeWaiting(ctx context.Context, options recorder.Options, program string) error {
+	if err := job.Check(program); err != nil {
+		return &failure{status: err.Status, message: err.Error()}
+	}
+	if err := recorder.CheckLog(options.Name); err != nil {
+		return err
+	}
+	if err := o.checkPageFolder(); err != nil || len(o.fields) == 0 {
+		return err
+	}
+	_, err := o.discoverBriefly(ctx)
+	return err
+}
+
+// give puts the cards in the job's environment, and keeps the recording to them.
+func (o *runOptions) give(claimed *claim.Claim) error {
+	settings := claimed.Environment()
+	settings[visibleVariable] = claimed.UUIDs()
+	for name, value := range settings {
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	cards := claimed.Cards()
+	var indexes []int
+	for _, card := range cards {
+		indexes = append(indexes, card.Index)
+	}
+	o.gpus = words.EachRange(indexes)
+	if !o.quiet {
+		o.remarkf("running on %s", words.Numbered("GPU", indexes))
+	}
+	if slices.ContainsFunc(cards, func(card claim.Card) bool { return card.Model != cards[0].Model }) {
+		o.warn("these cards are of different models, since too few of one were free; -i or --memory narrows the choice")
+	}
+	return nil
+}

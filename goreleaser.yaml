@@ -13,6 +13,8 @@ builds:
     mod_timestamp: "{{ .CommitTimestamp }}"
     # macOS has no nvidia-smi; those builds are for reading logs.
     targets: [linux_amd64, linux_arm64, windows_amd64, darwin_amd64, darwin_arm64]
+    hooks:
+      post: go run ./docs/gen/wheel "{{ .Path }}" {{ .Os }}_{{ .Arch }} {{ .Version }} dist
 
 archives:
   - formats: [tar.gz]
@@ -45,9 +47,11 @@ nfpms:
 
 checksum:
   algorithm: sha256
+  extra_files: [{ glob: dist/*.whl }]
 
 # Named here so that a clone without a remote can build a snapshot.
 release:
   github:
     owner: gpu-toolbox
     name: gpu
+  extra_files: [{ glob: dist/*.whl }]

@@ -104,8 +104,8 @@ func (c *card) lastRun() *run {
 
 // place is where the card is at the end of the period.
 func (c *card) place() place {
-	name := &c.lastRun().name
-	return place{name.Host, name.GPU}
+	last := &c.lastRun().last
+	return place{last.Host, last.GPU}
 }
 
 // replaces reports a card that took another's place, so that the two were never there together.

@@ -15,7 +15,6 @@ type run struct {
 
 	// These are as of its last sample up to the end of the period, if it has one.
 	last    Row // for the card's own cells
-	name    Row // the last that had the host and the index which the card goes by
 	holders []holder
 	spare   []holder // storage for the next
 
@@ -47,7 +46,8 @@ type process struct {
 func (r *Row) process() process { return process{r.PID.Value, r.owner(), r.Program} }
 
 func newRun(c *calendar, rows []Row) *run {
-	r := &run{calendar: c, from: rows[0].Time, part: rows[0].part, name: rows[0]}
+	r := &run{calendar: c, from: rows[0].Time, part: rows[0].part}
+	r.last = Row{Host: rows[0].Host, GPU: rows[0].GPU} // a card has a name even if it is first logged after the period
 	r.totals = map[userDay]*totals{}
 	r.idleAtFirst = map[process]time.Time{}
 	r.take(rows)
@@ -66,7 +66,6 @@ func (r *run) take(rows []Row) {
 		return
 	}
 	r.last = rows[0]
-	r.rename(&r.last)
 	holders := r.spare[:0]
 	for i := range rows {
 		if rows[i].hasHolder() {
@@ -75,15 +74,6 @@ func (r *run) take(rows []Row) {
 	}
 	divide(holders)
 	r.holders, r.spare = holders, r.holders
-}
-
-// rename keeps the card's name for as long as that is still logged, since a second writer may be in
-// a container, which has a name and numbers of its own.
-func (r *run) rename(row *Row) {
-	isSame := row.Host == r.name.Host && row.GPU == r.name.GPU
-	if isSame || !r.isCurrent(r.name.Time, row.Time) {
-		r.name = *row
-	}
 }
 
 // isCurrent reports whether a sample still speaks for a later time.
@@ -167,6 +157,5 @@ func (r *run) absorb(next *run) {
 	if !next.last.Time.IsZero() {
 		r.last = next.last
 		r.holders = next.holders
-		r.rename(&next.name)
 	}
 }

@@ -18,14 +18,24 @@ func Program(line, shortName string) string {
 		line = line[len(folder):]
 	}
 	path, rest := cutExecutable(line)
-	if !isPath(path) {
-		path = leadingName(path) // or the end of "worker(url=a/b)" would pass for a file
+	if name := leadingName(path); !isPath(path) && name != path {
+		return firstPart(name) // it is a title, such as "worker(url=a/b)" or "python3: a.py"
 	}
 	c := newCommand(path, strings.Fields(rest))
 	if c.isModule || c.isInstalled || strings.Contains(c.script, ".") {
 		return leadingName(c.script)
 	}
+	// The kernel names a process after its file, which tells build/train from a title that has a slash.
+	isFile := shortName != "" && strings.HasPrefix(c.executable, shortName)
+	if !isPath(path) && !isFile {
+		return firstPart(path)
+	}
 	return leadingName(c.executable)
+}
+
+func firstPart(title string) string {
+	part, _, _ := strings.Cut(title, "/")
+	return part
 }
 
 func isPath(word string) bool {

@@ -25,6 +25,8 @@ import (
 // App is one run of the program: its streams, and the flags that every command has.
 type App struct {
 	Version string
+	// Interrupted is set by [App.Run] if the job that it ran died of SIGINT.
+	Interrupted bool
 
 	stdin          io.Reader
 	stdout, stderr io.Writer

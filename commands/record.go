@@ -28,6 +28,7 @@ type recordOptions struct {
 	pid         int
 	// logIsOptional means that without --output there is no log, and not one of the default name.
 	logIsOptional bool
+	pageIsRetired bool
 }
 
 func newRecord(a *App) *cobra.Command {
@@ -48,7 +49,7 @@ In a log's name, {gpu}, {rank}, {host}, {job} and {time} are filled in.`,
   gpu record --pid 41207 --html report.html
   srun gpu record -o 'logs/{job}/{host}_rank_{rank}.log' -- ./app`,
 		PreRunE: o.checkGivenFlags,
-		RunE:    a.action(o.run),
+		RunE:    a.action(o.retiringPage(o.run)),
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.output, "output", "o", "", "the log's `file` (default gpu_HOST_TIME_PID.log)")

@@ -68,11 +68,29 @@ func (o *recordOptions) open(options recorder.Options, found recorder.Discovery)
 		return nil, err
 	}
 	if options.Recording.FollowsJob {
-		if err := retirePage(o.report.html, time.Now()); err != nil {
-			o.warn("an earlier run's page is still there: " + err.Error())
-		}
+		o.retirePage()
 	}
 	return r, nil
+}
+
+func (o *recordOptions) retirePage() {
+	o.pageIsRetired = true
+	if err := retirePage(o.report.html, time.Now()); err != nil {
+		o.warn("an earlier run's page is still there: " + err.Error())
+	}
+}
+
+// retiringPage makes a command that fails to start its job retire the page too. A wrong call changes nothing.
+func (o *recordOptions) retiringPage(run func(context.Context, []string) error) func(context.Context, []string) error {
+	return func(ctx context.Context, command []string) error {
+		err := run(ctx, command)
+		f, ours := errors.AsType[*failure](err)
+		isWrongCall := ours && f.status == exitWrongCall
+		if err != nil && !isWrongCall && len(command) > 0 && !o.pageIsRetired {
+			o.retirePage()
+		}
+		return err
+	}
 }
 
 // runAlone records without a command, so whatever stops the recording is an error.
@@ -142,6 +160,7 @@ func (o *recordOptions) runJob(ctx context.Context, options recorder.Options, co
 	if notStarted, ok := errors.AsType[*job.StartError](err); ok {
 		return &failure{status: notStarted.Status, message: notStarted.Error()}
 	}
+	o.Interrupted = result.Interrupted
 	o.stdout = o.stderr // the real one belongs to the job
 	return o.jobStatus(result.Exit, o.conclude(result))
 }

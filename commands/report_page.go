@@ -55,11 +55,11 @@ func retirePage(path string, now time.Time) error {
 		return nil //nolint:nilerr // there is no earlier page
 	}
 	notice := fmt.Sprintf("<!doctype html>\n<html lang=\"en\"><title>No report</title>\n"+
-		"<p>The job that began at %s is still running, or has ended without a report.</p></html>\n", now.Format(time.DateTime))
-	if replaceFile(path, []byte(notice)) == nil {
+		"<p>The job of %s is still running, or has failed without a report.</p></html>\n", now.Format(time.DateTime))
+	if replaceFile(path, []byte(notice)) == nil || os.Remove(path) == nil {
 		return nil
 	}
-	return os.Remove(path)
+	return os.WriteFile(path, []byte(notice), 0o666) // its folder is closed to us, or it is a mount
 }
 
 // replaceFile writes a file whole or not at all. One that exists keeps its mode and the symbolic links to it.

@@ -36,7 +36,7 @@ except that it writes a log only with -o.`,
   gpu run -n 2 --memory 40G --wait 8h -- torchrun --nproc-per-node 2 train.py
   for lr in 1 2 3 4 5 6; do gpu run -- python train.py $lr & done`,
 		PreRunE: o.checkCall,
-		RunE:    a.action(o.run),
+		RunE:    a.action(o.retiringPage(o.run)),
 	}
 	flags := cmd.Flags()
 	flags.IntVarP(&o.count, "count", "n", 1, "the `number` of cards")

@@ -3,7 +3,9 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"runtime/debug"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/commands"
 )
@@ -14,7 +16,20 @@ var version string
 func main() {
 	app := commands.NewApp()
 	app.Version = programVersion()
-	os.Exit(app.Run(os.Args[1:]))
+	status := app.Run(os.Args[1:])
+	if app.Interrupted {
+		dieOfInterrupt()
+	}
+	os.Exit(status)
+}
+
+// dieOfInterrupt ends us as the job ended, since a shell leaves its loop at Ctrl-C only if the command
+// died of the signal. It returns where that cannot be done, as in PID 1 of a container.
+func dieOfInterrupt() {
+	signal.Reset(os.Interrupt)
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(os.Interrupt) == nil {
+		time.Sleep(time.Second) // another thread may be the one to take the signal
+	}
 }
 
 func programVersion() string {

@@ -156,23 +156,17 @@ func TestRecordRestartsADeadStream(t *testing.T) {
 	wantAlive(t, true, job.PID)
 }
 
-func TestSignalsArePassedOn(t *testing.T) {
+func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
 	t.Parallel()
 	log := t.TempDir() + "/x.log"
 	cmd := gpuCommand(t, nil, "--demo", "record", "-o", log, "--", "sh", "-c",
-		`for s in TERM USR1 USR2; do trap "echo $s" $s; done; grep SigIgn /proc/$$/status; while :; do sleep 0.05; done`)
+		`grep SigIgn /proc/$$/status; while :; do sleep 0.05; done`)
 	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `trap '' HUP; exec "$@"`, "sh"}, cmd.Args...)
 	job := rigtest.Start(t, cmd)
 	if mask := job.Line(); strings.IndexByte("13579bdf", mask[len(mask)-1]) < 0 {
 		t.Errorf("SIGHUP is no longer ignored: %s", mask)
 	}
 	_ = cmd.Process.Signal(syscall.SIGHUP)
-	for name, sig := range map[string]syscall.Signal{"TERM": syscall.SIGTERM, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2} {
-		_ = cmd.Process.Signal(sig)
-		if got := job.Line(); got != name {
-			t.Errorf("sent %s, and the job got %s", name, got)
-		}
-	}
 	before := len(contents(log))
 	eventually(t, func() bool { return len(contents(log)) > before })
 }

@@ -48,7 +48,7 @@ type StartError struct {
 
 // Start runs the command. Until [Job.Release], signals sent to us are the job's, which gets each once.
 func Start(argv []string) (*Job, *StartError) {
-	j := &Job{cmd: command(argv), signals: make(chan os.Signal, signalBacklog), witnesses: startWitnesses()}
+	j := &Job{cmd: command(argv), signals: make(chan os.Signal, signalBacklog), witnesses: startWitnesses(argv)}
 	for _, sig := range handled() {
 		// One that is ignored, as under nohup, stays so for the job to inherit.
 		if !signal.Ignored(sig) && !isReserved(sig) {
@@ -135,4 +135,10 @@ func (j *Job) passSignalsOn() {
 			_ = j.cmd.Process.Signal(a.signal) // it fails only once the job has ended
 		}
 	}
+}
+
+// EndedBy tells a job that a signal ended from one that exited with the same status. It must follow [Job.Wait].
+func (j *Job) EndedBy(sig syscall.Signal) bool {
+	status, ok := j.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return ok && status.Signaled() && status.Signal() == sig
 }

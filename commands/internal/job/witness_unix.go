@@ -38,8 +38,8 @@ type witness struct {
 	last map[os.Signal]time.Time
 }
 
-// startWitness gives one that has ended if it cannot start one.
-func startWitness(ownGroup bool) *witness {
+// startWitness gives one that has ended if it cannot start one. The words only show in its command line.
+func startWitness(ownGroup bool, words []string) *witness {
 	w := &witness{answers: make(chan struct{}, 1), last: map[os.Signal]time.Time{}, input: io.Discard}
 	var numbers string
 	for _, sig := range handled() {
@@ -47,7 +47,7 @@ func startWitness(ownGroup bool) *witness {
 	}
 	w.cmd = &exec.Cmd{
 		Path:        "/bin/sh",
-		Args:        []string{"sh", "-c", `eval "$witness"`},
+		Args:        append([]string{"sh", "-c", `eval "$witness"`, "sh"}, words...),
 		Env:         []string{"witness=" + witnessScript, "signals=" + numbers},
 		Dir:         "/",
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: ownGroup},
@@ -96,12 +96,12 @@ func (w *witness) catchUp() (alive bool) {
 	}
 }
 
-// lastGot returns the zero time for a signal that it has never got.
-func (w *witness) lastGot(sig os.Signal) (at time.Time, alive bool) {
+// got reports whether the witness got a signal when we did.
+func (w *witness) got(a arrival) (got, alive bool) {
 	alive = w.catchUp()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.last[sig], alive
+	return a.time.Sub(w.last[a.signal]) <= sameSending, alive
 }
 
 func (w *witness) pid() int {

@@ -4,6 +4,7 @@ package recorder
 import (
 	"cmp"
 	"context"
+	"syscall"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
@@ -46,6 +47,8 @@ type Result struct {
 	Warnings []string // all that went to [Options.Warn]
 	Troubled bool     // nvidia-smi or the disk failed, which has been said
 	Exit     int      // the job's status; 0 for a followed process, unless it timed out
+
+	Interrupted bool // the job died of SIGINT
 }
 
 // Recorder makes one recording.
@@ -130,6 +133,7 @@ func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error)
 	}
 
 	result, err := r.end(smi.Some(exit))
+	result.Interrupted = !r.timedOut && running.EndedBy(syscall.SIGINT)
 	if err != nil {
 		r.goOnAfter(err)
 	}

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -161,7 +160,7 @@ func (o *boundOptions) checkMetrics(ctx context.Context, card smi.Card) error {
 	}
 	highest := slices.Max(o.metrics)
 	err := o.client.TryCounters(ctx, card, []int{highest})
-	if refusal, ok := errors.AsType[*smi.Error](err); ok && refusal.Kind == smi.Unsupported {
+	if smi.IsKind(err, smi.Unsupported) {
 		return wrongCall("this driver has no GPM metric %d: %v", highest, err).try(metricsHint)
 	}
 	return err

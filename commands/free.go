@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -111,7 +112,7 @@ func (o *freeOptions) read(ctx context.Context) (*ledger.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, _ = l.CheckHealth(ctx) // a check that failed is among the ledger's warnings
+	l.CheckHealth(ctx)
 	claims := o.claims(l)
 	if o.waitLimit > 0 { // a job would wait for its own claim for ever
 		maps.DeleteFunc(claims.ByUUID, func(_ string, c ledger.Claim) bool { return c.Encloses })
@@ -143,7 +144,7 @@ func (o *freeOptions) printLedger(l *ledger.Ledger, picked []string) error {
 	survey := reclaim.NewSurvey(l)
 	r := o.report(survey)
 	r.Picked = view.List(picked)
-	r.Suggestions = view.List(reclaim.Suggest(survey, o.caller()))
+	r.Suggestions = view.List(reclaim.Suggest(survey, o.caller(l)))
 	return o.print(r, false)
 }
 
@@ -153,10 +154,17 @@ func (o *freeOptions) report(survey reclaim.Survey) view.Free {
 	return view.NewFree(view.NewDocument(o.demo, survey.Warnings), survey)
 }
 
-func (o *freeOptions) caller() reclaim.Caller {
+func (o *freeOptions) caller(l *ledger.Ledger) reclaim.Caller {
 	caller := reclaim.Caller{UID: o.scope.Me, Program: "gpu", OS: runtime.GOOS}
 	if o.demo {
 		caller.Program = "gpu --demo"
+	}
+	if visible, err := visibleCards(l.Cards()); err == nil && len(o.gpus) == 0 {
+		for _, card := range l.Cards() {
+			if !slices.Contains(visible, card) {
+				caller.Avoids = append(caller.Avoids, card.Index)
+			}
+		}
 	}
 	return caller
 }

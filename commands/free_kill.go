@@ -42,6 +42,7 @@ func (o *freeOptions) runKill(ctx context.Context) error {
 		return err
 	}
 	before := reclaim.NewSurvey(l)
+	o.scope = o.scope.Among(before)
 	plan := reclaim.Plan(before, o.scope)
 	if o.dryRun {
 		return o.print(o.report(before).WithPlan(plan), false)
@@ -54,7 +55,7 @@ func (o *freeOptions) runKill(ctx context.Context) error {
 
 // keepToVisibleCards chooses the cards that the caller has been given, if it has been given any.
 func (o *freeOptions) keepToVisibleCards(ctx context.Context) error {
-	if _, isSet := os.LookupEnv(visibleVariable); !isSet {
+	if _, isSet := os.LookupEnv(smi.VisibleDevices); !isSet {
 		return nil
 	}
 	cards, err := o.client.Cards(ctx)
@@ -68,7 +69,7 @@ func (o *freeOptions) keepToVisibleCards(ctx context.Context) error {
 	for _, card := range visible {
 		o.gpus = append(o.gpus, strconv.Itoa(card.Index))
 	}
-	o.remarkf("keeping to GPU %s, as %s says", strings.Join(o.gpus, ","), visibleVariable)
+	o.remarkf("keeping to GPU %s, as %s says", strings.Join(o.gpus, ","), smi.VisibleDevices)
 	return nil
 }
 
@@ -132,7 +133,8 @@ func (o *freeOptions) invokingUser() uint32 {
 // confirm asks, if there is someone to ask, before others' processes are ended, and before a bare
 // --kill ends more than one job.
 func (o *freeOptions) confirm(l *ledger.Ledger, plan []reclaim.Action, bare bool) bool {
-	if _, interactive := terminal(o.stdin); o.yes || o.scope.AfterJob != "" || !interactive {
+	keyboard, interactive := terminal(o.stdin)
+	if o.yes || o.scope.AfterJob != "" || !interactive {
 		return true
 	}
 	targets := reclaim.Targets(plan)
@@ -145,8 +147,11 @@ func (o *freeOptions) confirm(l *ledger.Ledger, plan []reclaim.Action, bare bool
 	default:
 		return true
 	}
-	fmt.Fprint(o.stderr, view.Actions(o.style(o.stderr), targets))
-	fmt.Fprint(o.stderr, question+" [y/N] ")
+	prompt := view.Actions(o.style(o.stderr), targets) + question + " [y/N] "
+	fmt.Fprint(o.stderr, prompt)
+	if _, seen := terminal(o.stderr); !seen {
+		fmt.Fprint(keyboard, prompt) // a terminal is open for writing too
+	}
 	answer, _ := bufio.NewReader(o.stdin).ReadString('\n')
 	answer = strings.ToLower(strings.TrimSpace(answer))
 	return answer == "y" || answer == "yes"

@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 type runOptions struct {
@@ -80,7 +81,7 @@ func (o *runOptions) run(ctx context.Context, command []string) error {
 		return err
 	}
 	request := o.request(folder, o.count, o.memory, o.limit)
-	request.Inherited = os.Getenv(visibleVariable)
+	request.Inherited = os.Getenv(smi.VisibleDevices)
 	claimed, err := takeCards(ctx, request)
 	if err != nil {
 		return err
@@ -110,7 +111,7 @@ func (o *runOptions) checkBeforeWaiting(ctx context.Context, options recorder.Op
 // give puts the cards in the job's environment, and keeps the recording to them.
 func (o *runOptions) give(claimed *claim.Claim) error {
 	settings := claimed.Environment()
-	settings[visibleVariable] = claimed.UUIDs()
+	settings[smi.VisibleDevices] = claimed.UUIDs()
 	for name, value := range settings {
 		if err := os.Setenv(name, value); err != nil {
 			return err

@@ -10,17 +10,15 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-const visibleVariable = "CUDA_VISIBLE_DEVICES"
-
 // visibleCards returns those of the machine's cards that CUDA would show to a program that we
 // started, in the variable's order, or all of them if it is not set. It is an error if that is no
 // card or only part of one, or if we cannot tell which cards the numbers stand for.
 func visibleCards(cards []smi.Card) (visible []smi.Card, err error) {
-	value, isSet := os.LookupEnv(visibleVariable)
+	value, isSet := os.LookupEnv(smi.VisibleDevices)
 	if !isSet {
 		return cards, nil
 	}
-	setting := fmt.Sprintf("%s=%q", visibleVariable, value)
+	setting := fmt.Sprintf("%s=%q", smi.VisibleDevices, value)
 	highest := -1
 	for _, name := range splitLists([]string{value}) {
 		number, err := strconv.Atoi(name)

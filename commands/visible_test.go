@@ -43,9 +43,9 @@ func TestVisibleCards(t *testing.T) {
 		{value: "2", change: lost, order: "PCI_BUS_ID", want: "cannot be read"},
 	} {
 		t.Setenv("CUDA_DEVICE_ORDER", c.order)
-		t.Setenv(visibleVariable, c.value)
+		t.Setenv(smi.VisibleDevices, c.value)
 		if c.value == "unset" {
-			_ = os.Unsetenv(visibleVariable)
+			_ = os.Unsetenv(smi.VisibleDevices)
 		}
 		cards := []smi.Card{{Index: 0, UUID: "GPU-ab12-1"}, {Index: 1, UUID: "GPU-ab34-2"}, {Index: 2, UUID: "GPU-cd56-3"}}
 		if c.change != nil {

@@ -12,20 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Devices lists the NVIDIA device files that the process has open. Another user's are [ErrHidden].
-// A process with no open file at all is taken to be exiting: [ErrGone].
-func (s System) Devices(p Process) (Devices, error) {
-	return s.DevicesUntil(p, func(Devices) bool { return false })
-}
-
-// HoldsDevice is the Any of [System.Devices].
-func (s System) HoldsDevice(p Process) (bool, error) {
-	held, err := s.DevicesUntil(p, func(held Devices) bool { return held.Any })
-	return held.Any, err
-}
-
-// DevicesUntil is [System.Devices], but stops once it has found enough. A job can have tens of
-// thousands of files open, and each costs a system call.
+// DevicesUntil lists the NVIDIA device files that the process has open, and stops once it has found
+// enough, which nil never is. A job can have tens of thousands of files open, and each costs a system call.
+//
+// Another user's are [ErrHidden]. A process with no open file at all is taken to be exiting: [ErrGone].
 func (System) DevicesUntil(p Process, enough func(Devices) bool) (Devices, error) {
 	var paths []string
 	failure := ErrGone
@@ -38,7 +28,7 @@ func (System) DevicesUntil(p Process, enough func(Devices) bool) (Devices, error
 			continue
 		}
 		paths = append(paths, file.path)
-		if enough(devicesAmong(paths)) {
+		if enough != nil && enough(devicesAmong(paths)) {
 			break
 		}
 	}

@@ -30,24 +30,39 @@ func (System) SharesCards(p, other Process) bool {
 	return shares
 }
 
-// AtWork watches the processes for a fifth of a second, and returns those that computed meanwhile.
-func (System) AtWork(processes []Process) (working []Process) {
-	const (
-		watch = 200 * time.Millisecond
-		// A process that only wakes up now and then to poll takes a fraction of this.
-		leastWork = time.Millisecond
-	)
-	before := make([]time.Duration, len(processes))
+// AtWork watches the processes for two seconds. It returns those that computed, read or wrote
+// meanwhile, and those that wait for storage.
+func (s System) AtWork(processes []Process) (working []Process) {
+	const watch = 2 * time.Second // two turns of a loop that does something once a second
+	before := make([]effort, len(processes))
 	for i, p := range processes {
-		before[i] = cpuClock(p)
+		before[i] = effortOf(p)
 	}
 	time.Sleep(watch)
 	for i, p := range processes {
-		if cpuClock(p)-before[i] >= leastWork {
+		if now, _ := s.Lookup(p.PID); now.State == Blocked || effortOf(p).isWorkSince(before[i]) {
 			working = append(working, p)
 		}
 	}
 	return working
+}
+
+// effort is what a process has done since it began.
+type effort struct {
+	cpu           time.Duration
+	read, written int64
+}
+
+func effortOf(p Process) effort {
+	counts, _ := readProc(p.PID, "io")
+	return effort{cpuClock(p), wholeNumber(valueOf(counts, "rchar:")), wholeNumber(valueOf(counts, "wchar:"))}
+}
+
+func (e effort) isWorkSince(earlier effort) bool {
+	// A process that only wakes up now and then to poll takes a fraction of these. An idle
+	// Go program reads its cgroup's limit every second.
+	const leastCPU, leastRead = 10 * time.Millisecond, 1 << 10
+	return e.cpu-earlier.cpu >= leastCPU || e.read-earlier.read >= leastRead || e.written > earlier.written
 }
 
 // cpuClock is the CPU time of all of a process's threads. /proc gives it only in hundredths of a second.

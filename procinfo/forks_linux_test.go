@@ -2,9 +2,12 @@ package procinfo
 
 import (
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,5 +33,20 @@ func TestSharesCards(t *testing.T) {
 func TestAtWork(t *testing.T) {
 	idle := sleeper(t)
 	busy := await(t, rigtest.StartJob(t, "while :; do :; done").PID, Running, "sh")
-	rigtest.Eventually(t, func() bool { return slices.Equal(System{}.AtWork([]Process{idle, busy}), []Process{busy}) })
+	// It takes next to no CPU, and writes a byte whenever it is given a line.
+	lines, input := io.Pipe()
+	script := exec.Command("sh", "-c", "while read _; do printf x >/dev/null; done")
+	script.Stdin = lines
+	writer := await(t, rigtest.Start(t, script).PID, Sleeping, "sh")
+	defer input.Close()
+	go func() {
+		for range time.Tick(time.Second) {
+			if _, err := fmt.Fprintln(input); err != nil {
+				return
+			}
+		}
+	}()
+	rigtest.Eventually(t, func() bool {
+		return slices.Equal(System{}.AtWork([]Process{idle, busy, writer}), []Process{busy, writer})
+	})
 }

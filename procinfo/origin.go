@@ -10,4 +10,6 @@ type Origin struct {
 	// Image is the same for a program and for all that it forks, and differs from one start of
 	// a program to the next. It is 0 for a process whose open files are closed to us.
 	Image uint64
+	// HandlesTerm means that it has a handler for SIGTERM, and so may clean up or pass the signal on.
+	HandlesTerm bool
 }

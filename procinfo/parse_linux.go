@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // The places of the fields of /proc/PID/stat, counted from the one after the name. See proc_pid_stat(5).
@@ -21,6 +22,7 @@ const (
 	threadsField         = 17
 	startField           = 19
 	stackStartField      = 25
+	caughtSignalsField   = 31
 )
 
 // forkedFlag is the kernel's PF_FORKNOEXEC, which fork sets and exec clears.
@@ -82,18 +84,20 @@ func parseState(letter string) State {
 // parseOrigin takes the address of the stack as the image: exec chooses it at random, and fork keeps it.
 func parseOrigin(stat string) Origin {
 	_, fields := splitStat(stat)
-	if len(fields) <= stackStartField {
+	if len(fields) <= caughtSignalsField {
 		return Origin{}
 	}
 	group, _ := strconv.Atoi(fields[groupField])
 	session, _ := strconv.Atoi(fields[sessionField])
 	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
 	stack, _ := strconv.ParseUint(fields[stackStartField], 10, 64)
+	caught, _ := strconv.ParseUint(fields[caughtSignalsField], 10, 64)
 	return Origin{
-		Group:    group,
-		Session:  session,
-		Terminal: fields[terminalField] != "0",
-		Forked:   flags&forkedFlag != 0,
-		Image:    stack,
+		Group:       group,
+		Session:     session,
+		Terminal:    fields[terminalField] != "0",
+		Forked:      flags&forkedFlag != 0,
+		Image:       stack,
+		HandlesTerm: caught&(1<<(syscall.SIGTERM-1)) != 0,
 	}
 }

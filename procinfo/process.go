@@ -111,3 +111,20 @@ func (System) PIDs() ([]int, error) {
 	}
 	return pids, err
 }
+
+// Lister is the part of a [System], or of a stand-in for one, that [All] needs.
+type Lister interface {
+	PIDs() ([]int, error)
+	Lookup(pid int) (Process, error)
+}
+
+// All returns every process that we may look at.
+func All(host Lister) (processes []Process, err error) {
+	pids, err := host.PIDs()
+	for _, pid := range pids {
+		if p, err := host.Lookup(pid); err == nil {
+			processes = append(processes, p)
+		}
+	}
+	return processes, err
+}

@@ -68,7 +68,7 @@ func TestWhatIsNoProcessIsGone(t *testing.T) {
 	if d := (System{}).Describe(gone); d != (Details{}) {
 		t.Errorf("Describe: %+v", d)
 	}
-	if _, err := (System{}).Devices(gone); !errors.Is(err, ErrGone) {
+	if _, err := (System{}).DevicesUntil(gone, nil); !errors.Is(err, ErrGone) {
 		t.Errorf("Devices: %v", err)
 	}
 	if err := (System{}).Signal(gone, 0); !errors.Is(err, ErrGone) {
@@ -116,7 +116,7 @@ func TestNoSignalUnderAnotherProc(t *testing.T) {
 }
 
 func TestDevices(t *testing.T) {
-	if held, err := (System{}).Devices(sleeper(t)); held.Any || err != nil {
+	if held, err := (System{}).DevicesUntil(sleeper(t), nil); held.Any || err != nil {
 		t.Errorf("a plain process holds %+v, %v", held, err)
 	}
 	minor := rigtest.Minor()
@@ -135,11 +135,8 @@ func TestDevices(t *testing.T) {
 			job := rigtest.Start(t, rigtest.Private(t, rigtest.Devices(minor)+c.script))
 			job.Line()
 			p := await(t, job.PID, c.state, "")
-			if held, err := (System{}).Devices(p); err != nil || !held.Any || !slices.Equal(held.Minors, c.minors) || p.Exited() {
+			if held, err := (System{}).DevicesUntil(p, nil); err != nil || !held.Any || !slices.Equal(held.Minors, c.minors) || p.Exited() {
 				t.Errorf("%+v holds %+v, %v", p, held, err)
-			}
-			if held, err := (System{}).HoldsDevice(p); !held || err != nil {
-				t.Errorf("%+v holds a device: %v, %v", p, held, err)
 			}
 		})
 	}
@@ -172,7 +169,7 @@ func TestProcessWithoutFilesIsExiting(t *testing.T) {
 	job := rigtest.Start(t, exec.Command("bash", "-c", `for fd in /proc/$$/fd/*; do eval "exec ${fd##*/}>&-"; done; exec sleep 600`))
 	p := await(t, job.PID, Sleeping, "sleep")
 	rigtest.Eventually(t, func() bool { // the loader has files open at first
-		_, err := System{}.Devices(p)
+		_, err := System{}.DevicesUntil(p, nil)
 		return errors.Is(err, ErrGone)
 	})
 }

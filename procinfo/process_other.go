@@ -68,14 +68,8 @@ func resume(*os.Process)          {}
 // PSS is known on Linux only.
 func (System) PSS(Process) (int64, bool) { return 0, false }
 
-// Devices finds none: NVIDIA's device files are Linux's.
-func (System) Devices(Process) (Devices, error) { return Devices{}, nil }
-
-// DevicesUntil finds none either.
+// DevicesUntil finds none: NVIDIA's device files are Linux's.
 func (System) DevicesUntil(Process, func(Devices) bool) (Devices, error) { return Devices{}, nil }
-
-// HoldsDevice is the Any of [System.Devices].
-func (System) HoldsDevice(Process) (bool, error) { return false, nil }
 
 // SharesCards is known on Linux only.
 func (System) SharesCards(_, _ Process) bool { return false }

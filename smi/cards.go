@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// VisibleDevices is the variable that tells a CUDA program which cards to use. nvidia-smi ignores it.
+const VisibleDevices = "CUDA_VISIBLE_DEVICES"
+
 // Card is one GPU and its memory.
 type Card struct {
 	Index  int
@@ -23,6 +26,8 @@ type Card struct {
 	// MemoryFault is why the memory could not be read. It is empty for a card that has no
 	// memory of its own to report, such as a GB10.
 	MemoryFault string
+	// ListFault is why its process list could not be read. Only a [Snapshot] knows.
+	ListFault string
 	// Fault is why the card gives no readings at all. Only Index and BusID are then reliable.
 	Fault string
 	// NeedsReset means that the driver answers "GPU requires reset" in the place of a reading.

@@ -101,7 +101,7 @@ func firstLine(out string) string {
 
 func exited(code int, said string) *Error {
 	message := fmt.Sprintf("nvidia-smi ended with exit status %d", code)
-	if code < 0 {
+	if code < 0 || code == 0 && said == "" { // it catches SIGTERM, and then exits 0
 		message = "nvidia-smi was ended by a signal"
 	}
 	if said != "" {

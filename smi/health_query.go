@@ -24,6 +24,8 @@ const (
 )
 
 // healthFields leaves out the fields that the driver is known to lack, since each costs another call.
+// It leaves out the fan too, whose reading ends in "Unknown Error" on cards that go on working.
+// The memory's utilisation fails only with the card's, and an error in its temperature prints as N/A.
 func healthFields(driver string) []string {
 	fields := []string{
 		"memory.used", "utilization.gpu", "temperature.gpu", "power.draw", "enforced.power.limit", "clocks.sm", "clocks.max.sm",
@@ -80,7 +82,21 @@ func (c *Client) healthCells(ctx context.Context, cards []Card) ([]healthCell, e
 	})
 	cells, err := c.queryCells(ctx, "--query-gpu=pci.bus_id", healthFields(cards[0].Driver), cards)
 	wait.Wait()
-	return append(cells, remaps...), err
+	return slices.Concat(cells, remaps, c.listCells(ctx, cards)), err
+}
+
+// listCells asks again for the process lists that have failed, and gives each failure as a cell.
+func (c *Client) listCells(ctx context.Context, cards []Card) (cells []healthCell) {
+	failed := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool { return card.ListFault == "" })
+	if len(failed) == 0 {
+		return nil
+	}
+	out, _ := c.query(ctx, append([]string{computeQuery, "--format=csv"}, only(failed)...)...)
+	_, faults, _ := parseCompute(out, failed) // no answer is no evidence of a fault
+	for gpu, fault := range faults {
+		cells = append(cells, healthCell{gpu, "process list", "[" + fault + "]"})
+	}
+	return cells
 }
 
 type healthCell struct {

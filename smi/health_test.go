@@ -213,3 +213,21 @@ func TestABlinkOfSlowdownIsNoFault(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAProcessListThatFailsIsAFault(t *testing.T) {
+	t.Parallel()
+	rigtest.Each(t, func(t *testing.T, version string) {
+		client, rig := onRig(t, version, "gpu procs=!unknown\ngpu procs=!lost\ngpu procs=!permission\ngpu procs=!unsupported\ngpu procs=!timeout")
+		snapshot, err := client.Snapshot(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		rig.Set("gpu procs=!unknown\ngpu procs=!lost\ngpu procs=!permission\ngpu procs=!unsupported\ngpu") // the last failed only once
+		health, _ := client.Health(t.Context(), snapshot.Cards)
+		for gpu, want := range []string{"[readings_fail]", "[lost]", "[]", "[]", "[]"} {
+			if got := fmt.Sprint(health[gpu].Faults); got != want {
+				t.Errorf("GPU %d: got %s, want %s", gpu, got, want)
+			}
+		}
+	})
+}

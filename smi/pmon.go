@@ -25,11 +25,8 @@ func (c *Client) WatchProcesses(ctx context.Context, cards []Card, handle func(P
 	if len(cards) == 0 {
 		return nil
 	}
-	// The time column only makes rows long. A process's name is printed raw and can start a line
-	// of its own, but it is cut to 15 bytes, which is too few for a whole row.
-	args := append([]string{"pmon", "-s", "u", "-o", "T"}, only(cards)...)
 	var header pmonHeader
-	return c.stream(ctx, args, time.Second+c.timeout(), func(line []byte) bool {
+	return c.stream(ctx, pmonArgs(cards), time.Second+c.timeout(), func(line []byte) bool {
 		if header == nil {
 			header = parsePmonHeader(string(line))
 			return false
@@ -39,6 +36,38 @@ func (c *Client) WatchProcesses(ctx context.Context, cards []Card, handle func(P
 		}
 		return true // any other line may be part of a name, so it must not be read as a complaint
 	})
+}
+
+// ProcessActivities is one round of [Client.WatchProcesses]. It is empty if pmon fails.
+func (c *Client) ProcessActivities(ctx context.Context, cards []Card) (rows []ProcessActivity) {
+	out, _ := c.query(ctx, append(pmonArgs(cards), "-c", "1")...)
+	var header pmonHeader
+	for line := range strings.Lines(out) {
+		if header == nil {
+			header = parsePmonHeader(line)
+		} else if row, ok := header.parseRow(line); ok {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// Utilizations gives, by index, the utilisation in percent of those cards that tell it.
+func (c *Client) Utilizations(ctx context.Context, cards []Card) map[int]int {
+	cells, _ := c.queryCells(ctx, "--query-gpu=pci.bus_id", []string{"utilization.gpu"}, cards)
+	percents := map[int]int{}
+	for _, cell := range cells {
+		if percent, err := strconv.Atoi(strings.TrimSuffix(cell.text, " %")); err == nil {
+			percents[cell.gpu] = percent
+		}
+	}
+	return percents
+}
+
+// pmonArgs has the time column only to make rows long. A process's name is printed raw and can start
+// a line of its own, but it is cut to 15 bytes, which is too few for a whole row.
+func pmonArgs(cards []Card) []string {
+	return append([]string{"pmon", "-s", "u", "-o", "T"}, only(cards)...)
 }
 
 // pmonHeader names the columns before the command. They differ between drivers.

@@ -22,8 +22,6 @@ type Process struct {
 type Snapshot struct {
 	Cards     []Card
 	Processes []Process
-	// Unlisted says, by card index, why a card's process list could not be read.
-	Unlisted map[int]string
 }
 
 // computeQuery leaves the name out, so that nothing a process controls is in the answer.
@@ -55,9 +53,13 @@ func (c *Client) Snapshot(ctx context.Context) (*Snapshot, error) {
 	}
 
 	s := &Snapshot{Cards: cards}
-	s.Processes, s.Unlisted, err = parseCompute(compute, cards)
+	var unlisted map[int]string
+	s.Processes, unlisted, err = parseCompute(compute, cards)
 	if err != nil {
 		return nil, err
+	}
+	for i := range cards {
+		cards[i].ListFault = unlisted[cards[i].Index]
 	}
 	listed, regular := parseListing(listing, cards)
 	if !regular || doubtful(listed, s.Processes) {

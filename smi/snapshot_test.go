@@ -88,8 +88,8 @@ func TestUnreadableListIsNotAnEmptyOne(t *testing.T) {
 	t.Parallel()
 	rigtest.Each(t, func(t *testing.T, version string) {
 		s := snapshotOf(t, version, "gpu\ngpu procs=!permission\ngpu procs=!unsupported")
-		if want := map[int]string{1: "Insufficient Permissions", 2: "N/A"}; !maps.Equal(s.Unlisted, want) {
-			t.Errorf("unlisted: %v, want %v", s.Unlisted, want)
+		if s.Cards[0].ListFault != "" || s.Cards[1].ListFault != "Insufficient Permissions" || s.Cards[2].ListFault != "N/A" {
+			t.Errorf("got %+v", s.Cards)
 		}
 		wantProcesses(t, s)
 	})

@@ -1,6 +1,7 @@
 package main_test
 
 import (
+	"io"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
@@ -49,15 +50,26 @@ func TestBareKillKeepsToTheVisibleCards(t *testing.T) {
 	}
 }
 
+func TestSuggestionsKeepToTheVisibleCards(t *testing.T) {
+	rig := parallelRig(t)
+	rig.Set("gpu\ngpu" + onCard(0, startJob(t).PID, 100) + onCard(1, startJob(t).PID, 100))
+	cmd := gpuCommand(t, rig, "free")
+	cmd.Env = append(cmd.Env, "CUDA_VISIBLE_DEVICES=1")
+	table, _, _ := runCommand(t, cmd)
+	wantText(t, table, "gpu free --kill 1\n")
+}
+
 func TestBareKillAsksBeforeSeveralJobs(t *testing.T) {
 	rig := parallelRig(t)
 	for _, c := range []struct {
-		args   []string
-		jobs   int
-		answer string
+		args        []string
+		jobs        int
+		answer      string
+		hidesStderr bool
 	}{
 		{jobs: 2, answer: "\n"},
 		{jobs: 2, answer: "y\n"},
+		{jobs: 2, answer: "y\n", hidesStderr: true},
 		{jobs: 1},
 		{jobs: 2, args: []string{"--yes"}},
 		{jobs: 2, args: []string{"0"}},
@@ -70,6 +82,9 @@ func TestBareKillAsksBeforeSeveralJobs(t *testing.T) {
 		}
 		rig.Set(scenario)
 		cmd := gpuCommand(t, rig, append([]string{"free", "--kill", noWatch}, c.args...)...)
+		if c.hidesStderr {
+			cmd.Stderr = io.Discard
+		}
 		console := openConsole(t, cmd)
 		if c.answer != "" {
 			console.press("", "[y/N]")

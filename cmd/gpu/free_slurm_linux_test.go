@@ -135,8 +135,9 @@ func TestEpilogKnowsItsJobBySLUID(t *testing.T) {
 
 func TestEpilogFailsOnItsOwnBadCard(t *testing.T) {
 	s := newStage(t)
-	for _, sickness := range []string{"handle=!lost", "temp=!16", "used=9000", "procs=!timeout"} {
-		s.set(sickness, "")
+	desktop := s.job("$card")
+	for _, sickness := range []string{"handle=!lost", "temp=!16", "used=9000", "procs=!timeout", "temp=!unknown"} {
+		s.set(sickness, "", onCard(0, desktop, 4, "type=G"))
 		cmd := s.script(fmt.Sprintf(`"$GPU" free --kill --user %d --after-job 42 $card`, alice))
 		if _, stderr, code := runCommand(t, cmd); code != 1 || !strings.Contains(stderr, "GPU 0") {
 			t.Errorf("%s: exit %d: %s", sickness, code, stderr)

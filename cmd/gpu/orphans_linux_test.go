@@ -189,15 +189,6 @@ func TestTheOrphanOfARealCard(t *testing.T) {
 	l.wantSuspect(t, 1631, "orphan", "")
 }
 
-func TestSiblingOfAListedRank(t *testing.T) {
-	s := newStage(t)
-	launcher := s.start("for rank in 0 1; do setsid sh -c \"exec 3<$card; echo \\$\\$; exec sleep 60\" & done; wait")
-	listed, late := launcher.Child(), launcher.Child()
-	endWithTest(t, listed, late)
-	s.set("used=30000", "", onCard(0, listed, 1000))
-	s.run(0, "free --kill --orphans --dry-run").wantAction(t, late, "skipped", "doubtful")
-}
-
 func TestTargetsChildWithALostCardOpen(t *testing.T) {
 	s := newStage(t)
 	job := s.start("exec 3<$card; sleep 600 4<$other & echo $!; exec " + sleep())
@@ -206,21 +197,6 @@ func TestTargetsChildWithALostCardOpen(t *testing.T) {
 	s.run(0, "free --kill 0").wantAction(t, child, "skipped", "doubtful")
 	wantAlive(t, false, job.PID)
 	wantAlive(t, true, child)
-}
-
-func TestCrashedJobBesideAGoodOne(t *testing.T) {
-	s := newStage(t)
-	good := s.job("$card")
-	orphan := s.orphan("$card")
-	s.set("used=30000", "", onCard(0, good, 1000))
-	table := s.table("free")
-	if strings.Count(table, "gpu free") != 1 {
-		t.Errorf("want one suggestion:\n%s", table)
-	}
-	wantText(t, table, "gpu free --kill --orphans 0")
-	suggested := strings.Fields(table[strings.LastIndex(table, "--kill")+len("--kill"):])
-	killAndRelease(t, s.rig, orphan, s.scenario("", "", onCard(0, good, 1000)), suggested...)
-	wantAlive(t, true, good)
 }
 
 func TestAnOpenDeviceAloneMakesNoOrphan(t *testing.T) {

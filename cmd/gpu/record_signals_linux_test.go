@@ -62,6 +62,58 @@ func TestEachSignalReachesTheJobOnce(t *testing.T) {
 	}
 }
 
+// The test plays `pkill -f`, among the processes that it has started.
+func TestASignalByPatternReachesTheJobOnce(t *testing.T) {
+	t.Parallel()
+	const traps = `trap "echo 15" 15; trap "echo 64" 64; echo $$; while :; do sleep 0.05; done`
+	for name, script := range map[string]string{
+		"that finds the job":     traps,
+		"that no longer does so": "exec sh -c '" + traps + "'",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			gpu := rigtest.Start(t, gpuCommand(t, nil, "--demo", "record", "-o", t.TempDir()+"/x.log", "--", rigtest.Script(t, "train.sh", script)))
+			gpu.Child()
+			for _, pid := range append(childrenOf(t, gpu.PID), gpu.PID) {
+				if strings.Contains(contents(fmt.Sprintf("/proc/%d/cmdline", pid)), "train.sh") {
+					_ = syscall.Kill(pid, syscall.SIGTERM)
+				}
+			}
+			first := gpu.Line()
+			_ = syscall.Kill(gpu.PID, 64) // a second copy would come before this
+			if second := gpu.Line(); first != "15" || second != "64" {
+				t.Errorf("the job got %s and %s", first, second)
+			}
+		})
+	}
+}
+
+func TestKillingARecorderSignalsItsJobOnce(t *testing.T) {
+	s := newStage(t)
+	signals := t.TempDir() + "/signals"
+	// After a SIGTERM it saves for a while, in which a second one would be noted.
+	job := rigtest.Script(t, "train", `exec 3<$1; trap "echo TERM >>$2; told=1" TERM; echo $$
+		until [ "$told" ]; do sleep 0.05 3<&-; done; sleep 1 3<&-`)
+	recorder := s.start(fmt.Sprintf(`exec "$GPU" --demo record -q -o %s.log -- %s $card %[1]s`, signals, job))
+	pid := recorder.Child()
+	s.set("", "", onCard(0, pid, 9000))
+	s.run(0, "free --kill --grace 1m --pid", recorder.PID).wantAction(t, pid, "terminated", "")
+	if got := contents(signals); got != "TERM\n" {
+		t.Errorf("the job got %q", got)
+	}
+}
+
+func TestGPUDiesOfSIGINTOnlyIfTheJobDid(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{"kill -INT $$": "signal: interrupt", "exit 130": "exit status 130"} {
+		log := t.TempDir() + "/x.log"
+		if err := gpuCommand(t, nil, "--demo", "record", "-o", log, "--", "sh", "-c", script).Run(); fmt.Sprint(err) != want {
+			t.Errorf("%s: got %v, want %s", script, err, want)
+		}
+		wantText(t, contents(log), "130")
+	}
+}
+
 func TestNoWitnessOutlivesGPU(t *testing.T) {
 	t.Parallel()
 	gpu := rigtest.Start(t, gpuCommand(t, nil, "--demo", "record", "-o", t.TempDir()+"/x.log", "--", "sh", "-c", "echo $$; exec sleep 60"))
@@ -83,9 +135,9 @@ func TestAJobThatLeavesNoReportLeavesNoOldPage(t *testing.T) {
 	if err := os.Symlink(page, link); err != nil {
 		t.Fatal(err)
 	}
-	for _, command := range [][]string{{"false"}, {"no-such-program"}, {"sh", "-c", "kill -9 $PPID"}} {
+	for _, command := range [][]string{{"false"}, {"no-such-program"}, {"sh", "-c", "kill -9 $PPID"}, {"--baseline", dir + "/none.log", "true"}} {
 		rigtest.WriteFile(t, page, "<html>succeeded</html>", 0o600)
-		runGPU(t, nil, append([]string{"--demo", "record", "-o", dir + "/x.log", "--html", link, "--"}, command...)...)
+		runGPU(t, nil, append([]string{"--demo", "record", "-o", dir + "/x.log", "--html", link}, command...)...)
 		info, err := os.Stat(page)
 		if err != nil || info.Mode() != 0o600 || strings.Contains(contents(page), "succeeded") {
 			t.Errorf("%q: %v, and the page is %v: %.100s", command, err, info, contents(page))

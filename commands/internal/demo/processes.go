@@ -56,12 +56,6 @@ func (m *Machine) DevicesUntil(of procinfo.Process, _ func(procinfo.Devices) boo
 	return procinfo.Devices{}, nil
 }
 
-// HoldsDevice is the Any of [Machine.DevicesUntil].
-func (m *Machine) HoldsDevice(of procinfo.Process) (bool, error) {
-	held, err := m.DevicesUntil(of, nil)
-	return held.Any, err
-}
-
 // SharesCards is never needed, since the simulated orphan is known by its name.
 func (m *Machine) SharesCards(_, _ procinfo.Process) bool { return false }
 

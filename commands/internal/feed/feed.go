@@ -49,7 +49,7 @@ func (m Machine) Ticks(ctx context.Context, o Options) iter.Seq[smi.Tick] {
 			}
 		}()
 
-		lookout := ledger.NewLookout(ledger.NewResolver(ctx, m.Client, m.Host, m.Cards).Resolve)
+		lookout := ledger.NewLookout(ctx, m.Client, m.Host, m.Cards)
 		host := hostcause.NewSampler(m.Host, lookout)
 		for tick := range ticks {
 			if len(tick.Samples) > 0 {

@@ -13,16 +13,12 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// strayContextRatio tells a process's real card from one where it only left a CUDA context, as
-// every rank of a careless job does on card 0: it holds this many times more on the real one.
-const strayContextRatio = 4
-
 // Meter measures processes: a [procinfo.Meter], or a simulated host.
 type Meter interface {
 	Measure(pids []int) map[int]procinfo.Load
 }
 
-// Resolver finds the process behind an id that the driver lists: a [ledger.Resolver].
+// Resolver finds the process behind an id that the driver lists: a [ledger.Lookout].
 type Resolver interface {
 	Resolve(gpu, id int) (procinfo.Process, ledger.Standing)
 }
@@ -31,18 +27,7 @@ type Resolver interface {
 type Sampler struct {
 	resolver Resolver
 	meter    Meter
-
-	listed map[listing]listedProcess
-	jobs   map[int]*job // by PID
-}
-
-// listing is an entry of the driver's list. The id may be a thread's, or another namespace's.
-type listing struct{ gpu, id int }
-
-// listedProcess is what a listing stands for here.
-type listedProcess struct {
-	pid      int
-	standing ledger.Standing
+	jobs     map[int]*job // by PID
 }
 
 // NewSampler returns a sampler of the host's processes. A host that is a [Meter] measures itself.
@@ -89,25 +74,16 @@ func (s *Sampler) Note(tick smi.Tick) {
 	}
 }
 
-// identify finds the process behind each listed id, and returns the PIDs of the local ones.
-func (s *Sampler) identify(byCard map[int][]smi.Process) []int {
-	listed := map[listing]listedProcess{}
-	var pids []int
+// identify returns the PIDs of the local processes behind the listed ids.
+func (s *Sampler) identify(byCard map[int][]smi.Process) (pids []int) {
 	for _, processes := range byCard {
 		for _, p := range processes {
-			key := listing{p.GPU, p.PID}
-			found, known := s.listed[key]
-			if !known {
-				process, standing := s.resolver.Resolve(p.GPU, p.PID)
-				found = listedProcess{pid: process.PID, standing: standing}
-			}
-			listed[key] = found
-			if found.standing == ledger.Local && !slices.Contains(pids, found.pid) {
-				pids = append(pids, found.pid)
+			process, standing := s.resolver.Resolve(p.GPU, p.PID)
+			if standing == ledger.Local && !slices.Contains(pids, process.PID) {
+				pids = append(pids, process.PID)
 			}
 		}
 	}
-	s.listed = listed // an id that has left the cards may come back as another process
 	return pids
 }
 
@@ -120,10 +96,10 @@ func (s *Sampler) cardReadings(processes []smi.Process) (readings, bool) {
 		unseen        bool
 	)
 	for _, p := range processes {
-		listed := s.listed[listing{p.GPU, p.PID}]
-		j := s.jobs[listed.pid]
+		process, standing := s.resolver.Resolve(p.GPU, p.PID)
+		j := s.jobs[process.PID]
 		switch {
-		case listed.standing == ledger.Exited:
+		case standing == ledger.Exited:
 		case j == nil:
 			unseen = true
 		case slices.Contains(counted, j): // listed under two of its threads
@@ -157,7 +133,7 @@ func largestHoldings(byCard map[int][]smi.Process) map[int]int64 {
 // withoutStrayContexts leaves out the processes that work on another card, unless that is all of them.
 func withoutStrayContexts(processes []smi.Process, largest map[int]int64) []smi.Process {
 	own := slices.DeleteFunc(slices.Clone(processes), func(p smi.Process) bool {
-		return p.Memory.Known && p.Memory.Value*strayContextRatio < largest[p.PID]
+		return ledger.LooksLikeContext(p.Memory.Value, largest[p.PID])
 	})
 	if len(own) == 0 {
 		return processes

@@ -159,12 +159,6 @@ func survivorError(left []procinfo.Process, cause error) error {
 }
 
 func visibleProcesses(host Host) []procinfo.Process {
-	pids, _ := host.PIDs() // without a list, there is nothing that could be signalled safely
-	var processes []procinfo.Process
-	for _, pid := range pids {
-		if p, err := host.Lookup(pid); err == nil {
-			processes = append(processes, p)
-		}
-	}
+	processes, _ := procinfo.All(host) // without a list, there is nothing that could be signalled safely
 	return processes
 }

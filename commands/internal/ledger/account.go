@@ -87,19 +87,12 @@ func (l *Ledger) BlindSpot(gpu int) string {
 	switch card := l.cards[at]; {
 	case card.Fault != "":
 		return "it cannot be read: " + card.Fault
-	case l.listFaults[gpu] != "":
-		return "its process list cannot be read: " + l.listFaults[gpu]
+	case card.ListFault != "":
+		return "its process list cannot be read: " + card.ListFault
 	case card.MemoryFault != "":
 		return "its memory cannot be read: " + card.MemoryFault
 	}
 	return ""
-}
-
-// markNeedsReset records that the card cannot be used until it is reset.
-func (g *GPU) markNeedsReset(why string) {
-	g.NeedsReset = true
-	g.Free = false
-	g.Reason = "it needs a reset (" + why + ")"
 }
 
 func (l *Ledger) account(card smi.Card) GPU {
@@ -130,7 +123,7 @@ func (l *Ledger) account(card smi.Card) GPU {
 			g.Leftover += e.Memory.Value
 		}
 	}
-	if gap := l.accountingGap(card, unsized); gap != "" {
+	if gap := accountingGap(card, unsized); gap != "" {
 		l.warnf("%s", gap)
 	} else {
 		g.Unattributed = smi.Some(rest)
@@ -148,22 +141,23 @@ func (l *Ledger) account(card smi.Card) GPU {
 	case g.Unexplained():
 		g.Reason = cmp.Or(SparedExcess(entries, 0), fmt.Sprintf("%d MiB is held by no listed process", rest>>20))
 	default:
-		g.Reason = SparedExcess(entries, 0)
+		g.Reason = cmp.Or(SparedExcess(entries, 0), contextExcess(entries, card))
 	}
-	g.Free = g.Reason == ""
 	if card.NeedsReset {
-		g.markNeedsReset(`the driver answers "GPU requires reset"`)
+		g.Reason = `it needs a reset (the driver answers "GPU requires reset")`
 	}
+	g.NeedsReset = card.NeedsReset
+	g.Free = g.Reason == ""
 	return g
 }
 
 // accountingGap says why a card's memory cannot be divided among its processes, if it cannot.
-func (l *Ledger) accountingGap(card smi.Card, unsized bool) string {
-	switch listFault := l.listFaults[card.Index]; {
+func accountingGap(card smi.Card, unsized bool) string {
+	switch {
 	case card.Fault != "":
 		return card.Err().Error()
-	case listFault != "":
-		return fmt.Sprintf("GPU %d: its process list cannot be read (%s), so its users are missing", card.Index, listFault)
+	case card.ListFault != "":
+		return fmt.Sprintf("GPU %d: its process list cannot be read (%s), so its users are missing", card.Index, card.ListFault)
 	case card.MemoryFault != "":
 		return fmt.Sprintf("GPU %d: its memory cannot be read (%s)", card.Index, card.MemoryFault)
 	case !card.MemoryUsed.Known:

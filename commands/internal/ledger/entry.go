@@ -127,36 +127,6 @@ func (l *Ledger) entry(p smi.Process, found resolution, owners map[int]Owner) En
 	return e
 }
 
-// A program that works on another card often touches card 0 as well, and gets a CUDA context there.
-const (
-	// largestContext leaves room above the 0.6 GiB of an H200's, since older CUDA loads all its kernels at once.
-	largestContext = 1536 << 20
-	// realShareFactor keeps a small job that is spread evenly from passing for a context.
-	realShareFactor = 3
-)
-
-// markShares sets OtherGPUs and ContextOnly.
-func markShares(entries []Entry) {
-	byPID := map[int][]*Entry{}
-	for i, e := range entries {
-		if !e.IsDead() {
-			byPID[e.PID] = append(byPID[e.PID], &entries[i])
-		}
-	}
-	for _, shares := range byPID {
-		largest := slices.MaxFunc(shares, func(a, b *Entry) int { return cmp.Compare(a.Memory.Value, b.Memory.Value) })
-		for _, e := range shares {
-			bytes := e.Memory.Value
-			e.ContextOnly = bytes > 0 && bytes <= largestContext && bytes*realShareFactor <= largest.Memory.Value
-			for _, other := range shares {
-				if other != e && !e.ContextOnly {
-					other.OtherGPUs = append(other.OtherGPUs, e.GPU)
-				}
-			}
-		}
-	}
-}
-
 // resolveAll shares the work among the cores, since reading /proc is most of the time that `gpu users` takes.
 func (l *Ledger) resolveAll(listed []smi.Process) []resolution {
 	resolutions := make([]resolution, len(listed))

@@ -14,13 +14,8 @@ func (l *Ledger) Cards() []smi.Card {
 	})
 }
 
-// CheckHealth asks the driver about the chosen cards' faults, gives them by index, and applies them.
-// An error means that some checks were not made, and is among the warnings too.
-func (l *Ledger) CheckHealth(ctx context.Context) (map[int]smi.Health, error) {
-	health, err := l.client.Health(ctx, l.Cards())
-	l.ApplyHealth(health, err)
-	return health, err
-}
+// CheckHealth asks the driver about the chosen cards' faults. A check that fails is among the warnings.
+func (l *Ledger) CheckHealth(ctx context.Context) { l.ApplyHealth(l.client.Health(ctx, l.Cards())) }
 
 // ApplyHealth takes in the results of [smi.Client.Health]. A card on which no job can be
 // expected to start stops being free.
@@ -31,23 +26,31 @@ func (l *Ledger) ApplyHealth(health map[int]smi.Health, err error) {
 	for i := range l.GPUs {
 		g := &l.GPUs[i]
 		g.Health = health[g.Index]
-		faults := g.Health.Faults
-		switch {
-		case g.Unreadable:
-			continue // its reason already quotes the driver
-		case slices.Contains(faults, smi.FaultLost):
+		switch why := g.whyUnusable(); {
+		case g.Unreadable: // its reason already quotes the driver
+		case why != "":
 			g.Free = false
-			g.Reason = "it is lost"
-		case slices.Contains(faults, smi.FaultNeedsReset):
-			g.markNeedsReset(g.Health.ResetEvidence)
-		case slices.Contains(faults, smi.FaultReadingsFail):
-			g.Free = false
-			g.Reason = "its readings fail (" + g.Health.ReadingError + ")"
-		case slices.Contains(faults, smi.FaultFabric):
-			g.Free = false
-			g.Reason = "its NVLink fabric is not ready"
+			g.Reason = why
+			g.NeedsReset = g.NeedsReset || slices.Contains(g.Health.Faults, smi.FaultNeedsReset)
 		}
 	}
+}
+
+// IsUnusable reports whether the card has a fault with which no job can be expected to start.
+func (g GPU) IsUnusable() bool { return g.NeedsReset || g.whyUnusable() != "" }
+
+func (g GPU) whyUnusable() string {
+	switch faults := g.Health.Faults; {
+	case slices.Contains(faults, smi.FaultLost):
+		return "it is lost"
+	case slices.Contains(faults, smi.FaultNeedsReset):
+		return "it needs a reset (" + g.Health.ResetEvidence + ")"
+	case slices.Contains(faults, smi.FaultReadingsFail):
+		return "its readings fail (" + g.Health.ReadingError + ")"
+	case slices.Contains(faults, smi.FaultFabric):
+		return "its NVLink fabric is not ready"
+	}
+	return ""
 }
 
 // ReadEvenIfLost is [Read] for those who report on faults. Where no card works, which Read refuses,

@@ -23,7 +23,6 @@ type Host interface {
 	Environment(procinfo.Process) []string
 	Describe(procinfo.Process) procinfo.Details
 	DevicesUntil(p procinfo.Process, enough func(procinfo.Devices) bool) (procinfo.Devices, error)
-	HoldsDevice(procinfo.Process) (bool, error)
 	SharesCards(p, other procinfo.Process) bool
 	AtWork([]procinfo.Process) []procinfo.Process
 	PSS(procinfo.Process) (int64, bool)
@@ -42,9 +41,8 @@ type Ledger struct {
 
 	host         Host
 	client       *smi.Client
-	resolver     *Resolver
+	resolver     *resolver
 	cards        []smi.Card     // all of the machine's
-	listFaults   map[int]string // why a card's process list cannot be read
 	listed       []Entry        // on all the cards, chosen or not
 	gpusOf       map[int][]int  // the cards of each living listed process, by PID
 	foreign      map[int]bool   // the cards that list a PID of another namespace, which could be any process here
@@ -66,23 +64,21 @@ func Read(ctx context.Context, client *smi.Client, host Host, choose Chooser) (*
 	if err != nil {
 		return nil, err
 	}
-	resolver := NewResolver(ctx, client, host, snapshot.Cards)
 	l := &Ledger{
 		Warnings:   client.TakeWarnings(),
-		Self:       resolver.self,
 		host:       host,
 		client:     client,
-		resolver:   resolver,
+		resolver:   newResolver(ctx, client, host, snapshot.Cards),
 		cards:      snapshot.Cards,
-		listFaults: snapshot.Unlisted,
 		gpusOf:     map[int][]int{},
 		foreign:    map[int]bool{},
 		jobNumbers: map[int]string{},
 	}
+	l.Self = l.resolver.self
 	l.table = sync.OnceValue(l.readTable)
 	l.ownAncestors = sync.OnceValue(func() []int { return ancestors(host, l.Self.PID) })
 	l.listed = l.enter(snapshot.Processes)
-	markShares(l.listed)
+	l.markShares(ctx)
 	for _, e := range l.listed {
 		switch {
 		case e.Standing == Foreign:

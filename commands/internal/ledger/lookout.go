@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"context"
+	"maps"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -18,7 +20,7 @@ const (
 // Lookout resolves listed ids in the background, for a caller that has ticks to keep up with.
 // Resolving means a look at the process's open files, of which there can be very many.
 type Lookout struct {
-	resolve func(gpu, id int) (procinfo.Process, Standing)
+	resolve func(gpu, id int) resolution
 	looks   map[lookKey]*look
 	turns   chan struct{}
 }
@@ -26,24 +28,20 @@ type Lookout struct {
 type lookKey struct{ gpu, id int }
 
 type look struct {
-	done     chan struct{} // closed once the rest is set
-	process  procinfo.Process
-	standing Standing
+	resolution
+	done chan struct{} // closed once that is set
 }
 
-// NewLookout returns a lookout over [Resolver.Resolve].
-func NewLookout(resolve func(gpu, id int) (procinfo.Process, Standing)) *Lookout {
-	return &Lookout{resolve: resolve, turns: make(chan struct{}, looksAtOnce)}
+// NewLookout returns a lookout for the processes of these cards.
+func NewLookout(ctx context.Context, client *smi.Client, host Host, cards []smi.Card) *Lookout {
+	return &Lookout{resolve: newResolver(ctx, client, host, cards).resolve, turns: make(chan struct{}, looksAtOnce)}
 }
 
 // Known takes a tick's processes, and returns those of the cards on which all have been resolved.
 // The other cards are left out, as are those whose list is not known.
 func (l *Lookout) Known(processes map[int][]smi.Process) map[int][]smi.Process {
 	l.await(l.follow(processes))
-	known := make(map[int][]smi.Process, len(processes))
-	for gpu, listed := range processes {
-		known[gpu] = listed
-	}
+	known := maps.Clone(processes)
 	for key, look := range l.looks {
 		select {
 		case <-look.done:
@@ -81,7 +79,7 @@ func (l *Lookout) start(key lookKey) *look {
 	found := &look{done: make(chan struct{})}
 	go func() {
 		l.turns <- struct{}{}
-		found.process, found.standing = l.resolve(key.gpu, key.id)
+		found.resolution = l.resolve(key.gpu, key.id)
 		<-l.turns
 		close(found.done)
 	}()

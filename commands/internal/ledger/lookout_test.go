@@ -11,12 +11,13 @@ import (
 func TestALookThatIsStuckCostsOnlyItsCard(t *testing.T) {
 	const stuck = 7
 	release := make(chan struct{})
-	l := NewLookout(func(_, id int) (procinfo.Process, Standing) {
+	l := Lookout{turns: make(chan struct{}, looksAtOnce)}
+	l.resolve = func(_, id int) resolution {
 		if id == stuck {
 			<-release
 		}
-		return procinfo.Process{PID: id}, Local
-	})
+		return resolution{process: procinfo.Process{PID: id}, standing: Local}
+	}
 	listed := map[int][]smi.Process{0: {{PID: 6}, {PID: stuck}}, 1: {{PID: 8}}, 2: nil}
 	rigtest.Eventually(t, func() bool { return len(l.Known(listed)) == 2 })
 	if _, known := l.Known(listed)[0]; known {

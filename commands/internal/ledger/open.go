@@ -19,9 +19,9 @@ type OpenCards struct {
 // All returns the cards, chosen or not.
 func (o OpenCards) All() []int { return slices.Concat(o.Chosen, o.Others) }
 
-// OpenCards looks through a process's open files. Its errors are those of [procinfo.System.Devices].
+// OpenCards looks through a process's open files. Its errors are those of [procinfo.System.DevicesUntil].
 func (l *Ledger) OpenCards(p procinfo.Process) (OpenCards, error) {
-	held, err := l.host.DevicesUntil(p, func(procinfo.Devices) bool { return false })
+	held, err := l.host.DevicesUntil(p, nil)
 	open := OpenCards{Any: held.Any}
 	var gpus []int
 	for _, minor := range held.Minors {

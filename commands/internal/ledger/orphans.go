@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -94,7 +95,7 @@ func (q inquiry) doubt(s *Suspect) string {
 	tied := q.isTiedToDeadJob(s)
 	switch {
 	case tied && q.working()[s.Origin.Image]:
-		return "it is at work on the CPU, or another fork of its program is"
+		return "it is at work, or its child or another fork of its program is"
 	case tied:
 		return ""
 	case !s.Origin.Forked:
@@ -149,15 +150,20 @@ func (q inquiry) isOneOfDeadJobsWorkers(s *Suspect) bool {
 	})
 }
 
-// familiesAtWork keeps us from a fork that is still of use, such as one that writes a checkpoint.
+// familiesAtWork keeps us from a fork that is still of use, such as one that writes a checkpoint,
+// or waits for a program that does.
 func (l *Ledger) familiesAtWork(suspects []Suspect) map[uint64]bool {
-	processes := make([]procinfo.Process, len(suspects))
-	for i, s := range suspects {
-		processes[i] = s.Process
+	watched := map[procinfo.Process][]uint64{} // with the families that each works for
+	for _, s := range suspects {
+		for _, p := range append(l.Table().Descendants(s.PID, nil), s.Process) {
+			watched[p] = append(watched[p], s.Origin.Image)
+		}
 	}
 	families := map[uint64]bool{}
-	for _, p := range l.host.AtWork(processes) {
-		families[l.host.Origin(p).Image] = true
+	for _, p := range l.host.AtWork(slices.Collect(maps.Keys(watched))) {
+		for _, image := range watched[p] {
+			families[image] = true
+		}
 	}
 	return families
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Resolver turns the PIDs that the driver lists into local processes. It is safe for concurrent use.
-type Resolver struct {
+// resolver turns the PIDs that the driver lists into local processes. It is safe for concurrent use.
+type resolver struct {
 	host Host
 	self procinfo.Self
 	// hostPIDs means that we are in a container, and the driver lists the PIDs of its host.
@@ -20,27 +20,17 @@ type Resolver struct {
 	minors    func() (map[int]int, error)
 }
 
-// NewResolver returns a resolver for these cards. It asks which device file is which card once,
+// newResolver returns a resolver for these cards. It asks which device file is which card once,
 // when it first needs to know.
-func NewResolver(ctx context.Context, client *smi.Client, host Host, cards []smi.Card) *Resolver {
+func newResolver(ctx context.Context, client *smi.Client, host Host, cards []smi.Card) *resolver {
 	self := host.Self()
-	return &Resolver{
+	return &resolver{
 		host:      host,
 		self:      self,
 		hostPIDs:  self.Contained && !slices.ContainsFunc(cards, translatesPIDs),
 		noThreads: slices.ContainsFunc(cards, listsNoThreads),
 		minors:    sync.OnceValues(func() (map[int]int, error) { return client.Minors(ctx, cards) }),
 	}
-}
-
-// Resolve says what an id that the driver lists on a card is. Only a [Local] one has a process,
-// whose PID differs from the id if the driver listed one of its threads.
-//
-// The id may be a dead holder's that a stranger has been given since, or one of another PID
-// namespace. So wherever we can check, it is believed only if the process has that card open.
-func (r *Resolver) Resolve(gpu, id int) (procinfo.Process, Standing) {
-	found := r.resolve(gpu, id)
-	return found.process, found.standing
 }
 
 // resolution is the whole answer about a listed id.
@@ -51,7 +41,12 @@ type resolution struct {
 	unconfirmed bool
 }
 
-func (r *Resolver) resolve(gpu, id int) resolution {
+// resolve says what an id that the driver lists on a card is. Only a [Local] one has a process,
+// whose PID differs from the id if the driver listed one of its threads.
+//
+// The id may be a dead holder's that a stranger has been given since, or one of another PID
+// namespace. So wherever we can check, it is believed only if the process has that card open.
+func (r *resolver) resolve(gpu, id int) resolution {
 	p, err := r.host.ProcessOf(id)
 	switch {
 	case errors.Is(err, procinfo.ErrHidden):
@@ -84,7 +79,7 @@ func (r *Resolver) resolve(gpu, id int) resolution {
 
 // holdsCard reports whether the process has the card open. If the driver does not say which
 // file is the card's, any card has to do.
-func (r *Resolver) holdsCard(p procinfo.Process, gpu int) (bool, error) {
+func (r *resolver) holdsCard(p procinfo.Process, gpu int) (bool, error) {
 	hasCard := func(held procinfo.Devices) bool {
 		if len(held.Minors) == 0 {
 			return false
@@ -99,11 +94,10 @@ func (r *Resolver) holdsCard(p procinfo.Process, gpu int) (bool, error) {
 
 // hasOlderHolder looks for the worker that would keep a dead process listed until a stranger got
 // its PID. Without one, the PID must be the host's after all, as it can be in a sandbox.
-func (r *Resolver) hasOlderHolder(gpu int, stranger procinfo.Process) bool {
-	pids, _ := r.host.PIDs()
-	return slices.ContainsFunc(pids, func(pid int) bool {
-		p, err := r.host.Lookup(pid)
-		if err != nil || p.Start > stranger.Start || !r.host.Origin(p).Forked {
+func (r *resolver) hasOlderHolder(gpu int, stranger procinfo.Process) bool {
+	all, _ := procinfo.All(r.host)
+	return slices.ContainsFunc(all, func(p procinfo.Process) bool {
+		if p.Start > stranger.Start || !r.host.Origin(p).Forked {
 			return false
 		}
 		holds, _ := r.holdsCard(p, gpu)

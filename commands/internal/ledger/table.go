@@ -18,16 +18,14 @@ func (l *Ledger) Table() *Table { return l.table() }
 
 func (l *Ledger) readTable() *Table {
 	t := &Table{byPID: map[int]procinfo.Process{}, children: map[int][]procinfo.Process{}}
-	pids, err := l.host.PIDs()
+	all, err := procinfo.All(l.host)
 	if err != nil {
 		l.warnf("cannot list this machine's processes: %v", err)
 	}
-	for _, pid := range pids {
-		if p, err := l.host.Lookup(pid); err == nil {
-			t.All = append(t.All, p)
-			t.byPID[pid] = p
-			t.children[p.Parent] = append(t.children[p.Parent], p)
-		}
+	t.All = all
+	for _, p := range all {
+		t.byPID[p.PID] = p
+		t.children[p.Parent] = append(t.children[p.Parent], p)
 	}
 	return t
 }

@@ -103,7 +103,7 @@ func historyOf(t *track.Track) (means []smi.Optional[float64]) {
 
 func (m *monitor) update(now time.Time) Update {
 	u := Update{
-		Status:   ByCard(m.holders.Now(m.survey.Ledger, now), m.survey.Health, m.hostname),
+		Status:   ByCard(m.holders.Now(m.survey.Ledger, now), m.hostname),
 		Warnings: slices.Clone(m.survey.Ledger.Warnings),
 		Err:      m.surveyErr,
 	}

@@ -114,7 +114,7 @@ func TestIdleMemoryIsZeroOnlyForThoseSeenWorking(t *testing.T) {
 
 func TestStatesAndHolders(t *testing.T) {
 	source, survey := surveyDemo(t)
-	survey.Health[7] = smi.Health{Faults: []smi.Fault{smi.FaultHardwareSlowdown}}
+	survey.Ledger.GPUs[7].Health = smi.Health{Faults: []smi.Fault{smi.FaultHardwareSlowdown}}
 	s := source.Status(survey)
 	if !slices.Equal(s.Having(Faulty), []int{5, 7}) || s.Having(Free) != nil || s.GPUs[7].Free {
 		t.Errorf("a faulty card is offered: %+v", s.GPUs[7])

@@ -22,7 +22,6 @@ type Source struct {
 // Survey is one look at the machine's processes and health.
 type Survey struct {
 	Ledger *ledger.Ledger
-	Health map[int]smi.Health
 	// HealthErr says why some checks were not made. It is among the ledger's warnings too.
 	HealthErr error
 }
@@ -31,13 +30,14 @@ type Survey struct {
 func (s Source) Survey(ctx context.Context) (Survey, error) {
 	var (
 		survey   Survey
+		health   map[int]smi.Health
 		checking sync.WaitGroup
 	)
 	// The driver is asked about the cards' health as soon as they are chosen, while /proc is read.
 	chooseAndCheck := func(cards []smi.Card) ([]smi.Card, error) {
 		chosen, err := s.Choose(cards)
 		if err == nil {
-			checking.Go(func() { survey.Health, survey.HealthErr = s.Client.Health(ctx, chosen) })
+			checking.Go(func() { health, survey.HealthErr = s.Client.Health(ctx, chosen) })
 		}
 		return chosen, err
 	}
@@ -46,7 +46,7 @@ func (s Source) Survey(ctx context.Context) (Survey, error) {
 	if err != nil {
 		return Survey{}, err
 	}
-	l.ApplyHealth(survey.Health, survey.HealthErr)
+	l.ApplyHealth(health, survey.HealthErr)
 	if s.Claims != nil {
 		l.NoteClaims(s.Claims(l))
 		l.HonourClaims()
@@ -57,5 +57,5 @@ func (s Source) Survey(ctx context.Context) (Survey, error) {
 
 // Status is the report of a single survey.
 func (s Source) Status(survey Survey) Status {
-	return ByCard(activity.Unwatched(survey.Ledger), survey.Health, s.Hostname)
+	return ByCard(activity.Unwatched(survey.Ledger), s.Hostname)
 }

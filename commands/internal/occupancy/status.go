@@ -65,13 +65,13 @@ type Holder struct {
 }
 
 // ByCard gives each card its readings, faults and holders.
-func ByCard(o *activity.Observation, health map[int]smi.Health, host string) Status {
+func ByCard(o *activity.Observation, host string) Status {
 	s := Status{Origin: Origin{Time: o.Time, Host: host}, Processes: o.Holders, Waiting: append([]ledger.Waiter{}, o.Waiting...)}
 	for _, card := range o.Cards() {
 		s.Driver = cmp.Or(s.Driver, card.Driver)
 	}
 	for _, g := range o.GPUs {
-		card := newCard(g, health[g.Index])
+		card := newCard(g)
 		card.Holders = groupHolders(o.HoldersOn(g.Index), o.Self.UID)
 		for _, holder := range card.Holders {
 			card.Users = append(card.Users, holder.Name)
@@ -91,9 +91,9 @@ func (s Status) Having(state State) (indexes []int) {
 	return indexes
 }
 
-func newCard(g ledger.GPU, health smi.Health) Card {
-	card := Card{GPU: g, Faults: append([]smi.Fault{}, health.Faults...), Users: []string{}}
-	card.setReadings(&health.Readings)
+func newCard(g ledger.GPU) Card {
+	card := Card{GPU: g, Faults: append([]smi.Fault{}, g.Health.Faults...), Users: []string{}}
+	card.setReadings(&g.Health.Readings)
 	switch {
 	case len(card.Faults) > 0:
 		card.State = Faulty

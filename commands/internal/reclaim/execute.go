@@ -65,7 +65,7 @@ func (k Kill) Execute(ctx context.Context, before Survey, plan []Action) (Result
 			return result, err
 		}
 	}
-	k.addNewHolders(before, &result)
+	k.addNewHolders(&result)
 	result.Actions = append(result.Actions, restarts(before.Ledger, result, jobs)...)
 	result.Shortfall = k.shortfall(before, result)
 	return result, nil
@@ -127,7 +127,7 @@ func (k Kill) planNewOrphans(result *Result) (found bool) {
 }
 
 // addNewHolders adds whatever holds the cards now and is not yet explained among the actions.
-func (k Kill) addNewHolders(before Survey, result *Result) {
+func (k Kill) addNewHolders(result *Result) {
 	position := positions(result.Actions)
 	for _, now := range Plan(result.After, k.Scope) {
 		at, known := position[now.PID]
@@ -135,7 +135,7 @@ func (k Kill) addNewHolders(before Survey, result *Result) {
 		case !known && !now.wasListed && result.After.Listed(now.Process.Parent):
 			continue // the worker of a new job
 		case !known:
-			result.Actions = append(result.Actions, explainNewHolder(before, now))
+			result.Actions = append(result.Actions, explainNewHolder(result.After, now))
 		case !result.Actions[at].Outcome.Ended() || !now.wasListed:
 			continue
 		case now.Outcome == Zombie:
@@ -147,12 +147,12 @@ func (k Kill) addNewHolders(before Survey, result *Result) {
 }
 
 // explainNewHolder is for a process that was not in the plan, and so is not signalled now.
-func explainNewHolder(before Survey, a Action) Action {
+func explainNewHolder(after Survey, a Action) Action {
 	switch {
 	case a.Outcome != Planned:
 		return a
 	case a.wasListed:
-		a.set(Respawned, "started meanwhile by "+nameOf(before.Ledger, a.Process.Parent)+stopParent)
+		a.set(Respawned, "started meanwhile by "+stopFirst(after.Ledger, a.Process.Parent))
 	default:
 		a.set(Skipped, "found holding the card only afterwards; run the command again")
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
-// kill signals all the planned processes at once, and writes each outcome into the plan.
+// kill ends the planned processes, and writes each outcome into the plan.
 func kill(ctx context.Context, l *ledger.Ledger, plan []Action, timing Timing) {
 	var living []*Action
 	for i := range plan {
@@ -22,11 +22,10 @@ func kill(ctx context.Context, l *ledger.Ledger, plan []Action, timing Timing) {
 		}
 	}
 	if timing.Grace > 0 && ctx.Err() == nil {
-		living = signal(l, living, syscall.SIGTERM, Terminated)
-		living = awaitExit(ctx, l.Host(), living, timing.Grace)
+		living = terminate(ctx, l, living, timing.Grace)
 	}
 	if ctx.Err() == nil {
-		living = signal(l, living, syscall.SIGKILL, Killed)
+		living = slices.DeleteFunc(living, func(a *Action) bool { return !signal(l, a, syscall.SIGKILL, Killed) })
 		living = awaitExit(ctx, l.Host(), living, timing.Settle)
 	}
 	for _, a := range living {
@@ -38,24 +37,22 @@ func kill(ctx context.Context, l *ledger.Ledger, plan []Action, timing Timing) {
 	}
 }
 
-// signal returns the targets that the signal reached.
-func signal(l *ledger.Ledger, targets []*Action, sig syscall.Signal, outcome Outcome) (reached []*Action) {
-	for _, a := range targets {
-		switch err := l.Host().Signal(a.Process, sig); {
-		case err == nil:
-			a.Outcome = outcome
-			reached = append(reached, a)
-		case errors.Is(err, procinfo.ErrGone):
-			if a.Outcome == Planned {
-				a.set(Gone, "exited before it was signalled")
-			}
-		case errors.Is(err, fs.ErrPermission):
-			a.set(NotPermitted, "not permitted: "+whoCanEnd(l.Self, a.Name()))
-		default:
-			a.set(NotPermitted, "not signalled: "+err.Error())
+// signal reports whether the signal reached its target.
+func signal(l *ledger.Ledger, a *Action, sig syscall.Signal, outcome Outcome) bool {
+	switch err := l.Host().Signal(a.Process, sig); {
+	case err == nil:
+		a.Outcome = outcome
+		return true
+	case errors.Is(err, procinfo.ErrGone):
+		if a.Outcome == Planned {
+			a.set(Gone, "exited before it was signalled")
 		}
+	case errors.Is(err, fs.ErrPermission):
+		a.set(NotPermitted, "not permitted: "+whoCanEnd(l.Self, a.Name()))
+	default:
+		a.set(NotPermitted, "not signalled: "+err.Error())
 	}
-	return reached
+	return false
 }
 
 // awaitExit returns the targets that are still alive after the limit.

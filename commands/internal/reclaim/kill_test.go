@@ -185,48 +185,25 @@ func TestEpilogTellsItsJobFromOthers(t *testing.T) {
 	}
 }
 
+func TestEpilogDoesNotChooseBetweenSLUIDs(t *testing.T) {
+	for number, signals := range map[string]string{"": "", "42": "15>10"} {
+		m := newMachine(10, 20)
+		m.self.UID = 0
+		m.processes[10].job, m.processes[10].env = "sEKNKTV3WPV500", []string{"SLURM_JOB_ID=" + number}
+		m.processes[20].job = "s5K1ZQ8M3T7A00"
+		result := m.kill(t, Scope{AfterJob: "42"}, hasty)
+		result.want(t, 20, Skipped, "cannot tell")
+		result.wantShortfall(t, "holds it")
+		m.wantSignals(t, signals)
+	}
+}
+
 func TestJobNumberUnderSLUIDs(t *testing.T) {
 	m := newMachine(10, 20)
 	m.processes[10].job, m.processes[10].env = "sEKNKTV3WPV500", []string{"SLURM_JOB_ID=42"}
 	m.processes[20].job, m.processes[20].env = "s5K1ZQ8M3T7A00", []string{"SLURM_JOB_ID=43"}
 	m.kill(t, Scope{Job: "42"}, hasty).wantShortfall(t, "")
 	m.wantSignals(t, "15>10")
-}
-
-func TestContextOnTheNamedCard(t *testing.T) {
-	for name, c := range map[string]struct {
-		here, there int // MiB
-		scope       Scope
-		chosen      []int
-		want        Outcome
-		reason      string
-	}{
-		"a bare context":              {420, 70000, Scope{}, []int{0}, Skipped, "real share is on GPU 1"},
-		"one of an older CUDA":        {1200, 9000, Scope{}, []int{0}, Skipped, "real share is on GPU 1"},
-		"of a small job":              {420, 1500, Scope{}, []int{0}, Skipped, "real share is on GPU 1"},
-		"in an epilog":                {420, 70000, Scope{AfterJob: "7"}, []int{0}, Skipped, ""},
-		"a job on both":               {4000, 70000, Scope{}, []int{0}, Terminated, "also on GPU 1"},
-		"a small job on both":         {600, 700, Scope{}, []int{0}, Terminated, "also on GPU 1"},
-		"its real share is here":      {70000, 420, Scope{}, []int{0}, Terminated, ""},
-		"both cards are named":        {420, 70000, Scope{}, nil, Terminated, ""},
-		"the process itself is named": {420, 70000, Scope{PIDs: []int{10}}, []int{0}, Terminated, "also on GPU 1"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			m := newMachine()
-			m.cards = []card{{minor: 0}, {minor: 1}}
-			m.chosen = c.chosen
-			trainer := m.start(10, 1, "train")
-			m.allocate(trainer, 0).mebibytes = c.here
-			m.allocate(trainer, 1).mebibytes = c.there
-			worker := m.fork(11, trainer)
-			result := m.kill(t, c.scope, hasty)
-			result.want(t, 10, c.want, c.reason)
-			result.wantShortfall(t, "")
-			if !result.After.GPUs[0].Free || m.isAlive(worker) != (c.want == Skipped) {
-				t.Errorf("got %+v after the signals %v", result.After.GPUs[0], m.signals)
-			}
-		})
-	}
 }
 
 // crashedJob leaves a job's forked workers behind.

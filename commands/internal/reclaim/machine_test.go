@@ -46,6 +46,7 @@ type card struct {
 	name                    string
 	lost, listFails, unseen bool
 	leftover                int // MiB that no process holds
+	busy, noPmon            bool
 }
 
 type process struct {
@@ -64,6 +65,7 @@ type process struct {
 type allocation struct {
 	gpu, mebibytes int
 	listedAs       int
+	computes       bool
 	owner          *process
 	heirs          []*process
 }
@@ -208,8 +210,12 @@ func (m *machine) Signal(p procinfo.Process, sig syscall.Signal) error {
 func (m *machine) answer(_ context.Context, args []string, out io.Writer) int {
 	heading, row := "gpu_uuid, pid, used_gpu_memory [MiB]", m.processRows
 	switch {
+	case args[0] == "pmon":
+		heading, row = "#Time gpu pid sm command", m.pmonRows
+	case args[0] == "--query-gpu=pci.bus_id,utilization.gpu":
+		heading, row = "pci.bus_id, utilization.gpu [%]", m.utilizationRow
 	case strings.HasPrefix(args[0], "--query-gpu"):
-		heading, row = "index, uuid, pci.bus_id, driver_version, memory.used [MiB], name", m.cardRow
+		heading, row = "index, uuid, pci.bus_id, driver_version, memory.used [MiB], memory.total [MiB], name", m.cardRow
 	case slices.Contains(args, "-x"):
 		heading, row = "<nvidia_smi_log>", m.minorElement
 		defer fmt.Fprintln(out, "</nvidia_smi_log>")
@@ -234,7 +240,23 @@ func (m *machine) cardRow(gpu int) string {
 	if m.cards[gpu].lost {
 		used = "[GPU is lost]"
 	}
-	return fmt.Sprintf("%d, GPU-%[1]d, 0:%[1]d, %s, %s, %s\n", gpu, m.driver, used, m.cards[gpu].name)
+	return fmt.Sprintf("%d, GPU-%[1]d, 0:%[1]d, %s, %s, 81559 MiB, %s\n", gpu, m.driver, used, m.cards[gpu].name)
+}
+
+func (m *machine) utilizationRow(gpu int) string {
+	if m.cards[gpu].busy || slices.ContainsFunc(m.held(gpu), func(a allocation) bool { return a.computes }) {
+		return fmt.Sprintf("0:%d, 99 %%\n", gpu)
+	}
+	return fmt.Sprintf("0:%d, 0 %%\n", gpu)
+}
+
+func (m *machine) pmonRows(gpu int) (rows string) {
+	for _, a := range m.held(gpu) {
+		if a.computes && !m.cards[gpu].noPmon {
+			rows += fmt.Sprintf("12:00:00 %d %d 99 train\n", gpu, a.listedAs)
+		}
+	}
+	return rows
 }
 
 func (m *machine) minorElement(gpu int) string {
@@ -288,6 +310,7 @@ func (m *machine) killUntil(ctx context.Context, t testing.TB, scope Scope, timi
 	t.Helper()
 	scope.Me = me
 	before := m.survey(t)
+	scope = scope.Among(before)
 	return Kill{Scope: scope, Timing: timing, Read: m.read}.Execute(ctx, before, Plan(before, scope))
 }
 

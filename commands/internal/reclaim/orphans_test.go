@@ -52,6 +52,16 @@ func (s scene) calledSetsid() {
 	s.stray.origin.Session = stray
 }
 
+func (s scene) waitsForAProgram() { s.start(stray+1, stray, "rsync").busy = true }
+func (s scene) launchedAJob()     { s.allocate(s.start(stray+1, stray, "rank"), 1) }
+
+// unlistedProgramRuns makes it a fork of a program that has only the other card open.
+func (s scene) unlistedProgramRuns() {
+	program := s.start(150, 1, "train")
+	program.origin.Image = s.stray.origin.Image
+	s.open(program, 1)
+}
+
 func (s scene) parentIsAlive() {
 	s.start(125, 1, "train").origin.Image = s.stray.origin.Image
 	s.processes[125].Start = 0
@@ -106,12 +116,15 @@ func TestOrphanOrHealthy(t *testing.T) {
 		"one that a listed PID 1 adopted": {facts{scene.isALoader, scene.initIsAJob}, ledger.Orphan},
 		"a loader whose parent lives":     {facts{scene.isALoader, scene.parentIsAlive}, ledger.Doubtful},
 
-		"a fork in a dead job's group":     {facts{scene.deadIsListed}, ledger.Orphan},
-		"beside a fork of another program": {facts{scene.deadIsListed, scene.withRival}, ledger.Orphan},
-		"that is at work":                  {facts{scene.deadIsListed, scene.isAtWork}, ledger.Doubtful},
-		"whose child is at work":           {facts{scene.deadIsListed, scene.childIsAtWork}, ledger.Doubtful},
-		"that has a lost card open":        {facts{scene.deadIsListed, scene.jobsCardIsLost}, ledger.Doubtful},
-		"that is a fork of a living job":   {facts{scene.deadIsListed, scene.forkOfTheJob}, ledger.Doubtful},
+		"a fork in a dead job's group":      {facts{scene.deadIsListed}, ledger.Orphan},
+		"beside a fork of another program":  {facts{scene.deadIsListed, scene.withRival}, ledger.Orphan},
+		"that is at work":                   {facts{scene.deadIsListed, scene.isAtWork}, ledger.Doubtful},
+		"whose child is at work":            {facts{scene.deadIsListed, scene.childIsAtWork}, ledger.Doubtful},
+		"that waits for a program at work":  {facts{scene.deadIsListed, scene.waitsForAProgram}, ledger.Doubtful},
+		"that has launched a listed job":    {facts{scene.deadIsListed, scene.launchedAJob}, ledger.Cleared},
+		"whose program still runs unlisted": {facts{scene.deadIsListed, scene.unlistedProgramRuns}, ledger.Doubtful},
+		"that has a lost card open":         {facts{scene.deadIsListed, scene.jobsCardIsLost}, ledger.Doubtful},
+		"that is a fork of a living job":    {facts{scene.deadIsListed, scene.forkOfTheJob}, ledger.Doubtful},
 
 		"the only heir":                   {facts{scene.deadIsListed, scene.underAScript}, ledger.Orphan},
 		"one of two possible heirs":       {facts{scene.deadIsListed, scene.underAScript, scene.withRival}, ledger.Doubtful},
@@ -149,7 +162,12 @@ func TestWhatEndingOrphansCountsAsSuccess(t *testing.T) {
 		"it is another user's":     {func(s scene) { s.stray.UID = other }, "", ""},
 		"it is only doubtful":      {scene.isAtWork, "", "process 130 is doubtful"},
 		"another keeps the memory": {func(s scene) { s.memory[1].heirs = append(s.memory[1].heirs, s.job) }, "15>130", "has not come back"},
-		"the card cannot be read":  {func(s scene) { s.remove(stray); s.cards[0].listFails = true }, "", "cannot be read"},
+		"only other memory returns": {func(s scene) {
+			s.memory[1].heirs = append(s.memory[1].heirs, s.job)
+			s.cards[0].leftover = 9000
+			s.atReading(2, func() { s.cards[0].leftover = 0 })
+		}, "15>130", "has not come back"},
+		"the card cannot be read": {func(s scene) { s.remove(stray); s.cards[0].listFails = true }, "", "cannot be read"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
@@ -158,6 +176,14 @@ func TestWhatEndingOrphansCountsAsSuccess(t *testing.T) {
 			s.kill(t, Scope{Orphans: true}, hasty).wantShortfall(t, c.shortfall)
 			s.wantSignals(t, c.signals)
 		})
+	}
+}
+
+func TestOrphansThatOnlyRootCouldSee(t *testing.T) {
+	for shortfall, scope := range map[string]Scope{"": {Orphans: true}, "closed to you": {Orphans: true, AllUsers: true}} {
+		m := newMachine()
+		m.cards[0].leftover = 9000
+		m.kill(t, scope, hasty).wantShortfall(t, shortfall)
 	}
 }
 

@@ -77,28 +77,26 @@ func (p *planner) decideListed(e ledger.Entry) Action {
 		return newAction(e.Owner, Gone, "has exited; a process that inherited its device files keeps the memory")
 	}
 	excluded := p.scope.excludes(p.Ledger, e.Owner)
+	isNamed := slices.ContainsFunc(p.scope.PIDs, e.IsKnownAs) || p.scope.inNamedJob(p.Ledger, e.Owner)
+	chosenShares, _ := p.SplitChosen(e.OtherGPUs)
+	unseen, mayWorkUnseen := p.UnseenShare(e)
 	switch {
 	case p.scope.onlyOrphans() && !e.IsDead():
 		return newAction(e.Owner, Skipped, "it is running, and --orphans ends only orphans")
 	case excluded != "":
 		return newAction(e.Owner, Skipped, excluded)
-	case p.worksElsewhere(e):
+	case e.ContextOnly && len(chosenShares) == 0 && !isNamed:
 		action := newAction(e.Owner, Skipped, "only a context; its real share is on "+notNamed(e.OtherGPUs))
 		action.holdsNothing = true
 		return action
 	case e.Process.Exited():
 		return newAction(e.Owner, Zombie, "already dead, and not yet reaped by its parent, "+nameOf(p.Ledger, e.Process.Parent))
+	case mayWorkUnseen && len(chosenShares) == 0 && !isNamed:
+		return doubtful(e.Owner, fmt.Sprintf("this may be only a context, and its real share on GPU %d, whose processes cannot be read", unseen))
 	case e.Unconfirmed && len(p.scope.PIDs) == 0:
 		return newAction(e.Owner, NotPermitted, p.unconfirmedReason(e))
 	}
 	return newAction(e.Owner, Planned, p.sideEffects(e))
-}
-
-// worksElsewhere is true of a process that has only a context on the chosen cards, unless it or its job is named.
-func (p *planner) worksElsewhere(e ledger.Entry) bool {
-	chosen, _ := p.SplitChosen(e.OtherGPUs)
-	isNamed := slices.ContainsFunc(p.scope.PIDs, e.IsKnownAs) || p.scope.inNamedJob(p.Ledger, e.Owner)
-	return e.ContextOnly && len(chosen) == 0 && !isNamed
 }
 
 func notNamed(gpus []int) string { return "GPU " + words.Ranges(gpus) + ", which you did not name" }

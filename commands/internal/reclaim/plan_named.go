@@ -9,8 +9,7 @@ import (
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
-// addNamed adds the processes that the scope names, and the jobs under them. A launcher comes
-// before its ranks, so that it has been told to stop by the time it sees them die.
+// addNamed adds the processes that the scope names, and the jobs under them.
 func (p *planner) addNamed() {
 	for _, pid := range p.scope.PIDs {
 		p.addIfListed(pid)

@@ -7,18 +7,31 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/procinfo"
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// visibleDevices is how a job is told which cards to use.
-const visibleDevices = "CUDA_VISIBLE_DEVICES"
-
-const stopParent = "; stop that first (--pid ends it, and everything under it)"
+// stopFirst names the process that has started a job again, and says what else would end with it.
+func stopFirst(l *ledger.Ledger, parent int) string {
+	var others []int
+	for _, p := range l.Table().Descendants(parent, nil) {
+		if l.Listed(p.PID) {
+			_, gpus := l.CardsOf(p)
+			others = append(others, gpus...)
+		}
+	}
+	advice := nameOf(l, parent) + "; stop that first (--pid ends it, and everything under it)"
+	if len(others) > 0 {
+		advice += ", but it also has jobs on GPU " + words.Ranges(distinct(others))
+	}
+	return advice
+}
 
 // supervisedJob is what must be known of a target, before it dies, to recognise a new copy of it.
 type supervisedJob struct {
 	ledger.Owner
-	devices   string     // its visibleDevices
+	devices   string     // its [smi.VisibleDevices]
 	ancestors []ancestor // nearest first
 }
 
@@ -37,7 +50,7 @@ func supervisedJobs(l *ledger.Ledger, plan []Action) (jobs []supervisedJob) {
 		}
 	}
 	for i, env := range l.Environments(processes) {
-		jobs[i].devices = env.Get(visibleDevices)
+		jobs[i].devices = env.Get(smi.VisibleDevices)
 	}
 	return jobs
 }
@@ -102,7 +115,7 @@ func restarts(before *ledger.Ledger, result Result, jobs []supervisedJob) (found
 				continue
 			}
 			if by, ok := job.restartedAs(after, newcomer); ok {
-				found = append(found, newAction(newcomer, Respawned, "restarted by "+nameOf(after, by)+stopParent))
+				found = append(found, newAction(newcomer, Respawned, "restarted by "+stopFirst(after, by)))
 				break
 			}
 		}
@@ -128,6 +141,6 @@ func (j supervisedJob) isForAnotherCard(l *ledger.Ledger, p procinfo.Process) bo
 	if chosen, others := l.CardsOf(p); l.Listed(p.PID) || len(chosen) == 0 && len(others) > 0 {
 		return len(chosen) == 0
 	}
-	devices := l.Environments([]procinfo.Process{p})[0].Get(visibleDevices)
+	devices := l.Environments([]procinfo.Process{p})[0].Get(smi.VisibleDevices)
 	return devices != j.devices
 }

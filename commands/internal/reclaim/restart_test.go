@@ -62,6 +62,13 @@ func TestRestartThroughAWrapperThatDiesWithTheJob(t *testing.T) {
 	m.kill(t, Scope{}, hasty).want(t, 21, Respawned, "by 5 (supervisord)")
 }
 
+func TestAdviceNamesTheSupervisorsOtherJobs(t *testing.T) {
+	m, supervisor := supervised("supervisord")
+	m.allocate(m.start(30, supervisor.PID, "serve"), 1)
+	m.atReading(3, func() { m.start(21, supervisor.PID, "train") })
+	m.kill(t, Scope{}, hasty).want(t, 21, Respawned, "also has jobs on GPU 1")
+}
+
 func TestWhichParentsAreWatched(t *testing.T) {
 	for name, c := range map[string]struct {
 		parent  string

@@ -21,6 +21,8 @@ type Scope struct {
 	AfterJob string // this Slurm job has ended, and every other one is left alone
 
 	SLUID string // that Slurm job's other name, if it is known
+
+	rivalSLUIDs bool // see [Scope.Among]
 }
 
 // NamesProcesses reports whether the scope says which processes it is about, and not only whose.
@@ -33,6 +35,9 @@ func (s Scope) excludes(l *ledger.Ledger, o ledger.Owner) string {
 	}
 	if job := s.otherJob(l, o); job != "" {
 		return "part of job " + job + ", which is still running"
+	}
+	if s.rivalSLUIDs && s.mayBeEndedJob(l, o) {
+		return fmt.Sprintf("cannot tell whether its job, %s, is job %s; SLURM_JOB_SLUID would say", o.Job, s.AfterJob)
 	}
 	if !s.includesUser(o.UID.Value) {
 		return fmt.Sprintf("belongs to %s; --user %s or --all-users includes it", o.Name(), Quote(o.Name()))

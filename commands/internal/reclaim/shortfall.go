@@ -81,12 +81,10 @@ func (m aftermath) processDoubt(a Action) string {
 
 func (m aftermath) cardDoubt(g ledger.GPU) string {
 	blindSpot := m.after.BlindSpot(g.Index)
-	// A named process is known to have gone without the card's help.
-	wasNoHelp := len(m.scope.PIDs) > 0 && m.before.BlindSpot(g.Index) != ""
 	switch {
 	case g.Free:
 		return ""
-	case blindSpot != "" && !wasNoHelp:
+	case blindSpot != "":
 		return blindSpot
 	case hasNewLeftovers(m.before.Ledger, g):
 		return "the memory of the ended processes has not come back"
@@ -103,14 +101,13 @@ func (m aftermath) cardDoubt(g ledger.GPU) string {
 // namedDoubt says why a named process, or what it has left, may be on a card after all.
 func (m aftermath) namedDoubt(g ledger.GPU) string {
 	position := positions(m.actions)
-	listIsIncomplete := g.HasLeftovers() || m.after.BlindSpot(g.Index) != ""
 	for _, pid := range m.scope.PIDs {
 		knownAs := func(e ledger.Entry) bool { return e.IsKnownAs(pid) }
 		at, found := position[pid]
 		switch {
 		case slices.ContainsFunc(m.after.On(g.Index), knownAs):
 			return fmt.Sprintf("the driver still lists process %d", pid)
-		case found && m.actions[at].holdsNothing && !m.after.Self.DeviceNodes && listIsIncomplete:
+		case found && m.actions[at].holdsNothing && !m.after.Self.DeviceNodes && g.HasLeftovers():
 			return fmt.Sprintf("cannot tell whether process %d holds it, since the driver's list is incomplete", pid)
 		case !found && g.Unexplained() && !slices.ContainsFunc(m.before.Processes, knownAs):
 			return fmt.Sprintf("there is no process %d here, but it may have left the unattributed memory", pid)
@@ -158,7 +155,7 @@ func (m aftermath) jobDoubt(g ledger.GPU) string {
 // afterJobDoubt wants the card to be held only by other running jobs.
 func (m aftermath) afterJobDoubt(g ledger.GPU) string {
 	listed := m.after.On(g.Index)
-	if g.NeedsReset || len(listed) == 0 && !g.HasLeftovers() {
+	if g.IsUnusable() || len(listed) == 0 && !g.HasLeftovers() {
 		return g.Reason
 	}
 	const heldBy = "process %d of %s holds it, outside any running job"

@@ -74,8 +74,36 @@ func (s Scope) otherJob(l *ledger.Ledger, o ledger.Owner) string {
 		return ""
 	}
 	job := s.jobOf(l, o)
-	if job == s.AfterJob || procinfo.IsSLUID(job) && !s.canCompare(job) && !l.MayBeRunning(job) {
+	if job == s.AfterJob || s.mayBeEndedJob(l, o) {
 		return ""
 	}
 	return job
+}
+
+// mayBeEndedJob is true of a process whose job is known only by a SLUID, and has no step running.
+func (s Scope) mayBeEndedJob(l *ledger.Ledger, o ledger.Owner) bool {
+	job := s.jobOf(l, o)
+	return procinfo.IsSLUID(job) && !s.canCompare(job) && !l.MayBeRunning(job)
+}
+
+// Among returns the scope for a kill among these holders. An epilog that was not told its job's
+// SLUID takes one for that only if no other could be it.
+func (s Scope) Among(survey Survey) Scope {
+	if s.AfterJob == "" {
+		return s
+	}
+	candidates := map[string]bool{}
+	consider := func(o ledger.Owner) {
+		if s.includesUser(o.UID.Value) && (s.inNamedJob(survey.Ledger, o) || s.mayBeEndedJob(survey.Ledger, o)) {
+			candidates[o.Job] = true
+		}
+	}
+	for _, e := range survey.Processes {
+		consider(e.Owner)
+	}
+	for _, suspect := range survey.Suspects {
+		consider(suspect.Owner)
+	}
+	s.rivalSLUIDs = len(candidates) > 1
+	return s
 }

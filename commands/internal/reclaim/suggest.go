@@ -20,21 +20,25 @@ type Caller struct {
 	UID     uint32 // under sudo, the invoking user
 	Program string // how to run gpu
 	OS      string // as runtime.GOOS names it
+	// Avoids has the cards that the caller has not been given, and has not named.
+	Avoids []int
 }
 
 // Suggest gives the commands that would free the cards: for the caller's processes, and then for
 // other users'. It leaves out the running jobs on a card that has orphans, where ending those may be enough.
 func Suggest(survey Survey, caller Caller) (suggestions []Suggestion) {
+	avoids := func(gpu int) bool { return slices.Contains(caller.Avoids, gpu) }
 	for _, mine := range []bool{true, false} {
 		concerns := func(o ledger.Owner) bool { return (o.UID.Value == caller.UID) == mine }
 		var orphans, jobs holders
 		for _, s := range survey.Suspects {
-			if s.Status == ledger.Orphan && concerns(s.Owner) {
-				orphans.add(s.Owner, s.GPUs...)
+			gpus := slices.DeleteFunc(slices.Clone(s.GPUs), avoids)
+			if s.Status == ledger.Orphan && concerns(s.Owner) && len(gpus) > 0 {
+				orphans.add(s.Owner, gpus...)
 			}
 		}
 		for _, e := range survey.Processes {
-			holdsCard := e.IsLiving() && e.Spared == "" && !e.ContextOnly
+			holdsCard := e.IsLiving() && e.Spared == "" && !e.ContextOnly && !avoids(e.GPU)
 			if holdsCard && concerns(e.Owner) && !slices.Contains(orphans.gpus, e.GPU) {
 				jobs.add(e.Owner, e.GPU)
 			}

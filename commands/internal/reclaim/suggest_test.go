@@ -31,4 +31,8 @@ func TestSuggestions(t *testing.T) {
 
 	m.allocate(m.start(40, 1, "train"), 1) // beside the orphans
 	check("windows")
+
+	if got := Suggest(m.survey(t), Caller{UID: me, Program: "gpu", Avoids: []int{1, 2}}); !slices.Equal(got, want[1:2]) {
+		t.Errorf("with one card given: %q", got)
+	}
 }

@@ -56,8 +56,8 @@ func (r *Recorder) blamesJob(dog *watchdog) bool {
 
 // usesDriver leaves out nvidia-smi, which opens the driver too, and may be ours or the job's.
 func (r *Recorder) usesDriver(p procinfo.Process) bool {
-	held, _ := r.Host.HoldsDevice(p)
-	return held && p.Name != "nvidia-smi"
+	held, _ := r.Host.DevicesUntil(p, func(held procinfo.Devices) bool { return held.Any })
+	return held.Any && p.Name != "nvidia-smi"
 }
 
 // isStopped reports a job that a signal or a debugger has stopped. One stopped rank among

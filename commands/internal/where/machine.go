@@ -42,12 +42,12 @@ type start struct {
 // ReadMachine lists the processes. gpus holds the cards of those that are on any, by PID.
 func ReadMachine(host Host, gpus map[int][]int) (*Machine, error) {
 	m := &Machine{host: host, gpus: gpus, living: map[int]procinfo.Process{}, children: map[int][]int{}, learnt: map[int]start{}}
-	pids, err := host.PIDs()
+	all, err := procinfo.All(host)
 	self := host.Self().PID
-	for _, pid := range pids {
-		if p, err := host.Lookup(pid); err == nil && !p.Exited() && pid != self {
-			m.living[pid] = p
-			m.children[p.Parent] = append(m.children[p.Parent], pid)
+	for _, p := range all {
+		if !p.Exited() && p.PID != self {
+			m.living[p.PID] = p
+			m.children[p.Parent] = append(m.children[p.Parent], p.PID)
 		}
 	}
 	return m, err

@@ -31,11 +31,13 @@ Without a command it shows what is on each card, as gpu status does.
 Exit status: 0 done, 1 not done or only in part, 2 wrong call,
 3 nvidia-smi is missing, failed or did not answer.`,
 		Example: `  gpu                                what is on each card, and which are free
+  gpu --hosts box1,box2,box3         the same for a whole lab, over ssh
   gpu users --idle                   who holds memory without working
   gpu usage ~/gpu-usage --since 7d   who used the cards last week
   gpu free --kill 0                  end my processes on GPU 0
   gpu run -n 2 -- python train.py    wait for two cards, and run a job on them
   gpu record -- python train.py      run a job and report on it
+  gpu where                          the line of code at which each rank stands
   gpu analyze logs/*.log             report on saved nvidia-smi logs
   gpu bound --watch --demo           the live map, on a simulated machine`,
 		Version:       cmp.Or(a.Version, "unknown"),
@@ -81,7 +83,7 @@ func (a *App) action(run func(ctx context.Context, args []string) error) func(*c
 		if err := a.resolveDeviceFiles(cmd.Context()); err != nil {
 			return err
 		}
-		return run(cmd.Context(), args)
+		return run(a.whileAsked(cmd.Context()), args)
 	}
 }
 
@@ -100,6 +102,9 @@ func (a *App) checkSharedFlags(cmd *cobra.Command) error {
 	}
 	if a.timeout <= 0 {
 		return wrongCall("--timeout must be above zero")
+	}
+	if err := a.checkLabFlags(cmd); err != nil {
+		return err
 	}
 	return checkGPUs(a.gpus)
 }

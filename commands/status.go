@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -18,6 +19,7 @@ type statusOptions struct {
 	check     bool
 	watch     bool
 	interval  time.Duration
+	lab       labOptions
 }
 
 func newStatus(a *App) *cobra.Command {
@@ -30,6 +32,7 @@ is waiting. Bare gpu does the same.`,
 		Example: `  gpu
   gpu --processes
   gpu --watch
+  gpu --hosts box1,box2,box3
   gpu status --check`,
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -71,6 +74,7 @@ func bindStatusFlags(a *App, cmd *cobra.Command) *statusOptions {
 	flags.BoolVar(&o.check, "check", false, "exit 1 if a card has a fault")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "keep it up to date, with history, verdicts and idle times")
 	flags.DurationVar(&o.interval, "interval", time.Second, "time between updates under --watch")
+	o.lab.bind(cmd)
 	return o
 }
 
@@ -80,6 +84,9 @@ func (o *statusOptions) run(ctx context.Context, _ []string) error {
 	}
 	if err := checkInterval(o.interval); err != nil {
 		return err
+	}
+	if o.lab.lists != nil {
+		return o.runOnHosts(ctx)
 	}
 	source := occupancy.Source{Client: o.client, Host: o.host, Hostname: o.hostname(), Choose: o.chooseEvenIfLost, Claims: o.claims}
 	survey, err := source.Survey(ctx)
@@ -117,8 +124,8 @@ func (a *App) chooseEvenIfLost(cards []smi.Card) ([]smi.Card, error) { return pi
 
 // hostname is empty if the system does not say.
 func (a *App) hostname() string {
-	if a.demo {
-		return "demo"
+	if machine, ok := a.host.(*demo.Machine); ok {
+		return machine.Name
 	}
 	name, _ := os.Hostname()
 	return name

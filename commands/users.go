@@ -22,6 +22,7 @@ type usersOptions struct {
 	log       string
 	watch     bool
 	interval  time.Duration
+	lab       labOptions
 	// given reports whether a flag was on the command line.
 	given func(flag string) bool
 }
@@ -38,6 +39,7 @@ that hold memory and do no work.`,
 		Example: `  gpu users
   gpu users --idle
   gpu users --processes --user alice
+  gpu users --idle --hosts @lab.txt
   gpu users --children --sort host
   gpu users --log ~/gpu-usage.csv
   gpu users --format prometheus`,
@@ -55,6 +57,7 @@ that hold memory and do no work.`,
 	flags.StringVar(&o.log, "log", "", "append a sample to this usage log `file`, for gpu usage")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "keep the answer up to date")
 	flags.DurationVar(&o.interval, "interval", 2*time.Second, "time between updates under --watch; 1m with --log")
+	o.lab.bind(cmd)
 	o.given = flags.Changed
 	complete(cmd, "user", a.completeUsers)
 	offer(cmd, "sort", occupancy.Orders()...)
@@ -101,14 +104,15 @@ func (o *usersOptions) run(ctx context.Context, _ []string) error {
 	if o.log != "" {
 		return o.runLog(ctx)
 	}
+	if o.lab.lists != nil {
+		return o.runOnHosts(ctx)
+	}
 	uids, err := o.userIDs(o.users)
 	if err != nil {
 		return err
 	}
 	o.query.UIDs = uids
-	if _, isTerminal := terminal(o.stderr); isTerminal && o.idle {
-		o.remarkf("watching for %v", o.duration)
-	}
+	o.announceWatching()
 	first := o.read(ctx)
 	if first.err != nil {
 		return first.err
@@ -118,6 +122,12 @@ func (o *usersOptions) run(ctx context.Context, _ []string) error {
 	}
 	o.warn(first.warnings...)
 	return o.print(first.report, false)
+}
+
+func (o *usersOptions) announceWatching() {
+	if _, isTerminal := terminal(o.stderr); isTerminal && o.idle {
+		o.remarkf("watching for %v", o.duration)
+	}
 }
 
 func (o *usersOptions) read(ctx context.Context) reading {

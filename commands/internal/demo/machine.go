@@ -46,6 +46,7 @@ type process struct {
 
 // Machine has eight cards and four users.
 type Machine struct {
+	Name    string
 	cards   []card
 	started time.Time
 
@@ -58,7 +59,7 @@ func New() *Machine {
 	h100 := func(load func(int) load) card {
 		return card{name: "NVIDIA H100 80GB HBM3", total: 81559, reserved: 552, powerLimit: 700, clock: 1980, load: load}
 	}
-	m := &Machine{started: time.Now(), cards: []card{
+	m := &Machine{Name: "demo", started: time.Now(), cards: []card{
 		h100(walk), h100(steady("idle")),
 		h100(steady("tensor")), h100(steady("tensor")), h100(steady("starved")), h100(steady("tensor")),
 		{name: "NVIDIA A100-SXM4-40GB", total: 40960, reserved: 634, powerLimit: 400, clock: 1410, load: steady("coarse")},

@@ -45,6 +45,8 @@ type Card struct {
 	TopClock    smi.Optional[float64] `json:"max_sm_clock_mhz"`
 	// ClockHeld means that a setting holds the clock down. Someone chose that, so it is no fault.
 	ClockHeld bool `json:"clock_held_by_setting"`
+	// Caveat is the obstacle of a free card, for a reader on another machine.
+	Caveat string `json:"obstacle,omitempty"`
 
 	// The rest is known only to a live view.
 	Verdict verdict.Verdict         `json:"verdict,omitempty"`
@@ -103,6 +105,7 @@ func newCard(g ledger.GPU) Card {
 		card.State = Unknown
 	case g.Free:
 		card.State = Free
+		card.Caveat = g.Obstacle()
 	default:
 		card.State = InUse
 	}

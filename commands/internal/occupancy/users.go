@@ -32,6 +32,8 @@ type Users struct {
 	Unattributed *Unattributed `json:"unattributed"`
 	Total        Total         `json:"total"`
 	Machine      Machine       `json:"machine"`
+	// Places has the host of each card, in a sum of several machines.
+	Places []Place `json:"-"`
 }
 
 // User is one user's part of the machine.
@@ -79,6 +81,7 @@ type Machine struct {
 // Query says which users to list, and how.
 type Query struct {
 	UIDs     []uint32 // none means everyone
+	Names    []string // in the place of UIDs, for [AddHosts]
 	Order    string   // one of [Orders]
 	Children bool     // add child processes to host memory
 }

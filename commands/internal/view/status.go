@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -81,17 +82,19 @@ func (r Status) freeLine(s Style) string {
 	case len(free) > 0:
 		return s.paint(good, s.fit("Free: GPU "+words.Ranges(free)+r.obstacles(), s.Width))
 	case len(r.Having(occupancy.Unknown)) > 0:
-		return "No GPU is known to be free."
+		return noneKnownFree
 	}
 	return "No GPU is free."
 }
+
+const noneKnownFree = "No GPU is known to be free."
 
 // obstacles says which of the free cards cannot simply be used.
 func (r Status) obstacles() string {
 	var clauses []string
 	for _, card := range r.GPUs {
-		if card.State == occupancy.Free && card.Obstacle() != "" {
-			clauses = append(clauses, fmt.Sprintf("GPU %d %s", card.Index, card.Obstacle()))
+		if obstacle := cmp.Or(card.Caveat, card.Obstacle()); card.State == occupancy.Free && obstacle != "" {
+			clauses = append(clauses, fmt.Sprintf("GPU %d %s", card.Index, obstacle))
 		}
 	}
 	if len(clauses) == 0 {
@@ -154,11 +157,19 @@ func (r Status) hint() string {
 }
 
 func (r Status) processTable(s Style) string {
-	g := s.grid(">GPU", ">PID", "USER", ">GPU MEM", ">AGE", "COMMAND")
+	g := s.grid(processHeadings()...)
 	for _, p := range r.Processes {
-		g.add(strconv.Itoa(p.GPU), strconv.Itoa(p.PID), s.fit(p.Name(), holderNameWidth), size(p.Memory), duration(p.Age), describe(p.Entry))
+		g.add(processCells(s, p)...)
 	}
 	return g.squeeze(5).String()
+}
+
+func processHeadings() []string {
+	return []string{">GPU", ">PID", "USER", ">GPU MEM", ">AGE", "COMMAND"}
+}
+
+func processCells(s Style, p activity.Process) []string {
+	return []string{strconv.Itoa(p.GPU), strconv.Itoa(p.PID), s.fit(p.Name(), holderNameWidth), size(p.Memory), duration(p.Age), describe(p.Entry)}
 }
 
 // CSV has a row for each card, or for each process if they were asked for.

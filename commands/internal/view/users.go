@@ -50,14 +50,16 @@ func (r Users) Table(s Style) string {
 func (r Users) userLines(s Style) []string {
 	g := s.grid("USER", ">GPU MEM", "SHARE", ">HOST MEM", ">PROCS", "GPUS")
 	for _, u := range r.Users.Users {
-		gpus := s.fit(words.Ranges(u.GPUs), gpuListWidth)
-		g.add(u.Name, size(u.GPUMemory), shareBar(s, u.Share), size(u.HostMemory), strconv.Itoa(u.Count), gpus)
+		g.add(u.Name, size(u.GPUMemory), shareBar(s, u.Share), size(u.HostMemory), strconv.Itoa(u.Count), r.cards(u.GPUs...))
 	}
 	if u := r.Unattributed; u != nil {
-		gpus := s.fit(words.Ranges(u.GPUs), gpuListWidth)
-		g.add(unattributedLabel, size(u.Memory), shareBar(s, u.Share), unknown, unknown, gpus)
+		g.add(unattributedLabel, size(u.Memory), shareBar(s, u.Share), unknown, unknown, r.cards(u.GPUs...))
 	}
 	g.add("total", size(r.Total.GPUMemory), "", size(r.Total.HostMemory), strconv.Itoa(r.Total.Count), "")
+	listWidth := max(g.room(5), gpuListWidth)
+	for _, row := range g.rows {
+		row[5] = s.fit(row[5], listWidth)
+	}
 	lines := g.squeeze(0).lines()
 	last := len(lines) - 1
 	lines[last] = s.paint(strong, lines[last])
@@ -79,7 +81,7 @@ func (r Users) withProcesses(s Style, userLines []string) []string {
 	for _, u := range r.Users.Users {
 		processes = append(processes, u.Processes...)
 	}
-	rows := indentedProcesses(s, processes)
+	rows := r.indentedProcesses(s, processes)
 	lines := []string{userLines[0], rows[0]}
 	rows = rows[1:]
 	for i, u := range r.Users.Users {
@@ -93,10 +95,10 @@ func (r Users) withProcesses(s Style, userLines []string) []string {
 }
 
 // indentedProcesses has the heading and then a line for each process.
-func indentedProcesses(s Style, processes []activity.Process) []string {
+func (r Users) indentedProcesses(s Style, processes []activity.Process) []string {
 	g := s.grid("", ">PID", ">GPU", ">GPU MEM", ">AGE", "COMMAND")
 	for _, p := range processes {
-		g.add("", strconv.Itoa(p.PID), strconv.Itoa(p.GPU), size(p.Memory), duration(p.Age), describe(p.Entry))
+		g.add("", strconv.Itoa(p.PID), r.cards(p.GPU), size(p.Memory), duration(p.Age), describe(p.Entry))
 	}
 	return g.squeeze(5).lines()
 }
@@ -118,7 +120,7 @@ func (r Users) nobody() string {
 	switch {
 	case r.hasUnreadableCard():
 		return "No process is listed, but not every GPU could be read."
-	case len(r.Query.UIDs) > 0:
+	case len(r.Query.UIDs) > 0 || len(r.Query.Names) > 0:
 		return "No process of theirs is listed."
 	}
 	return "Nobody is using the GPUs."

@@ -85,7 +85,7 @@ func (r Users) idleRows(s Style) *grid {
 		name := s.fit(u.Name, nameWidth)
 		idleMemory := size(u.IdleMemory)
 		for _, p := range r.listed(u.Processes) {
-			g.add(name, idleMemory, strconv.Itoa(p.PID), strconv.Itoa(p.GPU), size(p.Memory), work(s, p), duration(p.Age), describe(p.Entry))
+			g.add(name, idleMemory, strconv.Itoa(p.PID), r.cards(p.GPU), size(p.Memory), work(s, p), duration(p.Age), describe(p.Entry))
 			name = ""
 			idleMemory = ""
 		}
@@ -125,7 +125,7 @@ func (r Users) doubts() (sentences []string) {
 		}
 	}
 	if u := r.Unattributed; u != nil {
-		sentences = append(sentences, fmt.Sprintf("%s on GPU %s has no listed process: `gpu free` looks for its holders.", size(u.Memory), words.Ranges(u.GPUs)))
+		sentences = append(sentences, fmt.Sprintf("%s on GPU %s has no listed process: `gpu free` looks for its holders.", size(u.Memory), r.cards(u.GPUs...)))
 	}
 	if slices.ContainsFunc(r.Processes, func(p activity.Process) bool { return p.Standing == ledger.Exited }) {
 		sentences = append(sentences, "A process that has exited still has memory: `gpu free` looks for what it left behind.")
@@ -137,14 +137,18 @@ func (r Users) doubts() (sentences []string) {
 }
 
 func (r Users) cannotTell(reason string) string {
-	var gpus, pids []int
+	type process struct {
+		host string
+		pid  int
+	}
+	var gpus []int
+	processes := map[process]bool{}
 	for _, p := range r.Processes {
 		if p.Doubt == reason {
 			gpus = append(gpus, p.GPU)
-			pids = append(pids, p.PID)
+			processes[process{r.place(p.GPU).Host, p.PID}] = true
 		}
 	}
-	slices.Sort(pids)
-	count := words.Count(len(slices.Compact(pids)), "process")
-	return fmt.Sprintf("Cannot tell for %s on GPU %s: %s.", count, words.Ranges(slices.Compact(gpus)), reason)
+	count := words.Count(len(processes), "process")
+	return fmt.Sprintf("Cannot tell for %s on GPU %s: %s.", count, r.cards(slices.Compact(gpus)...), reason)
 }

@@ -1,0 +1,177 @@
+package commands
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/demo"
+	"github.com/gpu-toolbox/gpu/commands/internal/hosts"
+	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+// labOptions are the flags with which status and users ask other machines.
+type labOptions struct {
+	lists []string
+	copy  bool
+}
+
+func (o *labOptions) bind(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&o.lists, "hosts", nil, "ask these `machines` over ssh: box1,box2 or @FILE")
+	cmd.Flags().BoolVar(&o.copy, "copy", false, "with --hosts, put gpu in ~/.cache on a host that has none")
+}
+
+// checkLabFlags refuses what means something on one machine only.
+func (a *App) checkLabFlags(cmd *cobra.Command) error {
+	given := cmd.Flags().Changed
+	if !given("hosts") {
+		if given("copy") {
+			return wrongCall("--copy is for --hosts")
+		}
+		return nil
+	}
+	for _, flag := range []string{"gpu", "nvidia-smi", "debug", "check", "log"} {
+		if given(flag) {
+			return wrongCall("--%s does not go with --hosts", flag).try("it is for one machine: run it there, as in `ssh HOST gpu ...`")
+		}
+	}
+	if a.format != formatTable && a.format != formatJSON {
+		return wrongCall("--format %s does not go with --hosts, since it cannot say that a host is missing", a.format).try("use --json")
+	}
+	return nil
+}
+
+// labQuestion is what each host is asked, and how the answers are shown.
+type labQuestion[Report any] struct {
+	labOptions
+	args     []string      // of the host's gpu, which may be an older release
+	duration time.Duration // that a report takes by design
+	watch    bool
+	interval time.Duration
+	// simulate answers as a machine of the demo.
+	simulate func(context.Context, *App) error
+	join     func([]hosts.Answer[Report]) (report labReport, warnings []string)
+}
+
+type labReport interface {
+	framedReport
+	Failed() []string
+}
+
+func (q labQuestion[Report]) run(ctx context.Context, a *App) error {
+	lab, err := q.lab(a)
+	if err != nil {
+		return err
+	}
+	if q.watch {
+		return refresh(ctx, a, func(ctx context.Context, send func(reading) bool) error {
+			lab.Watch(ctx, func(answers []hosts.Answer[Report]) bool {
+				report, warnings := q.join(answers)
+				return send(reading{report: report, warnings: warnings})
+			})
+			return nil
+		}, &reportScreen{style: a.style(a.stdout)})
+	}
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	report, warnings := q.join(lab.Ask(ctx)) // after Ctrl-C, of the hosts that have answered
+	stop()
+	a.warn(warnings...)
+	if err := a.print(report, false); err != nil {
+		return err
+	}
+	if failed := report.Failed(); len(failed) > 0 {
+		return notDone("no report from %s", strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+func (q labQuestion[Report]) lab(a *App) (*hosts.Lab[Report], error) {
+	names, err := hosts.Names(q.lists)
+	if err != nil {
+		return nil, wrongCall("--hosts: %v", err).try("give box1,me@box2, or @FILE with a host on each line")
+	}
+	// Reaching a host is given less time than a driver, since one that is switched off holds up the table.
+	lab := &hosts.Lab[Report]{Names: names, Connect: max(a.timeout/3, time.Second), Work: a.timeout + q.duration}
+	args := append(q.args, "--json", "--timeout="+a.timeout.String())
+	if q.watch {
+		lab.Interval = q.interval
+		args = append(args, "--watch", "--interval="+q.interval.String())
+	}
+	if !a.demo {
+		lab.Run, err = hosts.SSH{Args: args, Connect: lab.Connect, Copy: q.copy}.Runner()
+		return lab, err
+	}
+	lab.Run = func(ctx context.Context, host string, output io.Writer, _ func()) error {
+		machine, err := demo.InLab(host, slices.Index(names, host))
+		if err != nil {
+			return err
+		}
+		client := &smi.Client{Simulate: machine.NvidiaSMI}
+		return q.simulate(ctx, &App{stdout: output, stderr: io.Discard, format: formatJSON, demo: true, client: client, host: machine})
+	}
+	return lab, nil
+}
+
+func (o *statusOptions) runOnHosts(ctx context.Context) error {
+	return labQuestion[view.Status]{
+		labOptions: o.lab, args: []string{"status"}, watch: o.watch, interval: o.interval,
+		simulate: func(ctx context.Context, machine *App) error {
+			return (&statusOptions{App: machine, watch: o.watch, interval: o.interval}).run(ctx, nil)
+		},
+		join: func(answers []hosts.Answer[view.Status]) (labReport, []string) {
+			report := view.NewLabStatus(o.demo, answers, o.processes)
+			return report, report.Warnings
+		},
+	}.run(ctx, o.App)
+}
+
+// runOnHosts picks the users of --user out here, since a host refuses a name that it does not have.
+func (o *usersOptions) runOnHosts(ctx context.Context) error {
+	query := o.query
+	query.Names = splitLists(o.users)
+	if slices.Contains(query.Names, "") {
+		return wrongCall("a --user argument is empty").try("is a shell variable unset?")
+	}
+	q := labQuestion[view.Users]{
+		labOptions: o.lab, args: []string{"users"}, watch: o.watch, interval: o.interval,
+		simulate: func(ctx context.Context, machine *App) error {
+			there := *o
+			there.App, there.lab, there.users = machine, labOptions{}, nil
+			return there.run(ctx, nil)
+		},
+		join: func(answers []hosts.Answer[view.Users]) (labReport, []string) {
+			report := view.NewLabUsers(o.demo, answers, query, o.processes)
+			return report, report.Warnings
+		},
+	}
+	if o.query.Children {
+		q.args = append(q.args, "--children")
+	}
+	if o.idle {
+		q.args = append(q.args, "--idle", "--duration="+o.duration.String())
+		q.duration = o.duration
+	}
+	o.announceWatching()
+	return q.run(ctx, o.App)
+}
+
+// whileAsked ends with the connection, if another machine's --hosts has started us. Without it a
+// watch would go on until it next wrote, which it does not while the driver fails.
+func (a *App) whileAsked(ctx context.Context) context.Context {
+	if os.Getenv(hosts.UntilEOF) == "" {
+		return ctx
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		_, _ = io.Copy(io.Discard, a.stdin)
+	}()
+	return ctx
+}

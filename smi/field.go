@@ -59,6 +59,12 @@ const (
 	HostFreeCores                          // idle cores that the processes may use
 )
 
+// The host memory of a recorded job as a whole, which is the same in the sample of each card.
+const (
+	JobHostMemory   = HostFreeCores + 1 + iota // MiB, without page cache, and with shared pages counted once
+	HostMemoryLimit                            // MiB: that of its cgroup, or else all that the machine has
+)
+
 const (
 	counterBase Field = 16 // a counter's field is this plus its GPM id
 	lastCounter       = CPULinkRX
@@ -139,6 +145,9 @@ var fieldTable = [fieldCount]fieldInfo{
 	HostDiskWait:  {name: "host.disk.wait", unit: "%", key: "disk_wait_pct"},
 	HostReadRate:  {name: "host.disk.read", unit: "MiB/s", key: "read_mib_per_s"},
 	HostFreeCores: {name: "host.cores.free", key: "free_cores"},
+
+	JobHostMemory:   {name: "host.memory.used", unit: "MiB", key: "host_memory_bytes"},
+	HostMemoryLimit: {name: "host.memory.limit", unit: "MiB", key: "host_memory_limit_bytes"},
 }
 
 // info returns the field's row, which is empty for a number that is no field.

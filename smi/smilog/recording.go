@@ -22,9 +22,10 @@ type Recording struct {
 
 // Event is something that gpu record noted between the samples.
 type Event struct {
-	Kind EventKind
-	Time time.Time
-	Text string
+	Kind      EventKind
+	Time      time.Time
+	Text      string
+	Processes []Process
 }
 
 // EventKind says what happened. Its value is the key of the # line.
@@ -37,6 +38,16 @@ const (
 	EventDurationUp  EventKind = "duration-up"  // --duration ended the sampling, and the job went on
 	EventHangTimeout EventKind = "hang-timeout" // --hang-timeout began to end the job; the text says why
 	EventEnded       EventKind = "ended"        // the job, or else the recording, ended
+
+	// EventRestart is an attempt that failed, and that another followed. Its text is the cause and its
+	// process the one that went first, where those are known.
+	EventRestart EventKind = "restart"
+	EventDeath   EventKind = "death" // the same for the last attempt
+
+	// Of each of these kinds, a reader keeps only the latest.
+	EventRanks EventKind = "ranks" // its processes are the job's main ones
+	EventStuck EventKind = "stuck" // the job made no progress from then on; its processes have their stacks
+	EventMoved EventKind = "moved" // that standstill ended
 )
 
 // Event returns the first event of a kind.

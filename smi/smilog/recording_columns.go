@@ -30,6 +30,7 @@ func addedFields() []smi.Field {
 		smi.HostMainCPU, smi.HostWorkers, smi.HostWorkerCPU, smi.HostQueued, smi.HostThrottled,
 		smi.HostDiskWait, smi.HostReadRate, smi.HostFreeCores,
 		smi.MaxSMClock, smi.CPULinkTX, smi.CPULinkRX,
+		smi.JobHostMemory, smi.HostMemoryLimit,
 	}
 }
 

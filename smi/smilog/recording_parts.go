@@ -12,9 +12,6 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// maxWarnings bounds the memory that one part can take. gpu record writes a handful.
-const maxWarnings = 1000
-
 // parts follows the # lines of a log. Each format line begins a part.
 type parts struct {
 	all   []Recording
@@ -122,6 +119,10 @@ func (r *Recording) readSetting(key, value string) (known bool, err error) {
 		return true, r.readOffset(value)
 	case "card":
 		r.addCard(parseCard(value))
+	case processKey:
+		r.addProcess(value)
+	case frameKey:
+		r.addFrame(value)
 	default:
 		return r.readEvent(EventKind(key), value), nil
 	}
@@ -136,24 +137,6 @@ func (r *Recording) readOffset(value string) error {
 	_, seconds := t.Zone()
 	r.UTCOffset = time.Duration(seconds) * time.Second
 	return nil
-}
-
-func (r *Recording) readEvent(kind EventKind, value string) bool {
-	switch kind {
-	case EventStarted, EventWarning, EventDurationUp, EventHangTimeout, EventEnded:
-	default:
-		return false
-	}
-	stamp, text, _ := strings.Cut(value, eventSeparator)
-	at, err := time.Parse(eventTimeLayout, stamp)
-	if err != nil {
-		return false
-	}
-	_, repeated := r.Event(kind)
-	if !repeated || len(r.Events) < maxWarnings {
-		r.Events = append(r.Events, Event{Kind: kind, Time: at.UTC(), Text: unescapeText(text)})
-	}
-	return true
 }
 
 func (r *Recording) addCard(card smi.Identity) {

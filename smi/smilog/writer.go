@@ -44,10 +44,11 @@ func (w *Writer) Write(samples []smi.Sample) error {
 	return w.flush()
 }
 
-// Note adds a line for an event, after the header if that is still due.
+// Note adds the lines of an event, after the header if that is still due.
 func (w *Writer) Note(event Event) error {
 	w.begin()
 	w.buf = appendComment(w.buf, string(event.Kind), eventComment(event, w.zone))
+	w.buf = appendProcesses(w.buf, event.Processes)
 	return w.flush()
 }
 

@@ -14,15 +14,15 @@ func TestEachPartKeepsItsOwnJobEventsAndExit(t *testing.T) {
 	first := fixtureRecording()
 	first.Exit = smi.Some(124)
 	first.Events = []Event{
-		{EventStarted, start(), ""},
-		{EventWarning, start().Add(1500 * time.Millisecond), "GPU is lost, \"used_gpu_memory\" -- 100%\n"},
-		{EventHangTimeout, start().Add(time.Hour), "no work for 10m"},
+		{Kind: EventStarted, Time: start()},
+		{Kind: EventWarning, Time: start().Add(1500 * time.Millisecond), Text: "GPU is lost, \"used_gpu_memory\" -- 100%\n"},
+		{Kind: EventHangTimeout, Time: start().Add(time.Hour), Text: "no work for 10m"},
 	}
 	second := fixtureRecording()
 	second.Job = "81235"
 	second.Cards = second.Cards[:1]
 	second.Unfinished = true
-	second.Events = []Event{{EventDurationUp, start().Add(2 * time.Hour), ""}}
+	second.Events = []Event{{Kind: EventDurationUp, Time: start().Add(2 * time.Hour)}}
 
 	var log strings.Builder
 	for _, part := range []Recording{first, second} {
@@ -85,5 +85,58 @@ func TestHostColumnsFollowThoseOfFields(t *testing.T) {
 	read, _ := reader.Recording()
 	if !reflect.DeepEqual(reader.Sample().Extra, tick[0].Extra) || !reflect.DeepEqual(read.Extra, recording.Extra) {
 		t.Errorf("the extra cells are %q under %q", reader.Sample().Extra, read.Extra)
+	}
+}
+
+func readBack(t *testing.T, events ...Event) []Event {
+	t.Helper()
+	var log strings.Builder
+	w := NewWriter(&log, fixtureRecording())
+	for n, event := range events {
+		if err := errors.Join(w.Note(event), w.Write(fixtureTick(n)[:1])); err != nil {
+			t.Fatal(err)
+		}
+	}
+	reader := NewReader(strings.NewReader(log.String()), Options{})
+	rows := 0
+	for reader.Next() {
+		rows++
+	}
+	if rows != len(events) || reader.Err() != nil || len(reader.Warnings()) > 0 {
+		t.Fatalf("%d rows, error %v, warnings %q", rows, reader.Err(), reader.Warnings())
+	}
+	return reader.Parts()[0].Events
+}
+
+func TestProcessesAndStacksComeBackAsTheyWere(t *testing.T) {
+	odd := Frame{File: "/my data/ü, \"line=7\"\n100%.py", Line: 88, Function: "<lambda> file=x"}
+	events := []Event{
+		{Kind: EventRanks, Time: start(), Processes: []Process{{PID: 7, Rank: smi.Some(0), Program: "a b.py", GPUs: []int{0, 3}}, {PID: 8}}},
+		{Kind: EventRestart, Time: start(), Text: "time_limit", Processes: []Process{{PID: 7, Exit: smi.Some(137)}}},
+		{Kind: EventStuck, Time: start(), Processes: []Process{
+			{PID: 9, Role: "main", Rests: smi.Some(false), Stack: []Frame{odd, {File: "train.py", Line: 1, Function: "<module>"}}},
+			{PID: 10, Parent: 9, Role: "worker", Rests: smi.Some(true), Stack: []Frame{odd}},
+		}},
+	}
+	if read := readBack(t, events...); !reflect.DeepEqual(read, events) {
+		t.Errorf("read  %+v\nwrote %+v", read, events)
+	}
+}
+
+func TestOnlyTheLatestStandstillIsKeptAndThatWithinBounds(t *testing.T) {
+	deep := Process{Stack: make([]Frame, 1000)}
+	deep.Stack[0].File = strings.Repeat("folder/", 1000) + "data.py"
+	many := make([]Process, 1000)
+	many[0] = deep
+	read := readBack(t,
+		Event{Kind: EventStuck, Time: start(), Processes: []Process{{PID: 1}}},
+		Event{Kind: EventMoved, Time: start()},
+		Event{Kind: EventStuck, Time: start().Add(time.Hour), Processes: many},
+	)
+	if len(read) != 1 || len(read[0].Processes) != maxProcesses || len(read[0].Processes[0].Stack) != MaxFrames {
+		t.Fatalf("%d events, the first with %d processes", len(read), len(read[0].Processes))
+	}
+	if file := read[0].Processes[0].Stack[0].File; len(file) > maxName || !strings.HasSuffix(file, "/data.py") {
+		t.Errorf("the file is %q", file)
 	}
 }

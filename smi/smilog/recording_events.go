@@ -1,0 +1,182 @@
+package smilog
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
+
+const (
+	processKey = "process"
+	frameKey   = "frame"
+)
+
+// These bound what is written, and the memory that one part can take when it is read.
+const (
+	maxEvents    = 1000 // gpu record writes a handful
+	maxProcesses = 256  // of an event
+	maxName      = 256  // bytes of a file's or a function's name
+	// MaxFrames is the most that the log keeps of a stack.
+	MaxFrames = 48
+)
+
+// Process is a process of the job, as an event tells of it. An empty field was not known.
+type Process struct {
+	PID, Parent int
+	Rank        smi.Optional[int]
+	Role        string // main, worker, helper or launcher
+	Program     string
+	GPUs        []int
+	Rests       smi.Optional[bool] // its cards had nothing to do
+	Exit        smi.Optional[int]  // as a shell would give it
+	Stack       []Frame            // innermost first
+}
+
+// Frame is a call in a Python stack. The job chose its names: clean them before printing.
+type Frame struct {
+	File     string
+	Line     int
+	Function string
+}
+
+func appendProcesses(text []byte, processes []Process) []byte {
+	for _, p := range processes[:min(len(processes), maxProcesses)] {
+		text = appendComment(text, processKey, processComment(p))
+		for _, f := range p.Stack[:min(len(p.Stack), MaxFrames)] {
+			comment := fmt.Sprintf("file=%s line=%d function=%s", escapeWord(endOf(f.File)), f.Line, escapeWord(endOf(f.Function)))
+			text = appendComment(text, frameKey, comment)
+		}
+	}
+	return text
+}
+
+// endOf cuts a name from the front, since the end of a path says the most.
+func endOf(name string) string { return name[max(len(name)-maxName, 0):] }
+
+func processComment(p Process) string {
+	var settings []string
+	add := func(key, value string, given bool) {
+		if given {
+			settings = append(settings, key+"="+escapeWord(endOf(value)))
+		}
+	}
+	add("pid", strconv.Itoa(p.PID), true)
+	add("parent", strconv.Itoa(p.Parent), p.Parent != 0)
+	add("rank", strconv.Itoa(p.Rank.Value), p.Rank.Known)
+	add("role", p.Role, p.Role != "")
+	add("program", p.Program, p.Program != "")
+	for _, gpu := range p.GPUs {
+		add("gpu", strconv.Itoa(gpu), true)
+	}
+	add("rests", "yes", p.Rests == smi.Some(true))
+	add("rests", "no", p.Rests == smi.Some(false))
+	add("exit", strconv.Itoa(p.Exit.Value), p.Exit.Known)
+	return strings.Join(settings, " ")
+}
+
+func (r *Recording) readEvent(kind EventKind, value string) bool {
+	stamp, text, _ := strings.Cut(value, eventSeparator)
+	at, err := time.Parse(eventTimeLayout, stamp)
+	if err != nil {
+		return false
+	}
+	switch kind {
+	case EventStarted, EventWarning, EventDurationUp, EventHangTimeout, EventEnded, EventRestart:
+	case EventRanks, EventMoved, EventDeath:
+		r.dropEvents(kind)
+	case EventStuck:
+		r.dropEvents(EventStuck, EventMoved)
+	default:
+		return false
+	}
+	if _, repeated := r.Event(kind); !repeated || len(r.Events) < maxEvents {
+		r.Events = append(r.Events, Event{Kind: kind, Time: at.UTC(), Text: unescapeText(text)})
+	}
+	return true
+}
+
+func (r *Recording) dropEvents(kinds ...EventKind) {
+	r.Events = slices.DeleteFunc(r.Events, func(e Event) bool { return slices.Contains(kinds, e.Kind) })
+}
+
+// addProcess reads a line that belongs to the latest event.
+func (r *Recording) addProcess(value string) {
+	if len(r.Events) == 0 {
+		return
+	}
+	event := &r.Events[len(r.Events)-1]
+	most := 0
+	switch event.Kind {
+	case EventRanks, EventStuck:
+		most = maxProcesses
+	case EventRestart, EventDeath:
+		most = 1
+	}
+	if len(event.Processes) < most {
+		event.Processes = append(event.Processes, parseProcess(value))
+	}
+}
+
+func parseProcess(value string) (p Process) {
+	for word := range strings.FieldsSeq(value) {
+		key, text, _ := strings.Cut(word, "=")
+		number := optionalInt(text)
+		switch key {
+		case "pid":
+			p.PID = number.Value
+		case "parent":
+			p.Parent = number.Value
+		case "rank":
+			p.Rank = number
+		case "role":
+			p.Role = parseName(text)
+		case "program":
+			p.Program = parseName(text)
+		case "gpu":
+			if number.Known && len(p.GPUs) < maxCards {
+				p.GPUs = append(p.GPUs, number.Value)
+			}
+		case "rests":
+			p.Rests = smi.Some(text == "yes")
+		case "exit":
+			p.Exit = number
+		}
+	}
+	return p
+}
+
+// addFrame reads a line that belongs to the latest process of a standstill.
+func (r *Recording) addFrame(value string) {
+	if len(r.Events) == 0 {
+		return
+	}
+	event := &r.Events[len(r.Events)-1]
+	if event.Kind != EventStuck || len(event.Processes) == 0 {
+		return
+	}
+	if p := &event.Processes[len(event.Processes)-1]; len(p.Stack) < MaxFrames {
+		p.Stack = append(p.Stack, parseFrame(value))
+	}
+}
+
+func parseFrame(value string) (f Frame) {
+	for word := range strings.FieldsSeq(value) {
+		key, text, _ := strings.Cut(word, "=")
+		switch key {
+		case "file":
+			f.File = parseName(text)
+		case "line":
+			f.Line = optionalInt(text).Value
+		case "function":
+			f.Function = parseName(text)
+		}
+	}
+	return f
+}
+
+// parseName makes a copy, so that the name does not keep its whole line in memory.
+func parseName(text string) string { return strings.Clone(endOf(unescapeText(text))) }

@@ -1,0 +1,131 @@
+package procinfo
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// exitField is the place of the wait status in /proc/PID/stat, which is set from when a process begins to exit.
+const exitField = 49
+
+// statOf returns the stat file of a process and its fields, unless another has got its PID.
+func statOf(p Process) (text string, fields []string, exists bool) {
+	text, _ = readProc(p.PID, "stat")
+	_, fields = splitStat(text)
+	return text, fields, len(fields) > startField && uint64(wholeNumber(fields[startField])) == p.Start
+}
+
+// Activity returns [ErrGone] for a process that has exited, whether or not it has been reaped.
+func (System) Activity(p Process) (Activity, error) {
+	text, fields, exists := statOf(p)
+	stat, _ := parseTaskStat(text)
+	if !exists || stat.state == Zombie && wholeNumber(fields[threadsField]) <= 1 {
+		return Activity{}, ErrGone
+	}
+	a := Activity{Name: stat.name, Parent: stat.parent, State: stat.state, Origin: parseOrigin(text), CPU: stat.cpu + stat.reaped}
+	sizes, _ := readProc(p.PID, "statm")
+	if pages := strings.Fields(sizes); len(pages) > 2 {
+		a.Resident = wholeNumber(pages[1]) * int64(os.Getpagesize())
+		a.Anonymous = a.Resident - wholeNumber(pages[2])*int64(os.Getpagesize())
+	}
+	return a, nil
+}
+
+// Traffic is not known for another user's process.
+func (System) Traffic(p Process) (Traffic, bool) { return readTraffic(procPath(p.PID, "io")) }
+
+// MainTraffic is the [Traffic] of a process's first thread alone.
+func (System) MainTraffic(p Process) (Traffic, bool) {
+	return readTraffic(threadDir(p.PID, p.PID) + "/io")
+}
+
+func readTraffic(path string) (Traffic, bool) {
+	text, _ := readKernelFile(path)
+	// What is read through a mapping shows only as reading from storage.
+	read := max(wholeNumber(valueOf(text, "rchar:")), wholeNumber(valueOf(text, "read_bytes:")))
+	return Traffic{Read: read, Written: wholeNumber(valueOf(text, "wchar:"))}, text != ""
+}
+
+// Naps counts how often a process's first thread has gone to sleep.
+func (System) Naps(p Process) (int64, bool) {
+	status, _ := readProc(p.PID, "status")
+	count := statusValue(status, "voluntary_ctxt_switches")
+	return wholeNumber(count), count != ""
+}
+
+// Sharing walks the process's page tables, which takes milliseconds for each GiB, and can block.
+func (s System) Sharing(p Process) (Sharing, bool) {
+	if status, _ := readProc(p.PID, "status"); valueOf(status, "RssShmem:") == "0 kB" && !s.Origin(p).Forked {
+		return Sharing{}, true
+	}
+	text, _ := readProc(p.PID, "smaps_rollup")
+	return parseSharing(text), text != ""
+}
+
+func parseSharing(rollup string) Sharing {
+	bytes := func(key string) int64 { return wholeNumber(strings.TrimSuffix(valueOf(rollup, key), "kB")) << 10 }
+	return Sharing{Inherited: max(bytes("Anonymous:")-bytes("Private_Dirty:"), 0), Segments: bytes("Pss_Shmem:")}
+}
+
+// WasKilled reports whether SIGKILL has been sent to a process. That is not known once it has been reaped.
+func (System) WasKilled(p Process) (killed, known bool) {
+	status, _ := readProc(p.PID, "status")
+	if _, _, exists := statOf(p); !exists {
+		return false, false
+	}
+	// The signal stays pending for the process as a whole until that is reaped.
+	pending, _ := strconv.ParseUint(statusValue(status, "ShdPnd"), 16, 64)
+	return pending&(1<<(syscall.SIGKILL-1)) != 0, true
+}
+
+// AwaitExit returns at the moment at which a process exits, with its status as a shell would give it.
+// The process need not be our child. Before Linux 6.15 the status is -1 if its parent was quicker to
+// collect it. Exited is false if ctx ended first, or before Linux 5.3.
+func (System) AwaitExit(ctx context.Context, p Process) (status int, exited bool) {
+	fd, err := unix.PidfdOpen(p.PID, 0)
+	if err != nil {
+		return -1, false
+	}
+	_ = unix.SetNonblock(fd, true) // so that the wait takes no thread; if it fails, so does the wait
+	file := os.NewFile(uintptr(fd), "pidfd")
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	raw, err := file.SyscallConn()
+	if _, _, exists := statOf(p); !exists || err != nil {
+		return -1, false
+	}
+	err = raw.Read(func(fd uintptr) bool {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		if ready > 0 {
+			status = exitStatus(p, int(fd))
+		}
+		return ready > 0
+	})
+	return status, err == nil
+}
+
+func exitStatus(p Process, pidfd int) int {
+	var status syscall.WaitStatus
+	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+	_, fields, exists := statOf(p)
+	switch {
+	case exists && len(fields) > exitField:
+		status = syscall.WaitStatus(wholeNumber(fields[exitField]))
+	case unix.IoctlPidfdInfo(pidfd, &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0:
+		status = syscall.WaitStatus(info.Exit_code)
+	default:
+		return -1
+	}
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// StandardError returns a path that leads to what a process has as its stderr.
+func (System) StandardError(pid int) string { return procPath(pid, "fd/2") }

@@ -28,7 +28,8 @@ func (r *Run) moments() iter.Seq2[track.Window, []*track.Cell] {
 		from := held.From
 		for _, to := range borders {
 			// The cards of one round are read one after another, which makes no moment of its own.
-			if to-from < r.Interval/2 && to < held.To || to == from {
+			isSliver := min(to-from, held.To-to) < r.Interval/2
+			if isSliver && to < held.To || to == from {
 				continue
 			}
 			middle := (from + to) / 2

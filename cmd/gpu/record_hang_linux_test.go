@@ -106,14 +106,13 @@ func TestAnUnlistedJobIsEndedOnlyIfItHasOpenedTheDriver(t *testing.T) {
 			rig := rigtest.New(t, "470", workingCard+onCard(0, noSuchPID, 30000, "ghost=1"))
 			// The real nvidia-smi has the driver's files open, and the rig's has not.
 			smi := rigtest.Script(t, "nvidia-smi", "exec 3</dev/nvidiactl; exec "+rigtest.Quote(rig.Path)+` "$@"`)
-			job := rigtest.Script(t, "job", opening+`
-				rows() { until [ "$(grep -c "$2" "$1")" -ge $3 ]; do sleep 0.1; done; }
-				rows "$1" " 95 %" 20
-				sed -i 's/`+workingCard+`/`+spinningCard+`/' "$SCENARIO"
-				rows "$1" " 100 %, 0, " 40
-				exit 7`)
-			script := fmt.Sprintf(`"$GPU" record --nvidia-smi %s -o %[2]s --interval 100ms --hang-timeout 1s -- %s %[2]s || exit`,
-				smi, t.TempDir()+"/x.log", job)
+			// The job is silent, so the script around it plays the cards, and tells it when to end.
+			dir := t.TempDir()
+			job := rigtest.Script(t, "job", opening+"; read line <"+dir+"/end; exit 7")
+			script := fmt.Sprintf(`cd %s; mkfifo end
+				rows() { until [ "$(grep -sc "$1" x.log)" -ge $2 ] 2>/dev/null; do sleep 0.1; done; }
+				(rows " 95 %%" 20; sed -i 's/%s/%s/' "$SCENARIO"; rows " 100 %%, 0, " 100; echo >end) &
+				"$GPU" record --nvidia-smi %s -o x.log --interval 100ms --hang-timeout 1s -- %s || exit`, dir, workingCard, spinningCard, smi, job)
 			cmd := withGPU(t, rig, rigtest.Container(t, rigtest.Devices(0)+script))
 			_ = cmd.Run()
 			wantExit(t, cmd.ProcessState.ExitCode(), status)

@@ -3,7 +3,8 @@
 # Measures start-up, what wrapping a job adds, how long a one-shot `bound` takes, and the cost in gpu
 # itself of watching and of recording 8 cards for a minute. Needs hyperfine and tmux.
 # The targets are under 0.5% of a core with one process a card, and under 2% and 25 MiB with
-# 64 processes. Each process has 50 threads.
+# 64 processes. Each process has 50 threads. The second target holds too for recording 8 Python ranks with
+# 4 workers each, at work and in a hang; they are real PyTorch if GPU_TORCH names an environment with it.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
@@ -17,8 +18,9 @@ rig=${GPU_RIG:-$work}/550
 [ -x "$rig/bin/nvidia-smi" ] || sh testdata/smi-rig/setup.sh "$rig" 550
 CGO_ENABLED=0 go build -o "$work/gpu" ./cmd/gpu
 go build -o "$work/hostload" ./testdata/hostload
-export PATH=$work:$rig/bin:$PATH SMI_RIG_SCENARIO=$work/scenario LC_ALL=C.UTF-8
+export PATH=$work:$rig/bin:$PATH SMI_RIG_SCENARIO=$work/scenario LC_ALL=C.UTF-8 PYTHONWARNINGS=ignore
 unset GPU_NVIDIA_SMI
+ranks=$PWD/testdata/bench/ranks.py python=${GPU_TORCH:+$GPU_TORCH/bin/}python3
 cd "$work"
 
 # start_jobs puts so many processes on 8 starved cards. The Go runtime adds 4 threads to the 46.
@@ -55,6 +57,23 @@ watch_and_record() {
 	wait $recording || true
 	tmux -S tmux kill-server
 }
+
+# record_ranks takes what the ranks do, and how their cards read meanwhile.
+record_ranks() {
+	for _ in {1..8}; do echo "gpu $2"; done >scenario
+	gpu record --quiet --force -o z.log --hang-timeout 10m -- "$python" "$ranks" "$1" &
+	jobs=($!)
+	until [ "$(grep -c ^proc scenario)" = 8 ]; do
+		kill -0 $!
+		sleep 1
+	done
+	cost "record, 8 ranks with 4 workers each that $1" $!
+	stop_jobs
+	wait || true
+}
+
+record_ranks work 'util=95 mem_util=50 power=600'
+record_ranks hang 'util=100 mem_util=0 power=125 gpm=0'
 
 start_jobs 0
 hyperfine --shell=none --warmup 5 --style basic 'gpu --version'

@@ -3,8 +3,10 @@ package job
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -15,8 +17,6 @@ const (
 	// killPatience is how long SIGKILL gets. A process that outlasts it is stuck in the kernel.
 	killPatience = 5 * time.Second
 	pollInterval = 100 * time.Millisecond
-	// surveyInterval keeps down the cost of looking at every process of a large machine.
-	surveyInterval = 3 * time.Second
 )
 
 // Host is the machine's processes.
@@ -34,17 +34,19 @@ type identity struct {
 
 func identify(p procinfo.Process) identity { return identity{p.PID, p.Start} }
 
-// Tree is a job's processes: its first one, and all that descend from it.
+// Tree is a job's processes: its first one, and all that descend from it. Once it has its root,
+// it is safe for concurrent use.
 type Tree struct {
 	host Host
+	mu   sync.Mutex // for members and listed
 	// members holds those met so far, which stay the job's when their parent has gone.
 	members map[identity]bool
 	// began is the start of the first process. No older one can be the job's.
 	began uint64
 	// adopts means that the job's orphans become our children, and that only nvidia-smi does besides.
-	adopts   bool
-	ours     []int // the PIDs of children that are no orphans
-	surveyed time.Time
+	adopts bool
+	ours   []int        // the PIDs of children that are no orphans
+	listed map[int]bool // the machine's PIDs at the last call of Newcomers
 }
 
 // NewTree returns a tree without any process.
@@ -73,18 +75,40 @@ func (t *Tree) AdoptOrphans() {
 // LeaveOut keeps children of our own from being taken for adopted orphans.
 func (t *Tree) LeaveOut(pids []int) { t.ours = pids }
 
-// Survey notes the job's processes now and then, so that those which are not adopted are still
-// known when their parent has ended.
-func (t *Tree) Survey() {
-	if t.adopts || time.Since(t.surveyed) < surveyInterval {
-		return
+// Newcomers returns the job's processes that have appeared since the last call. It reads only the
+// processes that are new to the machine, so it can be called often. That also keeps those which are
+// not adopted known when their parent has ended.
+func (t *Tree) Newcomers() (found []procinfo.Process) {
+	pids, err := t.host.PIDs()
+	if err != nil {
+		return nil
 	}
-	t.surveyed = time.Now()
-	t.Living()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	listed := make(map[int]bool, len(pids))
+	for _, pid := range pids {
+		listed[pid] = true
+		if t.listed[pid] {
+			continue
+		}
+		if p, err := t.host.Lookup(pid); err == nil && t.has(p) {
+			found = append(found, p)
+		}
+	}
+	// One that is in neither list may have started a moment ago.
+	maps.DeleteFunc(t.members, func(id identity, _ bool) bool { return t.listed[id.pid] && !listed[id.pid] })
+	t.listed = listed
+	return found
 }
 
 // Has reports whether a process is the job's.
 func (t *Tree) Has(p procinfo.Process) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.has(p)
+}
+
+func (t *Tree) has(p procinfo.Process) bool {
 	self := os.Getpid()
 	var walked []int // stale parent ids can form a loop on Windows
 	ancestor := p

@@ -73,7 +73,7 @@ func TestTheOrphansOfOlderChildrenAreNotTheJobs(t *testing.T) {
 	elder.Line()
 
 	member, _ := procinfo.System{}.Lookup(pids[0])
-	tree.Survey()
+	tree.Newcomers()
 	rigtest.WriteFile(t, signals+"/surveyed", "", 0o644)
 	rigtest.Eventually(t, func() bool {
 		now, _ := procinfo.System{}.Lookup(member.PID)

@@ -25,12 +25,12 @@ type jobKey struct {
 
 func (l *Log) key() jobKey {
 	key := jobKey{job: l.Job}
-	if l.Job == "" && !l.rank().Known {
+	if l.Job == "" && !l.OfRank().Known {
 		key.program = l.Program
 	}
 	switch {
 	case l.timed:
-	case l.rank().Known || l.namedIndex.Known: // its name makes it one of a set
+	case l.OfRank().Known || l.namedIndex.Known: // its name makes it one of a set
 		key.place = filepath.Dir(l.File)
 	default:
 		key.place = l.File
@@ -66,7 +66,7 @@ func (a *attempt) add(l *Log) {
 	a.logs = append(a.logs, l)
 	l.moveBy(l.start.Sub(a.logs[0].start).Seconds())
 	a.length = max(a.length, l.Span.To)
-	a.ranks[l.rank()] = true
+	a.ranks[l.OfRank()] = true
 	a.files[l.File] = true
 	if started, ok := l.ownCommand(); ok {
 		a.commands[l.Host] = started
@@ -76,7 +76,7 @@ func (a *attempt) add(l *Log) {
 // ownCommand returns when a recorded command began that is no rank of a larger job.
 func (l *Log) ownCommand() (started time.Time, ok bool) {
 	event, ok := l.Event(smilog.EventStarted)
-	return event.Time, ok && l.hasCommand() && !l.rank().Known
+	return event.Time, ok && l.hasCommand() && !l.OfRank().Known
 }
 
 // takes reports whether a log with the same key, which began no earlier, began together with these.
@@ -91,7 +91,7 @@ func (a *attempt) takes(l *Log) bool {
 		}
 	}
 	late := l.start.Sub(a.logs[0].start).Seconds()
-	newRank := l.rank().Known && !a.ranks[l.rank()]
+	newRank := l.OfRank().Known && !a.ranks[l.OfRank()]
 	// A rank can be over before the next has begun, and snapshots have no length to overlap by.
 	const rankSkew, snapshotSkew = 10, 1 // seconds
 	shorter := min(a.length, l.Span.Seconds())
@@ -111,6 +111,6 @@ func (a *attempt) takes(l *Log) bool {
 // isOneJob reports whether the logs say that they are of one job. Others may be of a whole machine.
 func (a *attempt) isOneJob() bool {
 	return slices.ContainsFunc(a.logs, func(l *Log) bool {
-		return l.hasCommand() || l.rank().Known || slices.ContainsFunc(l.Cards, (*Card).UsedByJob)
+		return l.hasCommand() || l.OfRank().Known || slices.ContainsFunc(l.Cards, (*Card).UsedByJob)
 	})
 }

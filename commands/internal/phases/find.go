@@ -165,7 +165,7 @@ func membersOf(stays []stay, cards []*Card) (members []*Member) {
 func (a *attempt) membersOfJob(cards []*Card, whole track.Window) []*Member {
 	cardsOfRank := map[smi.Optional[int]]int{}
 	for _, l := range a.logs {
-		cardsOfRank[l.rank()] += len(l.Cards)
+		cardsOfRank[l.OfRank()] += len(l.Cards)
 	}
 	var stays, guessed []stay
 	for _, c := range cards {
@@ -180,7 +180,7 @@ func (a *attempt) membersOfJob(cards []*Card, whole track.Window) []*Member {
 			guessed = append(guessed, own...)
 		case len(own) > 0:
 			stays = append(stays, own...)
-		case c.Log.namedIndex.Known || cardsOfRank[c.Rank()] <= 1:
+		case c.Log.namedIndex.Known || cardsOfRank[c.loggedBy] <= 1:
 			stays = append(stays, stay{card: c, Cell: c.Whole})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -32,6 +33,10 @@ type Standstill struct {
 	track.Window
 	Waiting []*Member // fully busy
 	Resting []*Member // those that the others probably waited for
+
+	// Groups is where the job's processes stood, in a hang that their stacks show. Then no card need be busy.
+	Groups  []where.Group
+	Certain bool // the hang was read, rather than inferred
 }
 
 // Describe says what the cards did.
@@ -187,6 +192,9 @@ func isSettled(s *Standstill) bool {
 
 // findHang returns the standstill that the job never came back from, if there is one.
 func (r *Run) findHang(work track.Window, worked bool) *Standstill {
+	if hang := r.hangOfStacks(work); hang != nil {
+		return hang
+	}
 	_, timedOutAt, timedOut := r.Event(smilog.EventHangTimeout)
 	var last *Standstill
 	longestSurvived := 0.0
@@ -204,6 +212,10 @@ func (r *Run) findHang(work track.Window, worked bool) *Standstill {
 	}
 	switch {
 	case timedOut:
+		// A timeout can be shorter than a standstill has to be.
+		if brief := r.findStandstills(0); last == nil && len(brief) > 0 && brief[len(brief)-1].To >= timedOutAt-r.Slack() {
+			last = &brief[len(brief)-1]
+		}
 		last = cmp.Or(last, &Standstill{Window: track.Window{From: min(work.To, timedOutAt)}})
 		last.To = r.To
 		return last

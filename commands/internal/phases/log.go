@@ -48,6 +48,9 @@ type Card struct {
 	// Counted is false for a card that the recorded job did not use.
 	Counted bool
 	AlsoIn  []string // the other logs that have it
+
+	// loggedBy is the rank whose log it is in. Its Ranks may be others, which that one launched.
+	loggedBy smi.Optional[int]
 }
 
 // Capacity is the MiB that a job could have had, or 0 if the log does not tell. Used plus free comes
@@ -115,6 +118,10 @@ func appendPart(parts []*Log, r *logs.Reader, part int, tracks []*track.Track) [
 		if l.Rank.Known { // the parts of a log can have the same card under another rank
 			c.Ranks = []int{l.Rank.Value}
 		}
+		c.loggedBy = c.Rank()
+		if launched := l.ranksOn(c); len(launched) > 0 {
+			c.Ranks = launched
+		}
 		c.Whole = t.Whole()
 		l.Cards = append(l.Cards, c)
 	}
@@ -179,10 +186,11 @@ func (l *Log) At(t time.Time) float64 { return l.Span.From + t.Sub(l.start).Seco
 
 // IsOfMachine reports a log of several cards that one nvidia-smi printed.
 func (l *Log) IsOfMachine() bool {
-	return len(l.Cards) > 1 && l.Cards[len(l.Cards)-1].Rank() == l.rank()
+	return len(l.Cards) > 1 && l.Cards[len(l.Cards)-1].loggedBy == l.OfRank()
 }
 
-func (l *Log) rank() smi.Optional[int] { return l.Cards[0].Rank() }
+// OfRank is the rank that wrote the log, if one did.
+func (l *Log) OfRank() smi.Optional[int] { return l.Cards[0].loggedBy }
 
 // hasCommand reports a log that begins and ends with its job.
 func (l *Log) hasCommand() bool { return l.FollowsJob || l.Program != "" || l.Exit.Known }

@@ -28,7 +28,7 @@ func (c *Card) key() (cardKey, bool) {
 		key.name = c.BusID
 	case c.Host != "" && c.Log.IsOfMachine():
 		key.index = c.Index
-	case c.Rank().Known && c.Log.IsOfMachine():
+	case c.loggedBy.Known && c.Log.IsOfMachine():
 		key.index = c.Index
 		key.peak = c.Whole.High(smi.MemoryUsed).Value
 	default:
@@ -40,7 +40,7 @@ func (c *Card) key() (cardKey, bool) {
 // isRanksOwn reports whether the log is a rank's, and says that this card is that rank's.
 func (c *Card) isRanksOwn() bool {
 	named := c.Log.namedIndex.Known && c.Log.namedIndex == c.Index
-	return c.Rank().Known && (named || !c.Log.IsOfMachine())
+	return c.loggedBy.Known && (named || !c.Log.IsOfMachine())
 }
 
 // countOnce keeps one recording of a card that several logs have: that of the rank that used it

@@ -1,6 +1,7 @@
 package phases
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -47,6 +48,7 @@ type Run struct {
 	Phases      []Phase      // they tile the window
 	Standstills []Standstill // in order
 	Hang        *Standstill
+	Story
 }
 
 // Member is a card's part in a run.
@@ -55,11 +57,21 @@ type Member struct {
 	Held      track.Window // from when the job took the card until it left
 	HeldFor   float64      // the seconds of that in which it was on the card
 	SeenTaken bool         // the log shows the card before that
-	Work      *track.Cell  // its part of the run's work; nil if it did none
+
+	// Work is its part of the run's work, or nil if it did none. Its readings are those of the Spells,
+	// one in each attempt, and leave out the time between them.
+	Work   *track.Cell
+	Spells []*track.Cell
+}
+
+// LongestSpell is the work to look at for what goes on over time. The member must have worked.
+func (m *Member) LongestSpell() *track.Cell {
+	return slices.MaxFunc(m.Spells, func(a, b *track.Cell) int { return cmp.Compare(a.Seconds(), b.Seconds()) })
 }
 
 func (a *attempt) newRun(w track.Window, members []*Member) *Run {
 	r := &Run{Window: w, Logs: a.logs, Timed: a.logs[0].timed, Interval: a.interval(), Declared: a.isOneJob(), Members: members}
+	r.readStory()
 	r.divide()
 	return r
 }
@@ -95,15 +107,16 @@ func (r *Run) StandstillNow() *Standstill {
 
 // divide finds the phases.
 func (r *Run) divide() {
-	var work track.Window
-	worked := false
+	var spells []track.Window
 	if len(r.Members) > 0 && r.Interval <= Sparse {
 		r.Standstills = r.findStandstills(leastStandstill)
-		work, worked = r.findWork()
+		spells = r.findSpells()
 	}
 	held := r.Held()
-	if !worked {
-		work = track.Window{From: held.From, To: held.From}
+	work := track.Window{From: held.From, To: held.From}
+	worked := len(spells) > 0
+	if worked {
+		work = spells[0].With(spells[len(spells)-1])
 	}
 	r.Hang = r.findHang(work, worked)
 	worked = worked && (r.Hang == nil || r.Hang.From-work.From >= sustained) // less was its warm-up
@@ -126,10 +139,32 @@ func (r *Run) divide() {
 		r.setPhases(held.From, held.From, held.To, held.To)
 	}
 	for _, m := range r.Members {
-		if worked {
-			m.Work = m.partOf(r.Phase(Work))
+		for _, spell := range spells {
+			m.addSpell(m.partOf(spell.Within(r.Phase(Work))))
 		}
 	}
+}
+
+// findSpells finds the work of each attempt, since each starts up anew.
+func (r *Run) findSpells() (spells []track.Window) {
+	for _, w := range r.attempts() {
+		attempt := Run{Window: w, Interval: r.Interval, Members: r.Members, Standstills: r.Standstills}
+		if work, found := attempt.findWork(); found {
+			spells = append(spells, work)
+		}
+	}
+	return spells
+}
+
+func (m *Member) addSpell(spell *track.Cell) {
+	if spell == nil {
+		return
+	}
+	if m.Work == nil {
+		m.Work = new(track.Cell)
+	}
+	m.Work.Absorb(spell)
+	m.Spells = append(m.Spells, spell)
 }
 
 // partOf returns the card's part of the run's work, or nil if it had none. That is all of it, unless
@@ -138,7 +173,7 @@ func (m *Member) partOf(work track.Window) *track.Cell {
 	work = work.Within(m.Held)
 	apart := max(launch, fewSamples*m.Track.Interval())
 	active := m.Track.Stretches(work, func(c *track.Cell) bool { return c.Mean(track.Busy).Value >= leastBusy })
-	if len(active) == 0 {
+	if len(active) == 0 || work.Seconds() == 0 {
 		return nil
 	}
 	if first := active[0].From; first-work.From > apart {
@@ -197,7 +232,7 @@ func (r *Run) HasPeers() bool {
 	if len(workers) < 2 {
 		return false
 	}
-	if r.Declared && (len(r.Logs) == 1 || r.Logs[0].Job != "" || r.Logs[0].rank().Known) {
+	if r.Declared && (len(r.Logs) == 1 || r.Logs[0].Job != "" || r.Logs[0].OfRank().Known) {
 		return true
 	}
 	first := workers[0].Work

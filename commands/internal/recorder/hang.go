@@ -1,11 +1,13 @@
 package recorder
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -16,81 +18,72 @@ const (
 	statusTimedOut = 124
 	// endGrace is the time between SIGTERM and SIGKILL. A hung job seldom cleans up, and holds its cards meanwhile.
 	endGrace = 10 * time.Second
+	patience = phases.Patience * time.Second
 )
 
-// checkHang warns of a hang once, and sets timedOut when the job must be ended.
-func (r *Recorder) checkHang(dog *watchdog) {
-	run := dog.run()
-	if hang := dog.hang(run); hang != nil && !r.hangWarned && r.blamesJob(dog) {
-		r.hangWarned = true
-		warning := hangWarning(hang, r.HangTimeout)
-		r.remember(warning)
-		go r.Warn(warning) // a full stderr may be what the job hangs on, and must not stop the timeout
+// checkHang logs where a job stands that makes no progress, warns of that once, and sets timedOut when
+// the job must be ended.
+func (r *Recorder) checkHang(dog *watchdog, state ranks.State) {
+	stillFor := r.ranks.StillFor() // with what the cards have shown since that state
+	isDue := r.HangTimeout > 0 && stillFor >= r.HangTimeout
+	if (isDue || stillFor >= patience) && r.blamesJob(dog, stillFor) {
+		groups := r.ranks.LogStandstill()
+		r.timedOut = isDue
+		if !isDue {
+			r.warnOfHang(dog, groups)
+		}
 	}
-	if r.HangTimeout == 0 {
+	if r.HangTimeout == 0 || state.Read && dog.present {
 		return
 	}
-	r.tree.Survey()
-	stuck := dog.stuck(run, r.HangTimeout)
-	r.timedOut = stuck && r.blamesJob(dog)
-	if stuck && dog.sharing.inDoubt() {
+	if dog.inDoubt() && dog.latest != nil && dog.latest.StillFor() >= r.HangTimeout.Seconds() {
 		r.warn("--hang-timeout leaves the job running, since the work seen on its cards may have been another process's")
 	}
-	if !dog.everThere && time.Since(r.started) > max(r.HangTimeout, phases.Patience*time.Second) {
+	if !dog.everThere && stillFor == 0 && time.Since(r.started) > max(r.HangTimeout, patience) {
 		r.warn("--hang-timeout has nothing to watch yet, since the job has not been seen on any card")
 	}
 }
 
-// blamesJob reports whether the work that the watchdog saw was the job's. A job that the driver
-// does not list must at least have opened the driver.
-func (r *Recorder) blamesJob(dog *watchdog) bool {
-	if dog.jobSeen {
-		return !dog.sharing.inDoubt()
-	}
-	if !r.Host.Self().DeviceNodes || slices.ContainsFunc(r.tree.Living(), r.usesDriver) {
+// blamesJob reports whether the cards that stand still are the job's. One that the driver does not list
+// must have opened the driver to have any, and if it has, its work may be on any.
+func (r *Recorder) blamesJob(dog *watchdog, stillFor time.Duration) bool {
+	switch {
+	case !dog.present:
+		return dog.quietFor >= stillFor || !slices.ContainsFunc(r.ranks.Processes(), r.usesDriver)
+	case dog.jobSeen, !r.Host.Self().DeviceNodes, slices.ContainsFunc(r.ranks.Processes(), r.usesDriver):
 		return true
 	}
 	dog.forget()
 	return false
 }
 
-// usesDriver leaves out nvidia-smi, which opens the driver too, and may be ours or the job's.
 func (r *Recorder) usesDriver(p procinfo.Process) bool {
 	held, _ := r.Host.DevicesUntil(p, func(held procinfo.Devices) bool { return held.Any })
-	return held.Any && p.Name != "nvidia-smi"
+	return held.Any
 }
 
-// isStopped reports a job that a signal or a debugger has stopped. One stopped rank among
-// running ones does not count, since the others hang on it.
-func (r *Recorder) isStopped(cards map[int]occupants) bool {
-	var ids []int
-	for _, on := range cards {
-		for _, p := range on.job {
-			ids = append(ids, p.PID)
-		}
+// warnOfHang needs the stacks, or else cards that stand as gpu analyze would call hung.
+func (r *Recorder) warnOfHang(dog *watchdog, groups []where.Group) {
+	seen := strings.TrimSuffix(where.Sentence(groups), ".")
+	if seen == "" && dog.latest != nil && dog.latest.Hang != nil {
+		seen = dog.latest.Hang.Describe()
 	}
-	if len(ids) == 0 {
-		ids = []int{r.rootPID}
+	if seen == "" || r.hangWarned {
+		return
 	}
-	for _, id := range ids {
-		if p, err := r.Host.ProcessOf(id); err != nil || p.State != procinfo.Stopped {
-			return false
-		}
+	r.hangWarned = true
+	warning := "the job seems to have hung, with no progress for two minutes: " + seen
+	if r.HangTimeout == 0 {
+		warning += ". It is left running, and --hang-timeout would end it"
 	}
-	return true
-}
-
-func hangWarning(hang *phases.Standstill, timeout time.Duration) string {
-	warning := "the job seems to have hung: for two minutes, " + hang.Describe()
-	if timeout == 0 {
-		warning += "; it is left running, and --hang-timeout would end it"
-	}
-	return warning
+	r.warnAside(warning)
 }
 
 // endJob ends a job that has timed out. The sampling must have stopped.
 func (r *Recorder) endJob() {
-	reason := fmt.Sprintf("its cards have done no real work for %s", words.Duration(r.HangTimeout.Seconds()))
+	r.ranks.End(ranks.Ending{}) // before we are the cause of anything
+	r.takeState()
+	reason := "it has made no progress for " + words.Duration(r.HangTimeout.Seconds())
 	r.logs.note(smilog.EventHangTimeout, reason)
 	ended := make(chan error)
 	go func() { ended <- r.tree.End(endGrace) }() // before the warning, which can block

@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/job"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
+	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -29,7 +30,7 @@ type Options struct {
 	Recording smilog.Recording
 	Fields    []string      // further --query-gpu fields
 	Duration  time.Duration // 0 for no limit
-	// HangTimeout, unless it is 0, ends a job whose cards have done no real work for this long.
+	// HangTimeout, unless it is 0, ends a job that has made no progress for this long.
 	HangTimeout time.Duration
 }
 
@@ -54,10 +55,11 @@ type Result struct {
 // Recorder makes one recording.
 type Recorder struct {
 	Options
-	logs    logSet
-	tree    *job.Tree
-	rootPID int
-	cards   []smi.Card // nil until they are known
+	logs  logSet
+	tree  *job.Tree
+	ranks *ranks.Watch
+	leak  leakWatch
+	cards []smi.Card // nil until they are known
 
 	warnings   []string
 	smiFailed  bool
@@ -73,6 +75,7 @@ type Recorder struct {
 // New returns a recorder that has created nothing yet.
 func New(o Options) *Recorder {
 	r := &Recorder{Options: o, tree: job.NewTree(o.Host)}
+	r.ranks = ranks.New(r.tree, o.Recording.Interval, cmp.Or(o.HangTimeout, patience))
 	r.logs = logSet{name: o.Name, ifTaken: o.IfTaken, recording: o.Recording, warn: r.warn}
 	return r
 }
@@ -103,6 +106,7 @@ func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error)
 	if r.HangTimeout > 0 {
 		r.tree.AdoptOrphans()
 	}
+	r.ranks.ExpectOurStderr()
 	r.logs.note(smilog.EventStarted, "")
 	running, startErr := job.Start(command)
 	if startErr != nil {
@@ -118,8 +122,10 @@ func (r *Recorder) RunJob(ctx context.Context, command []string) (Result, error)
 	ctx, jobEnded := context.WithCancel(ctx)
 	status := make(chan int, 1)
 	go func() {
-		status <- running.Wait()
+		exit := running.Wait()
 		jobEnded()
+		r.ranks.End(ranks.Ending{Status: smi.Some(exit), Killed: running.EndedBy(syscall.SIGKILL)})
+		status <- exit
 	}()
 	if r.HangTimeout > 0 {
 		go running.ReapOrphans(ctx)
@@ -161,6 +167,7 @@ func (r *Recorder) RunAlone(ctx context.Context, followed *procinfo.Process) (Re
 		return false
 	})
 	if !r.sampled {
+		r.ranks.End(ranks.Ending{})
 		r.logs.discard()
 		noSample := &smi.Error{Kind: smi.NoAnswer, Message: "the recording ended before nvidia-smi gave a sample"}
 		return Result{}, cmp.Or[error](failure, noSample)
@@ -175,8 +182,10 @@ func (r *Recorder) RunAlone(ctx context.Context, followed *procinfo.Process) (Re
 }
 
 func (r *Recorder) follow(root procinfo.Process) {
-	r.rootPID = root.PID
 	r.tree.SetRoot(root)
+	if !r.Recording.Demo {
+		r.ranks.Start(root)
+	}
 }
 
 func (r *Recorder) waitForExit(ctx context.Context, p procinfo.Process) {
@@ -189,6 +198,8 @@ func (r *Recorder) waitForExit(ctx context.Context, p procinfo.Process) {
 }
 
 func (r *Recorder) end(exit smi.Optional[int]) (Result, error) {
+	r.ranks.End(ranks.Ending{})
+	r.takeState()
 	r.logs.note(smilog.EventEnded, "")
 	files, err := r.logs.end(exit)
 	result := Result{Files: files, Exit: exit.Value}

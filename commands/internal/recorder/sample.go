@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
+	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -26,6 +27,9 @@ func (r *Recorder) sample(ctx context.Context, goOn func(error) bool) {
 	}
 	if r.findCards(ctx, goOn) {
 		r.watch(ctx, goOn)
+	}
+	if !r.timedOut && r.Duration > 0 && time.Since(r.started) >= r.Duration {
+		r.ranks.Tell(ranks.Cards{}) // they may work unseen from here on
 	}
 	r.noteSilence()
 	r.checkDuration()
@@ -61,7 +65,7 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 	options := feed.Options{WatchOptions: smi.WatchOptions{Interval: r.Recording.Interval, Fields: r.Fields, Processes: r.Recording.FollowsJob}}
 	if r.Recording.FollowsJob {
 		holders := holders{tree: r.tree}
-		dog := newWatchdog(r.Recording.Interval, r.Host.Self().DeviceNodes)
+		dog := newWatchdog(r.Recording.Interval, r.HangTimeout, r.Host.Self().DeviceNodes)
 		options.Narrow = func(tick *smi.Tick, resolver hostcause.Resolver) {
 			holders.resolver = resolver
 			r.followJob(tick, holders.sort(tick.Processes), dog)
@@ -78,17 +82,39 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 	}
 }
 
-// followJob adds the job's memory to the samples, keeps the host's readings to its processes, and looks for a hang.
+// followJob adds the job's memory to the samples, keeps the host's readings to its processes, and
+// looks for a hang and for a leak.
 func (r *Recorder) followJob(tick *smi.Tick, cards map[int]occupants, dog *watchdog) {
 	setJobMemory(tick.Samples, cards)
-	dog.add(tick.Samples, cards)
-	dog.suspension.add(tick.Samples[0].Time, time.Now(), r.isStopped(cards))
+	state := r.takeState()
+	dog.add(tick.Samples, cards, state.Asleep)
+	if !r.Recording.Demo { // simulated cards say nothing of a real job
+		r.ranks.Tell(dog.evidence(cards))
+		setHostMemory(tick.Samples, state)
+		if warning := r.leak.check(tick.Samples[0].Time, state, dog.isAtWork()); warning != "" {
+			r.warnAside(warning)
+		}
+		r.checkHang(dog, state)
+	}
 	if dog.jobSeen {
 		tick.Processes = jobProcesses(cards)
 	}
-	if !r.Recording.Demo { // simulated cards say nothing of a real job
-		r.checkHang(dog)
+}
+
+// takeState logs what has happened to the job's processes, and returns how they are.
+func (r *Recorder) takeState() ranks.State {
+	state := r.ranks.State()
+	for _, event := range state.Events {
+		switch event.Kind {
+		case smilog.EventWarning:
+			r.warnAside(event.Text)
+			continue
+		case smilog.EventRestart:
+			r.leak.track = nil
+		}
+		r.logs.addEvent(event)
 	}
+	return state
 }
 
 func (r *Recorder) log(tick smi.Tick) error {

@@ -17,6 +17,12 @@ func (r *Recorder) warn(warning string) {
 	r.Warn(warning)
 }
 
+// warnAside does not wait for stderr. A full one may be what the job hangs on, and must not stop the timeout.
+func (r *Recorder) warnAside(warning string) {
+	r.remember(warning)
+	go r.Warn(warning)
+}
+
 // remember keeps a warning for the report and the log.
 func (r *Recorder) remember(warning string) {
 	r.warnings = append(r.warnings, warning)

@@ -1,9 +1,11 @@
 package recorder
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -13,8 +15,9 @@ type cardAt struct {
 	who  string // job, other, both, foreign, nobody, or unknown for a list that cannot be read
 }
 
-func (c cardAt) sample(index int, at time.Time) smi.Sample {
-	s := smi.Sample{Time: at}
+// sample reads the cards of one round a millisecond or two apart, as nvidia-smi does.
+func (c cardAt) sample(index, second int) smi.Sample {
+	s := smi.Sample{Time: time.Unix(int64(second), int64(index*(1+second%2))*1e6)}
 	s.Index = smi.Some(index)
 	readings, known := map[string][4]float64{
 		"work": {40000, 95, 50, 600}, "spin": {40000, 100, 0, 125}, "rest": {40000, 0, 0, 120}, "empty": {0, 0, 0, 70},
@@ -34,30 +37,34 @@ type phase struct {
 
 func lasting(seconds int, cards ...cardAt) phase { return phase{seconds, cards} }
 
-// play returns the first seconds at which the job seems hung, and at which a timeout of 300 s ends
-// it. Either is 0 for never.
-func play(phases []phase) (warnedAt, endedAt int) {
-	dog := newWatchdog(time.Second, false)
+// play returns the first seconds at which the cards seem hung, and at which they let a timeout of 300 s
+// end a job whose stacks cannot be read. Either is 0 for never.
+func play(asleep bool, all []phase) (warnedAt, endedAt int) {
+	const timeout, pid = 300 * time.Second, 7
+	dog := newWatchdog(time.Second, timeout, false)
 	second := 0
-	for _, p := range phases {
+	for _, p := range all {
 		for range p.seconds {
 			var samples []smi.Sample
 			cards := map[int]occupants{}
 			for index, card := range p.cards {
-				samples = append(samples, card.sample(index, time.Unix(int64(second), 0)))
+				samples = append(samples, card.sample(index, second))
 				on := occupants{others: card.who == "other" || card.who == "both", unidentified: card.who == "foreign"}
 				if card.who == "job" || card.who == "both" {
 					on.job = []smi.Process{{}}
+					on.pids = []int{pid}
 				}
 				if card.who != "unknown" {
 					cards[index] = on
 				}
 			}
-			dog.add(samples, cards)
-			if dog.hang(dog.run()) != nil && warnedAt == 0 {
+			dog.add(samples, cards, map[int]bool{pid: asleep && second >= all[0].seconds})
+			shown := dog.evidence(cards)
+			shown.StillFor = shown.StillFor.Round(time.Second)
+			if shown.Begun && shown.StillFor >= patience && dog.latest.Hang != nil && warnedAt == 0 {
 				warnedAt = second
 			}
-			if dog.stuck(dog.run(), 300*time.Second) && !dog.sharing.inDoubt() {
+			if shown.Begun && shown.StillFor >= timeout {
 				return warnedAt, second
 			}
 			second++
@@ -115,47 +122,59 @@ func TestOnlyTheJobsOwnCardsAreJudged(t *testing.T) {
 			phases: []phase{lasting(100, cardAt{"work", "nobody"}), lasting(999, rest)},
 		},
 	} {
-		if warnedAt, ended := play(c.phases); warnedAt != c.warnedAt || ended != c.ended {
+		if warnedAt, ended := play(false, c.phases); warnedAt != c.warnedAt || ended != c.ended {
 			t.Errorf("%s: warned at %d s and ended at %d s, want %d and %d", name, warnedAt, ended, c.warnedAt, c.ended)
 		}
 	}
 }
 
-func TestTheTimeoutStartsAnewAfterASuspension(t *testing.T) {
+func TestANeighboursWorkIsNotThatOfAJobThatNeverWakes(t *testing.T) {
 	t.Parallel()
-	const from, until = 100, 1000 // seconds
+	shared := []phase{lasting(100, cardAt{"work", "job"}), lasting(999, cardAt{"work", "both"})}
+	if _, ended := play(true, shared); ended != 400 {
+		t.Errorf("asleep, it is ended at %d s", ended)
+	}
+	if _, ended := play(false, shared); ended != 0 {
+		t.Errorf("awake, it is ended at %d s", ended)
+	}
+}
+
+func TestAStrayContextIsNotARanksCard(t *testing.T) {
+	t.Parallel()
+	holding := func(mebibytes int64) smi.Process { return smi.Process{Memory: smi.Some(mebibytes << 20)} }
+	got := ownCards(map[int]occupants{
+		0: {job: []smi.Process{holding(30000), holding(500)}, pids: []int{10, 11}},
+		1: {job: []smi.Process{holding(30000)}, pids: []int{11}},
+	})
+	if want := (map[int][]int{10: {0}, 11: {1}}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestALeakIsToldWhileThereIsTime(t *testing.T) {
+	t.Parallel()
+	const limit, never = 64 << 10, 0 // MiB
 	for name, c := range map[string]struct {
-		stopped, waits, silent bool
-		endedAt                int64
+		workFrom, by int // seconds
+		mebibytes    func(second int) int
 	}{
-		"the job alone is stopped":      {stopped: true, endedAt: until - 1 + 300},
-		"we are stopped with the job":   {waits: true, endedAt: until + 300},
-		"nvidia-smi is stopped as well": {silent: true, endedAt: until + 300},
+		"a fast leak":            {0, 60, func(s int) int { return 4000 + 20*s }},
+		"a slow one":             {0, 6000, func(s int) int { return 4000 + s }},
+		"loading without an end": {9999, 600, func(s int) int { return 100 * s }},
+		"loading, and then work": {300, never, func(s int) int { return 100 * min(s, 300) }},
+		"a sawtooth":             {0, never, func(s int) int { return 4000 + 20*(s%20) }},
+		"a harmless creep":       {0, never, func(s int) int { return 4000 + s/10 }},
 	} {
-		dog := newWatchdog(time.Second, false)
-		second := int64(0)
-		for ; second < 2*until; second++ {
-			suspended := from <= second && second < until
-			if suspended && c.silent {
-				continue
-			}
-			card := cardAt{load: "rest"}
-			if second < from {
-				card.load = "work"
-			}
-			printed := time.Unix(second, 0)
-			received := printed
-			if suspended && c.waits {
-				received = time.Unix(until, 0)
-			}
-			dog.add([]smi.Sample{card.sample(0, printed)}, map[int]occupants{0: {job: []smi.Process{{}}}})
-			dog.suspension.add(printed, received, suspended && c.stopped)
-			if dog.stuck(dog.run(), 300*time.Second) {
-				break
+		var leak leakWatch
+		told := never
+		for second := 0; second < 7200 && told == never; second++ {
+			state := ranks.State{Memory: smi.Some(int64(c.mebibytes(second)) << 20), Limit: smi.Some[int64](limit << 20)}
+			if leak.check(time.Unix(int64(second), 0), state, second >= c.workFrom) != "" {
+				told = second
 			}
 		}
-		if second != c.endedAt {
-			t.Errorf("%s: ended at %d s, want %d", name, second, c.endedAt)
+		if told > c.by || (told == never) != (c.by == never) {
+			t.Errorf("%s: told at %d s, want it by %d", name, told, c.by)
 		}
 	}
 }

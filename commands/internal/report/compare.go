@@ -141,9 +141,11 @@ func (c Change) text() string {
 func (r *Run) flaw() string {
 	switch {
 	case r.Outcome == Hung:
-		return "probably hung"
+		return r.HungText()
 	case r.Outcome == Failed:
 		return fmt.Sprintf("failed with exit status %d", r.ExitStatus.Value)
+	case r.Restarts.Value > 0:
+		return "was restarted"
 	case r.cutOff() != nil:
 		return "has a log that is cut off"
 	case r.doubt() != "":

@@ -29,6 +29,8 @@ type ID string
 const (
 	Hang             ID = "hang"
 	Failure          ID = "failed"
+	Restarted        ID = "restarted"
+	OOMKill          ID = "oom_kill"
 	StoppedEarly     ID = "stopped_early"
 	ReadingsLost     ID = "readings_lost"
 	HardwareSlowdown ID = "hardware_slowdown"
@@ -40,6 +42,7 @@ const (
 	SharedCard       ID = "shared_card"
 	NearOOM          ID = "near_oom"
 	MemoryGrowth     ID = "memory_growth"
+	HostMemoryGrowth ID = "host_memory_growth"
 	Straggler        ID = "straggler"
 	LowUtilization   ID = "low_utilization"
 	Stalls           ID = "stalls"
@@ -78,12 +81,19 @@ type claim struct {
 	figures  string  // what follows the brief, with its own separator
 	advice   string  // only where the log shows a cause, or there is a next step
 
-	card *Card // a claim about the whole run may point to one
+	// account, if there is one, stands in the message for the brief and the figures.
+	account string
+
+	card *Card             // a claim about the whole run may point to one
+	rank smi.Optional[int] // and to a rank, which may have none
 	// wholeRun marks a claim whose brief has its own subject.
 	wholeRun bool
 }
 
 func (c *claim) message(subject string) string {
+	if c.account != "" {
+		return words.Sentences(c.account, c.advice)
+	}
 	if c.wholeRun {
 		return words.Sentences(words.Capital(c.brief)+c.figures+".", c.advice)
 	}
@@ -116,6 +126,8 @@ func (r *Run) find() (findings []Finding) {
 
 	add(r.hang())
 	add(r.failure())
+	add(r.restarted())
+	add(r.oomKill())
 	apply(r.Cards, r.stoppedEarly)
 	apply(counted, r.readingsLost, r.hardwareSlowdown)
 	add(r.cutOffClaim())
@@ -123,6 +135,7 @@ func (r *Run) find() (findings []Finding) {
 	add(r.noJob())
 	add(r.spinning())
 	apply(judged, r.sharedCard, r.nearOOM, r.memoryGrowth)
+	add(r.hostMemoryGrowth())
 	// A hang or a long spin explains how busy each card was.
 	if r.Outcome != Hung && r.spinning() == nil {
 		apply(judged, r.neverWorked)
@@ -156,6 +169,7 @@ func (r *Run) newFinding(c *claim) Finding {
 		f.File = c.card.File
 		f.Message = c.message(NameCards(c.card))
 	}
+	f.Rank = cmp.Or(c.rank, f.Rank)
 	return f
 }
 

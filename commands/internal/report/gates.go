@@ -35,7 +35,7 @@ func (g Gates) checkRun(r *Run) (failures []string) {
 		return nil
 	}
 	if r.Outcome == Hung {
-		return []string{"the job probably hung"}
+		return []string{"the job " + r.HungText()}
 	}
 	if doubt := r.doubt(); doubt != "" {
 		return []string{doubt}

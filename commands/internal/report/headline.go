@@ -57,12 +57,16 @@ func (r *Run) ending() string {
 	switch {
 	case r.Outcome == Hung:
 		return r.hangEnding()
+	case r.Outcome == Failed && r.Death.Known:
+		return fmt.Sprintf("%s, exit %d", causeText(r.Death.Value), r.ExitStatus.Value)
 	case r.Outcome == Failed && r.ExitSignal != "":
 		return fmt.Sprintf("ended by %s, exit %d", r.ExitSignal, r.ExitStatus.Value)
 	case r.Outcome == Failed:
 		return fmt.Sprintf("failed, exit %d", r.ExitStatus.Value)
 	case r.Outcome == Succeeded && fault != "":
 		return "finished with exit 0, but " + fault
+	case r.Outcome == Succeeded && r.Restarts.Value > 0:
+		return fmt.Sprintf("succeeded after %s, exit 0; %s", words.Count(r.Restarts.Value, "restart"), r.activity())
 	case r.Outcome == Succeeded:
 		return "succeeded, exit 0; " + r.activity()
 	case fault != "":
@@ -74,15 +78,18 @@ func (r *Run) ending() string {
 }
 
 func (r *Run) hangEnding() string {
-	text := "probably hung after " + r.timeText(r.Model.Hang.From-r.Model.From)
+	text := r.HungText() + " after " + r.timeText(r.Model.Hang.From-r.Model.From)
 	if r.hungBeforeTheLog() {
-		text = "probably hung from the start"
+		text = r.HungText() + " from the start"
 	}
 	if awaited := r.awaited(); awaited != "" {
 		text += " (" + awaited + ")"
 	}
 	if r.wasTimedOut() {
-		text += ", ended by --hang-timeout"
+		return text + ", ended by --hang-timeout"
+	}
+	if r.diedOf(phases.CollectiveTimeout) || r.diedOf(phases.TimeLimit) {
+		text += ", until it " + causeText(r.Death.Value)
 	}
 	if r.ExitStatus.Known {
 		text += fmt.Sprintf(", exit %d", r.ExitStatus.Value)

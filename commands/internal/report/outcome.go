@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -34,13 +35,21 @@ func (r *Run) decideOutcome() {
 	}
 }
 
+// HungText says "hung" only where that was read, and not inferred. The run must have hung.
+func (r *Run) HungText() string {
+	if r.Model.Hang.Certain {
+		return "hung"
+	}
+	return "probably hung"
+}
+
 func (r *Run) endedBadly() bool { return r.Outcome == Failed || r.Outcome == Hung }
 
 // firstFailure prefers a rank that failed by itself to those that the launcher then ended.
 func (r *Run) firstFailure() *phases.Log {
 	failed := slices.DeleteFunc(slices.Clone(r.Model.Logs), func(l *phases.Log) bool { return l.Exit.Value == 0 })
 	end := func(l *phases.Log) float64 {
-		if isEndedFromOutside(l.Exit.Value) {
+		if phases.IsEndedFromOutside(l.Exit.Value) {
 			return l.Span.To + r.Model.Slack()
 		}
 		return l.Span.To
@@ -52,6 +61,20 @@ func (r *Run) firstFailure() *phases.Log {
 		}
 	}
 	return first
+}
+
+// firstFailedLog names the rank whose own log ended worse or sooner than the others'.
+func (r *Run) firstFailedLog() smi.Optional[int] {
+	l := r.firstFailure()
+	othersDiffer := slices.ContainsFunc(r.Model.Logs, func(other *phases.Log) bool {
+		return other.Exit != l.Exit || other.Span.To-l.Span.To > r.Model.Slack()
+	})
+	// Under srun, the log of a host's launcher has that host's number for a rank.
+	launches := slices.ContainsFunc(l.Cards, func(c *phases.Card) bool { return c.Rank() != l.OfRank() || len(c.Ranks) > 1 })
+	if !othersDiffer || launches && l.Recorded {
+		return smi.Optional[int]{}
+	}
+	return l.OfRank()
 }
 
 // cutOff returns a log of gpu record that has no closing line, if there is one.
@@ -70,16 +93,7 @@ func (r *Run) wasTimedOut() bool {
 }
 
 // A shell reports death by a signal as 128 plus its number.
-const (
-	exitSignalBase = 128
-	exitInterrupt  = exitSignalBase + 2
-	exitKill       = exitSignalBase + 9
-	exitTerminate  = exitSignalBase + 15
-)
-
-func isEndedFromOutside(status int) bool {
-	return status == exitInterrupt || status == exitKill || status == exitTerminate
-}
+const exitSignalBase = 128
 
 // signalOf names the signal behind an exit status, and what usually sends it. Both are empty for an
 // ordinary status. The numbers are the same on Linux and macOS, but for SIGBUS, which is Linux's.

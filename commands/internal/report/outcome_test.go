@@ -38,7 +38,7 @@ func TestOutcomes(t *testing.T) {
 		},
 		"--hang-timeout on rest": {
 			job{exit: exit(124), events: timeout, cards: one(working(20), resting(10))},
-			Hung, "hang", "after 20s, ended by --hang-timeout, exit 124",
+			Hung, "hang", "after 20s, ended by --hang-timeout",
 		},
 		"all rest":               {job{exit: exit(143), cards: one(working(300), resting(900))}, Failed, "failed idle_tail", "The job ran on"},
 		"two hours of preparing": {job{exit: exit(0), cards: one(loading(7200), working(600))}, Succeeded, "slow_startup", "2h00m, from the start"},

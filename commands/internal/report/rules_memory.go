@@ -30,7 +30,7 @@ func (c *Card) firstAt(s track.Signal, value float64) float64 {
 // ended well came this close. It is a warning where the job then failed.
 func (r *Run) nearOOM(c *Card) *claim {
 	peak := c.InUse.High(smi.MemoryUsed).Value
-	if c.Capacity() == 0 || peak < nearFull*c.Capacity() || r.memoryGrowth(c) != nil {
+	if c.Capacity() == 0 || peak < nearFull*c.Capacity() || r.memoryGrowth(c) != nil || r.diedOf(phases.GPUOutOfMemory) {
 		return nil
 	}
 	found := &claim{id: NearOOM, severity: Note, weight: peak / c.Capacity(), brief: "came close to full"}
@@ -38,7 +38,7 @@ func (r *Run) nearOOM(c *Card) *claim {
 	found.figures = fmt.Sprintf(": %s, %s", words.GibibytesOf(c.Peak().Value, int64(c.Capacity()*mebibyte)), r.from(found.at))
 	end := c.Track.Sum(track.Window{From: c.Held.To - briefWork, To: c.Held.To})
 	switch own := c.Whole.High(smi.JobMemory).Value; {
-	case r.Outcome == Failed && r.ExitSignal == "" && end.High(smi.MemoryUsed).Value >= nearFull*c.Capacity():
+	case r.Outcome == Failed && r.ExitSignal == "" && !r.Death.Known && end.High(smi.MemoryUsed).Value >= nearFull*c.Capacity():
 		found.severity = Warning
 		found.advice = "It was that full when the job failed, so the job may have run out of memory."
 	case own > 0 && own < 0.9*peak:
@@ -101,7 +101,7 @@ func (r *Run) memoryGrowth(c *Card) *claim {
 	if c.Work == nil {
 		return nil
 	}
-	g, found := FindGrowth(c.Track, smi.MemoryUsed, c.Work.Window)
+	g, found := FindGrowth(c.Track, smi.MemoryUsed, c.LongestSpell().Window)
 	if !found {
 		return nil
 	}

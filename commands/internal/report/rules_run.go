@@ -22,7 +22,7 @@ func (r *Run) cardsOf(members []*phases.Member) []*Card {
 func (r *Run) awaited() string {
 	cards := r.cardsOf(r.Model.Hang.Resting)
 	switch {
-	case len(cards) == 0:
+	case len(cards) == 0, r.SuspectRank.Known:
 		return ""
 	case r.lostCard(cards) != nil:
 		return NameCards(cards...) + " became unreadable first"
@@ -41,18 +41,25 @@ func (r *Run) hang() *claim {
 	if h == nil {
 		return nil
 	}
-	c := &claim{id: Hang, severity: Error, at: h.From, wholeRun: true, brief: "the job probably hung"}
+	c := &claim{id: Hang, severity: Error, at: h.From, wholeRun: true, brief: "the job " + r.HungText()}
+	if len(h.Groups) > 0 {
+		return r.withStacks(c)
+	}
 	which := "remaining"
 	if h.To < r.Model.To {
 		which = "next"
 	}
 	when := r.whenByTheClock(h.From)
-	if r.hungBeforeTheLog() {
+	if r.hungBeforeTheLog() && !r.ExitStatus.Known { // a log with a status began with its job
 		when = "before the log began"
 		which = "whole"
 	}
 	c.figures = fmt.Sprintf(" %s: for the %s %s, %s", when, which, r.timeText(h.Seconds()), h.Describe())
 	c.advice = "Look at the job's own output from that time."
+	if d := r.death(); d != nil && (d.First != nil || r.Death.Known) {
+		c.advice = r.deathText(d)
+		return r.blame(c)
+	}
 	awaited := r.cardsOf(h.Resting)
 	if len(awaited) == 0 {
 		return c
@@ -129,10 +136,7 @@ func (r *Run) failure() *claim {
 	}
 	l := r.firstFailure()
 	subject := "the job"
-	othersDiffer := slices.ContainsFunc(r.Model.Logs, func(other *phases.Log) bool {
-		return other.Exit != l.Exit || other.Span.To-l.Span.To > r.Model.Slack()
-	})
-	if rank := l.Cards[0].Rank(); rank.Known && othersDiffer {
+	if rank := r.firstFailedLog(); rank.Known {
 		subject = fmt.Sprint("rank ", rank.Value)
 	}
 	c := &claim{id: Failure, severity: Error, at: l.Span.To, wholeRun: true, brief: subject + " failed"}
@@ -144,10 +148,11 @@ func (r *Run) failure() *claim {
 		c.figures = fmt.Sprintf(" (exit status %d) after %s", l.Exit.Value, after)
 		c.advice = meaning
 	}
+	r.explainFailure(c)
 	if lost := r.lostCard(r.Cards); lost != nil {
 		c.advice = words.Sentences(words.Capital(NameCards(lost)), "had become unreadable, which may be the cause.", c.advice)
 	}
-	if own := slices.IndexFunc(r.Cards, func(card *Card) bool { return card.Log == l }); own >= 0 && len(r.Model.Logs) > 1 {
+	if own := slices.IndexFunc(r.Cards, func(card *Card) bool { return card.Log == l }); own >= 0 && len(r.Model.Logs) > 1 && c.card == nil {
 		c.card = r.Cards[own]
 	}
 	return c

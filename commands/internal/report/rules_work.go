@@ -114,7 +114,7 @@ func (r *Run) waiting(cards []*Card) (claims []*claim) {
 	var stalled, low []*claim
 	stallsAhead := 0
 	for _, c := range cards {
-		if c.Work == nil || c.Work.Samples < leastSamples-1 || c.Work.Seconds() < min(briefWork, c.Held.Seconds()/2) {
+		if c.Work == nil || c.Work.Samples < leastSamples-1 || c.LongestSpell().Seconds() < min(briefWork, c.Held.Seconds()/2) {
 			continue
 		}
 		if lag := r.straggler(c, usual); lag != nil {
@@ -151,7 +151,7 @@ func (c *Card) withCause(found *claim) *claim {
 // pause brings about. Usual remembers what the job's middle card did in the thirds of each window.
 func (r *Run) straggler(c *Card, usual map[track.Window][]float64) *claim {
 	const thirds = 3
-	w := c.Work.Window
+	w := c.LongestSpell().Window
 	if !r.hasPeers {
 		return nil
 	}
@@ -193,7 +193,8 @@ func (r *Run) middleCard(w track.Window) float64 {
 func (r *Run) stalls(c *Card) *claim {
 	const leastStalls, longShare, longestInterval = 3, 0.2, 2 * minute
 	const busyBetween = 65 // %
-	s := verdict.FindStalls(c.Track, c.Work.Window, r.limits)
+	work := c.LongestSpell()
+	s := verdict.FindStalls(c.Track, work.Window, r.limits)
 	if s.Between < busyBetween || 100*s.Share() < (100-c.utilization())/2 || r.Model.Interval > longestInterval {
 		return nil
 	}
@@ -204,12 +205,12 @@ func (r *Run) stalls(c *Card) *claim {
 		if s.Longest.Seconds() > 0 {
 			found.figures += fmt.Sprintf(", and longest %s, for %s", r.when(found.at), r.timeText(s.Longest.Seconds()))
 		}
-	case s.Longest.Seconds() >= max(briefWork, longShare*c.Work.Seconds()):
+	case s.Longest.Seconds() >= max(briefWork, longShare*work.Seconds()):
 		found.figures = fmt.Sprintf(": for %s %s, and then went on", r.timeText(s.Longest.Seconds()), r.when(found.at))
 	default:
 		return nil
 	}
-	found.at = max(found.at, c.Work.From)
+	found.at = max(found.at, work.From)
 	found.advice = r.howToLearnWhy()
 	return found
 }
@@ -220,7 +221,7 @@ func (r *Run) lowUtilization(c *Card) *claim {
 	}
 	found := &claim{id: LowUtilization, severity: Warning, at: c.Work.From, weight: -c.utilization(), brief: "waited during the work"}
 	found.figures = fmt.Sprintf(": %.0f%% of the time, %s", 100-c.utilization(), r.from(c.Work.From))
-	first, last := c.Track.Sum(c.Work.Part(0, 3)), c.Track.Sum(c.Work.Part(2, 3))
+	first, last := c.Track.Sum(c.LongestSpell().Part(0, 3)), c.Track.Sum(c.LongestSpell().Part(2, 3))
 	if before, after := first.Mean(track.Busy), last.Mean(track.Busy); after.Known && before.Value-after.Value >= 2*stragglerGap {
 		found.figures += fmt.Sprintf(". Utilisation fell from %.0f%% in its first third to %.0f%% in its last", before.Value, after.Value)
 	}
@@ -290,7 +291,9 @@ func (c *Card) neighbour() (mebibytes float64, wasBusy bool) {
 	if c.Work == nil || !c.UsedByJob() || len(c.AlsoIn) > 0 {
 		return 0, false
 	}
-	before := c.Track.Sum(track.Window{From: c.Whole.From, To: c.Held.From})
+	// The list of processes can lag behind the card's memory.
+	arrival := max(c.Held.From-c.run.Model.Slack(), min(c.Whole.From+c.Track.Interval(), c.Held.From))
+	before := c.Track.Sum(track.Window{From: c.Whole.From, To: arrival})
 	// What was not there before the job came may be its own, as managed memory is.
 	mebibytes = min(c.Work.High(smi.MemoryUsed).Value-c.Whole.High(smi.JobMemory).Value, before.High(smi.MemoryUsed).Value)
 	if mebibytes < desktop || before.Seconds() == 0 {

@@ -32,12 +32,15 @@ type Run struct {
 	Duration   Figure            `json:"duration_s"`
 	StartUp    Figure            `json:"startup_s"`
 	Time       *TimeSplit        `json:"time_s"` // nil if the logs have no times, or no utilisation
+	Fate
 
 	AvgUtilization Figure              `json:"avg_utilization_pct"` // over the work; a card without any counts as 0
 	Imbalance      Figure              `json:"imbalance_pct"`
 	MaxSpeedup     Figure              `json:"max_speedup"`
 	Peak           smi.Optional[int64] `json:"peak_memory_used_bytes"` // on the fullest card
 	Capacity       smi.Optional[int64] `json:"memory_capacity_bytes"`  // of that card
+	HostPeak       smi.Optional[int64] `json:"peak_host_memory_bytes"` // on the host that had most
+	HostLimit      smi.Optional[int64] `json:"host_memory_limit_bytes"`
 	Energy         Figure              `json:"energy_j"`
 
 	Verdicts []verdict.Share `json:"verdicts"` // over the work
@@ -79,7 +82,19 @@ func (c *Card) Slices() []verdict.Slice {
 	if w == nil || !w.HasCounters() && !w.Mean(smi.MemoryUtilization).Known && !w.Mean(smi.PowerLimit).Known {
 		return nil
 	}
-	return verdict.Divide(c.Track, w.Window, c.run.limits)
+	var all []verdict.Slice
+	for _, spell := range c.Spells {
+		all = append(all, verdict.Divide(c.Track, spell.Window, c.run.limits)...)
+	}
+	return all
+}
+
+// betweenSpells is the seconds of the card's work that went to restarts.
+func (c *Card) betweenSpells() (seconds float64) {
+	for i, spell := range c.Spells[1:] {
+		seconds += spell.From - c.Spells[i].To
+	}
+	return seconds
 }
 
 func (c *Card) utilization() float64 { return c.Work.Mean(track.Busy).Value }
@@ -105,8 +120,10 @@ func newRun(position int, model *phases.Run, gpus map[*phases.Card]*GPU, limits 
 	}
 	r.describe()
 	r.decideOutcome()
+	r.tellFate()
 	r.measureWork()
 	r.measureMemory()
+	r.measureHostMemory()
 	r.Energy = r.energy(model.Window)
 	r.Time = r.splitTime()
 	r.findings = r.find()
@@ -133,13 +150,13 @@ func (r *Run) newCard(m *phases.Member, g *GPU) *Card {
 	}
 	c.Figures = &Work{
 		Start:          r.seconds(m.Work.From - r.Model.From),
-		Duration:       r.seconds(m.Work.Seconds()),
+		Duration:       r.seconds(m.Work.Seconds() - c.betweenSpells()),
 		AvgUtilization: c.utilization(),
 	}
 	c.tally = verdict.TallyOf(c.Slices())
 	c.basis = verdict.BasisOf(m.Track, m.Work, r.limits)
 	if m.Work.Mean(smi.HostMainCPU).Known {
-		c.host = hostcause.Judge(m.Track, m.Work.Window)
+		c.host = hostcause.Judge(m.Track, m.LongestSpell().Window)
 	}
 	return c
 }
@@ -253,70 +270,4 @@ func counterShares(cards []*Card) []verdict.Share {
 		return shares
 	}
 	return []verdict.Share{}
-}
-
-// TimeSplit says where a mean card's seconds went. They sum to the run's duration.
-type TimeSplit struct {
-	StartUp    float64 `json:"startup"`
-	Working    float64 `json:"working"` // with a kernel resident
-	Waiting    float64 `json:"waiting"` // without one during the work, or with the card held and no work on it
-	Hung       float64 `json:"hung"`
-	Tail       float64 `json:"tail"` // idle after the work
-	Unobserved float64 `json:"unobserved"`
-}
-
-func (r *Run) splitTime() *TimeSplit {
-	if !r.Model.Timed || !r.hasUtilization() || r.Model.Interval > phases.Sparse {
-		return nil
-	}
-	var all TimeSplit
-	for _, c := range r.Cards {
-		c.addTime(&all, 1/float64(len(r.Cards)))
-	}
-	for _, part := range []*float64{&all.StartUp, &all.Working, &all.Waiting, &all.Hung, &all.Tail, &all.Unobserved} {
-		*part = rounded(*part)
-	}
-	return &all
-}
-
-func (r *Run) hasUtilization() bool {
-	return slices.ContainsFunc(r.Cards, func(c *Card) bool { return c.All.Mean(track.Busy).Known })
-}
-
-// addTime adds a share of each of the card's seconds to the part that it belongs to.
-func (c *Card) addTime(t *TimeSplit, share float64) {
-	add := func(part *float64, w track.Window) {
-		unobserved := c.unobserved(w)
-		*part += share * (w.Seconds() - unobserved)
-		t.Unobserved += share * unobserved
-	}
-	model := c.run.Model
-	work := model.Phase(phases.Work)
-	add(&t.StartUp, model.Phase(phases.StartUp))
-	if c.Work == nil {
-		add(&t.Waiting, work)
-	} else {
-		add(&t.StartUp, track.Window{From: work.From, To: c.Work.From})
-		add(&t.Waiting, c.Work.Window)
-		add(&t.Tail, track.Window{From: c.Work.To, To: work.To})
-		t.Waiting -= share * c.Work.KernelSeconds()
-		t.Working += share * c.Work.KernelSeconds()
-	}
-	add(&t.Waiting, model.Phase(phases.Wait))
-	add(&t.Hung, model.Phase(phases.Hung))
-	add(&t.Tail, model.Phase(phases.Tail))
-}
-
-// unobserved is the seconds of a window that have no readings. Logs begin and end a little apart,
-// which hides nothing, and neither does the time after a command that ended well.
-func (c *Card) unobserved(w track.Window) float64 {
-	model := c.run.Model
-	expected := model.Window
-	if c.Whole.From-expected.From <= model.Slack() {
-		expected.From = max(expected.From, c.Whole.From)
-	}
-	if expected.To-c.Whole.To <= model.Slack() || c.Log.Exit == smi.Some(0) && c.Log.Span.To-c.Whole.To <= model.Slack() {
-		expected.To = min(expected.To, c.Whole.To)
-	}
-	return c.Track.Sum(w.Within(expected)).In[track.Unobserved]
 }

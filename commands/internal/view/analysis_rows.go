@@ -111,7 +111,7 @@ func RunRows(runs []*report.Run) [][]string {
 func outcomeText(run *report.Run) string {
 	switch {
 	case run.Outcome == report.Hung:
-		return "probably hung"
+		return run.HungText()
 	case run.Outcome == report.Unknown:
 		return "with no exit status"
 	case run.ExitSignal != "":
@@ -185,10 +185,19 @@ func RunFacts(run *report.Run) (f Facts) {
 	f.Add("utilisation", run.AvgUtilization.Known && run.GPUCount > 1, average+", "+spread)
 	f.Add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts)+when)
 	f.Add("host", run.Evidence != nil && !run.Has(report.LowUtilization) && !run.Has(report.Stalls) && !run.Has(report.Straggler), run.Sentence)
+	const leastWorthALine = 64 << 20 // less is a shell, or a client whose work is elsewhere
+	f.Add("host memory", run.HostPeak.Value >= leastWorthALine, "peak "+hostMemoryText(run))
 	if len(run.Cards) > 0 && len(run.Others) > 0 {
 		f.Add("not used", true, othersText(run))
 	}
 	return f
+}
+
+func hostMemoryText(run *report.Run) string {
+	if !run.HostLimit.Known {
+		return words.Gibibytes(run.HostPeak.Value)
+	}
+	return words.GibibytesOf(run.HostPeak.Value, run.HostLimit.Value)
 }
 
 // othersText names the cards that the job did not use. A rank's name on them would say only who logged them.

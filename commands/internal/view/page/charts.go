@@ -83,6 +83,7 @@ func newPageCharts(run, baseline *report.Run, findings []pageFinding) *pageChart
 	for _, q := range quantities(run) {
 		c.addFigure(p.cardFigure(q))
 	}
+	c.addFigure(p.hostFigure(run))
 	c.addFigure(p.counterFigure())
 	if len(c.Figures) == 0 {
 		return nil

@@ -17,6 +17,7 @@ type pageRun struct {
 	Headline string
 	About    []string
 	Split    *timeBars
+	Stacks   []pageStack
 	Charts   *pageCharts // nil if there is nothing to draw
 	Tables   []*pageTable
 	Facts    view.Facts
@@ -52,6 +53,7 @@ func (r source) pageRun(position int, findings []pageFinding) pageRun {
 		Headline: run.Headline.String(),
 		About:    about([]*report.Run{run}),
 		Split:    newTimeBars(run, baseline),
+		Stacks:   pageStacks(run.Groups),
 		Charts:   newPageCharts(run, baseline, findings),
 		Tables:   r.cardTables(run, findings),
 		Facts:    view.RunFacts(run),

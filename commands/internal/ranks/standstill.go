@@ -1,0 +1,133 @@
+package ranks
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
+	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/smi/smilog"
+)
+
+const (
+	// suspicion is when stacks are first taken, long before they would be logged: a collective's own
+	// time-out may end the job at any moment.
+	suspicion = 3 * time.Second
+	// aftermath is how long a job can take to die of something. torchrun waits 30 s for a rank to end.
+	aftermath = time.Minute
+)
+
+// standstill is a time in which the job made no progress.
+type standstill struct {
+	from, to time.Time        // to is zero while it lasts
+	stacks   []smilog.Process // empty if none could be read
+	logged   bool
+}
+
+func (s *standstill) lasts() bool { return s != nil && s.to.IsZero() }
+
+// reaches reports whether the standstill lasted until about some time, or later.
+func (s *standstill) reaches(t time.Time) bool {
+	return s != nil && (s.lasts() || t.Sub(s.to) < aftermath)
+}
+
+func (w *Watch) noteStandstill(now time.Time) {
+	if w.stillFor() >= suspicion && !w.standstill.lasts() {
+		w.beginStandstill(now)
+	}
+}
+
+func (w *Watch) beginStandstill(now time.Time) {
+	// The ranks that are left of a hung job say less than all of them did.
+	if failed := w.attempt.failed(); len(failed) > 0 && w.standstill.reaches(now) && w.standstill.from.Before(failed[0].exit.at.Add(-suspicion)) {
+		w.standstill.to = time.Time{}
+		w.standstill.logged = false
+		return
+	}
+	w.standstill = &standstill{from: now.Add(-w.stillFor()), stacks: w.takeStacks()}
+}
+
+func (w *Watch) endStandstill(now time.Time) {
+	if !w.standstill.lasts() {
+		return
+	}
+	w.standstill.to = now
+	if w.standstill.logged {
+		w.note(smilog.EventMoved, now, "")
+	}
+}
+
+// LogStandstill takes the stacks of a job that stands still, unless it has logged them already, and
+// says where the job stands. That is nothing if no stack can be read.
+func (w *Watch) LogStandstill() []where.Group {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.standstill.lasts() {
+		w.beginStandstill(w.lookedAt)
+	} else if !w.standstill.logged && len(w.attempt.failed()) == 0 {
+		w.standstill.stacks = w.takeStacks()
+	}
+	w.logStandstill()
+	return where.FromLog(w.standstill.stacks)
+}
+
+func (w *Watch) logStandstill() {
+	s := w.standstill
+	if s.logged || len(s.stacks) == 0 {
+		return
+	}
+	s.logged = true
+	w.note(smilog.EventStuck, s.from, "", s.stacks...)
+	if !s.lasts() {
+		w.note(smilog.EventMoved, s.to, "")
+	}
+}
+
+// takeStacks reads the main processes, and then the workers for which those wait.
+func (w *Watch) takeStacks() (taken []smilog.Process) {
+	isRead := false
+	for _, p := range w.mains() {
+		main := w.withStack(p)
+		isRead = isRead || len(main.Stack) > 0
+		taken = append(taken, main)
+	}
+	for _, p := range w.processes {
+		if p.member.Role == where.Worker && w.isAwaited(p) {
+			worker := w.withStack(p)
+			worker.Parent = w.mainOf(p).PID
+			taken = append(taken, worker)
+		}
+	}
+	if !isRead {
+		return nil
+	}
+	return taken
+}
+
+func (w *Watch) withStack(p *process) smilog.Process {
+	logged := p.logged()
+	stack := where.Trim(p.stack)
+	if !where.PlaceOf(stack).Own && len(stack) > 0 || len(stack) == 0 && p.stackErr == nil {
+		threads, _ := p.python.Threads() // without any, the stack is not known
+		stack = where.Leading(threads)
+	}
+	for _, frame := range shorten(stack) {
+		logged.Stack = append(logged.Stack, smilog.Frame(frame))
+	}
+	if len(p.gpus) == 1 {
+		rests, known := w.cards.Rest[p.gpus[0]]
+		logged.Rests = smi.Optional[bool]{Value: rests, Known: known}
+	}
+	return logged
+}
+
+// shorten drops the middle of a long library call, so that the log has room for the user's own frames.
+func shorten(stack pystack.Stack) pystack.Stack {
+	const keptAtEachEnd = smilog.MaxFrames / 3
+	own := slices.IndexFunc(stack, where.IsOwn)
+	if len(stack) <= smilog.MaxFrames || own <= 2*keptAtEachEnd {
+		return stack
+	}
+	return slices.Concat(stack[:keptAtEachEnd], stack[own-keptAtEachEnd:])
+}

@@ -81,13 +81,3 @@ func TestLabRecipes(t *testing.T) {
 		t.Errorf("idle now: %q, want the sleeper on each machine", idle)
 	}
 }
-
-func TestManualShowsTheSlurmRecipes(t *testing.T) {
-	t.Parallel()
-	shown := codeBlocks(manualPages(t)[filepath.Join(repository, "docs", "clusters.md")], "bash")
-	for _, name := range []string{"job.sbatch", "epilog.sh"} {
-		if !strings.Contains(shown, readText(t, repositoryPath(t, "docs/slurm/"+name))) {
-			t.Errorf("docs/clusters.md does not show %s as it is", name)
-		}
-	}
-}

@@ -112,7 +112,12 @@ func (a *attempt) runsOfMachine(cards []*Card, w track.Window) (runs []*Run) {
 	case len(stays) == 0:
 		return nil
 	}
-	return []*Run{a.newRun(w, membersOf(stays, cards))}
+	r := a.newRun(w, membersOf(stays, cards))
+	// What is still there after a gap, and leaves without working, is the end of the job before.
+	if w.From > 0 && !r.didSomething() && !slices.ContainsFunc(stays, func(s stay) bool { return s.seenTaken }) {
+		return nil
+	}
+	return []*Run{r}
 }
 
 // apartIfOneStandsStill takes a second look at cards that are one job only because all were in use when

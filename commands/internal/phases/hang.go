@@ -169,19 +169,25 @@ func (r *Run) isCredible(s *Standstill, resting int) bool {
 	stopped := slices.ContainsFunc(s.Resting, func(m *Member) bool { return r.stoppedAt(m, s) })
 	now, before := s.Waiting[0].Track.Sum(s.Window), s.Waiting[0].Track.Sum(r.leadUp(s))
 	watts := now.Mean(smi.Power)
-	changed := !before.State().IsFlatOut()
-	if watts.Known {
-		const working = 80 // %
-		changed = before.Mean(track.Busy).Value < working || math.Abs(watts.Value/before.Mean(smi.Power).Value-1) > samePower
-		if !changed || !isSettled(s) {
-			return false
-		}
+	switch {
+	case watts.Known && (!isSettled(s) || stopped && drawsAsBefore(&before, watts.Value)):
+		return false
+	case !stopped:
+		return holds && len(s.Waiting) > resting
+	case !watts.Known && len(s.Waiting) < resting:
+		return false // so does one rank that evaluates while the others sleep
+	case holds:
+		return true
 	}
-	if holds {
-		return stopped || len(s.Waiting) > resting
-	}
-	gaveBack := now.Mean(smi.MemoryUsed).Known && !r.Declared // that is how a job of its own ends
-	return stopped && changed && !gaveBack
+	// A job of its own ends by giving its memory back, and a card that goes on as it did shows nothing.
+	gaveBack := now.Mean(smi.MemoryUsed).Known && !r.Declared
+	return !gaveBack && (watts.Known || !before.State().IsFlatOut())
+}
+
+// drawsAsBefore reports a card whose power is that of the work that it did with the others.
+func drawsAsBefore(before *track.Cell, watts float64) bool {
+	const working = 80 // %
+	return before.Mean(track.Busy).Value >= working && math.Abs(watts/before.Mean(smi.Power).Value-1) <= samePower
 }
 
 // isSettled reports whether a card's power is level once the work before the standstill has died away.

@@ -176,15 +176,19 @@ func (m *Member) partOf(work track.Window) *track.Cell {
 	if len(active) == 0 || work.Seconds() == 0 {
 		return nil
 	}
+	trimmed := work
 	if first := active[0].From; first-work.From > apart {
-		work.From = first
+		trimmed.From = first
 	}
 	if last := active[len(active)-1].To; work.To-last > apart {
-		work.To = last
+		trimmed.To = last
 	}
-	own := m.Track.Sum(work)
+	own := m.Track.Sum(trimmed)
+	if own.Active() < own.Resting() {
+		own = m.Track.Sum(work) // it rests so often that its first and last activity mean nothing
+	}
 	faint := own.Mean(track.Busy).Value < leastBusy && own.KernelSeconds() < longWarmUp
-	brief := own.KernelSeconds() < leastKernelSeconds && work.Seconds() < m.Held.Seconds()/2
+	brief := own.KernelSeconds() < leastKernelSeconds && own.Seconds() < m.Held.Seconds()/2
 	if faint || brief {
 		return nil
 	}

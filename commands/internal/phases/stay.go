@@ -127,7 +127,8 @@ func withoutBystanders(stays []stay) []stay {
 }
 
 // groupStays makes a job of the cards that are taken together or given back together. Those that
-// were in use when the log began count as taken together, and go with a later one only if it holds as much.
+// were in use when the log began count as taken together, and go with a later one only if it holds
+// as much and they had not begun to work.
 func groupStays(stays []stay, slack float64) (jobs [][]stay) {
 	slices.SortStableFunc(stays, func(a, b stay) int { return cmp.Compare(a.From, b.From) })
 	leader := make([]int, len(stays))
@@ -166,7 +167,11 @@ func (s *stay) goesWith(earlier *stay, slack float64) bool {
 	if s.seenTaken && earlier.seenLeft && earlier.To-s.From < min(s.Seconds(), earlier.Seconds())/2 {
 		return false // one came as the other left
 	}
-	alike := s.seenTaken == earlier.seenTaken || holdAlike(s.High(smi.MemoryUsed).Value, earlier.High(smi.MemoryUsed).Value)
+	alike := s.seenTaken == earlier.seenTaken
+	if !alike && holdAlike(s.High(smi.MemoryUsed).Value, earlier.High(smi.MemoryUsed).Value) {
+		meanwhile := earlier.card.Track.Sum(track.Window{From: earlier.From, To: s.From})
+		alike = meanwhile.Active() == 0
+	}
 	takenTogether := alike && s.From-earlier.From <= slack || !s.seenTaken && !earlier.seenTaken
 	leftTogether := s.seenLeft && earlier.seenLeft && math.Abs(s.To-earlier.To) <= slack
 	return takenTogether || leftTogether

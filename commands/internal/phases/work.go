@@ -72,15 +72,18 @@ func (r *Run) findWork() (work track.Window, found bool) {
 	backward := slices.Clone(levels)
 	slices.Reverse(backward)
 	first := s.start(levels)
-	last := len(levels) - 1 - s.start(backward)
-	if s.usual == 0 || first > last {
+	last := max(len(levels)-1-s.start(backward), first)
+	if s.usual == 0 || first == len(levels) {
 		return work, false
 	}
 	levels = levels[first : last+1]
 	work = levels[0].With(levels[len(levels)-1].Window)
-	enough := kernelSeconds(levels, func(l *level) float64 { return l.most }) >= max(leastKernelSeconds, r.Interval)
-	steady := work.Seconds() >= r.Held().Seconds()/2 && meanOver(levels, s.pace, work.Seconds()) >= track.Noise
-	return work, enough || steady
+	kernels := kernelSeconds(levels, func(l *level) float64 { return l.most })
+	mean := meanOver(levels, s.pace, work.Seconds())
+	enough := kernels >= max(leastKernelSeconds, r.Interval/2)
+	steady := work.Seconds() >= r.Held().Seconds()/2 && mean >= track.Noise
+	onlyLoads := kernels < longWarmUp && mean < 2*track.Noise && backward[0].used > 1.05*levels[0].used
+	return work, (enough || steady) && !onlyLoads
 }
 
 // search is what work looks like in one run.

@@ -55,6 +55,10 @@ type Comparison struct {
 	Run      *Run     `json:"-"`
 	// OfCardsHeld means that the figures are of the time for which the jobs had their cards.
 	OfCardsHeld bool `json:"-"`
+
+	longer float64 // the seconds that the run took more
+	// blur is the percentage by which a figure that is summed over samples can differ between two logs of one job.
+	blur float64
 }
 
 // Compare sets the latest run of a report beside the latest of a baseline. Each must have one.
@@ -73,10 +77,15 @@ func Compare(report, baseline *Report) (c *Comparison, remarks []string) {
 	// A logger may begin long before its job and outlast it, so unless both logs followed a command,
 	// both runs are taken from when they had a card to when they left.
 	oldJob, job := old.Model.Held(), run.Model.Held()
+	if !old.Peak.Known || !run.Peak.Known { // without memory, only their work shows when they were there
+		oldJob, job = old.workOr(oldJob), run.workOr(job)
+	}
 	c = &Comparison{Baseline: old, Run: run, OfCardsHeld: !old.Model.HasCommand() || !run.Model.HasCommand()}
 	if !c.OfCardsHeld {
 		oldJob, job = old.Model.Window, run.Model.Window
 	}
+	c.longer = job.Seconds() - oldJob.Seconds()
+	c.blur = 100 * (run.Model.Interval + old.Model.Interval) / oldJob.Seconds()
 	c.Changes = []Change{
 		newChange(FigureDuration, old.seconds(oldJob.Seconds()), run.seconds(job.Seconds())),
 		newChange(FigureStartUp, old.startUpWithin(oldJob), run.startUpWithin(job)),
@@ -86,6 +95,33 @@ func Compare(report, baseline *Report) (c *Comparison, remarks []string) {
 	}
 	c.Effect, c.Sentence = c.judge()
 	return c, remarks
+}
+
+func (r *Run) workOr(other track.Window) track.Window {
+	if !r.AvgUtilization.Known {
+		return other
+	}
+	return r.Model.Phase(phases.Work)
+}
+
+// isBlurred reports a change that the times of the samples alone can account for.
+func (c *Comparison) isBlurred(change Change) bool {
+	summed := change.Figure == FigureEnergy || change.Figure == FigureDuration && c.OfCardsHeld
+	return summed && math.Abs(change.Percent.Value) <= c.blur
+}
+
+// showsLess reports a log that begins or ends in the middle of the work, where the other log shows well
+// beyond its own job. A logger that is stopped with its job may or may not see it leave.
+func (r *Run) showsLess(other *Run) bool {
+	work, log := r.Model.Phase(phases.Work), r.Model.Logs[0].Span
+	otherJob, otherLog := other.workOr(other.Model.Held()), other.Model.Logs[0].Span
+	well := leastSamples * other.Model.Interval
+	if r.Model.HasCommand() || work.Seconds() == 0 {
+		return false
+	}
+	lacksStart := work.From <= log.From && otherJob.From-otherLog.From >= well
+	lacksEnd := work.To >= log.To-r.Model.Interval/2 && otherLog.To-max(otherJob.To, other.Model.Held().To) >= well
+	return lacksStart || lacksEnd
 }
 
 func (r *Run) startUpWithin(job track.Window) Figure {
@@ -185,6 +221,11 @@ func (c *Comparison) flaw() string {
 		return "the baseline " + c.Baseline.flaw() + ", so there is nothing to compare with"
 	case c.Run.Outcome != Succeeded && c.Run.Model.Timed == c.Baseline.Model.Timed && share < 0.5:
 		return "this run has no exit status and did only " + percent(share) + " of the baseline's work, so it may have ended early"
+	case c.isSameLength():
+	case c.longer < 0 && c.Run.showsLess(c.Baseline):
+		return "the log of this run shows only a part of its job"
+	case c.longer > 0 && c.Baseline.showsLess(c.Run):
+		return "the log of the baseline shows only a part of its job"
 	}
 	return ""
 }
@@ -231,20 +272,23 @@ func (c *Comparison) sortChanges() (gains, losses []string, compared int) {
 // is no end in itself, so it speaks only between runs of the same length. There, the energy that
 // goes with it is just the work that was done.
 func (c *Comparison) gain(change Change) float64 {
-	length := c.Changes[0]
-	longer := length.Value.Value - length.Baseline.Value
-	// Two logs of the same job can also differ by a sample.
-	sameLength := math.Abs(longer) <= max(length.Baseline.Value*sameWithin/100, min(c.Run.Model.Interval, c.Baseline.Model.Interval))
+	sameLength := c.isSameLength()
 	busier := beyond(c.Run.AvgUtilization.Value-c.Baseline.AvgUtilization.Value, samePointsWithin)
 	switch {
+	case c.isBlurred(change):
 	case change.Figure == FigureDuration && !sameLength:
-		return -longer
+		return -c.longer
 	case change.Figure == FigureUtilization && sameLength:
 		return busier
 	case change.Figure == FigurePeak, change.Figure == FigureEnergy && (!sameLength || busier == 0):
 		return -beyond(change.Percent.Value, sameCostWithin)
 	}
 	return 0
+}
+
+func (c *Comparison) isSameLength() bool {
+	length := c.Changes[0]
+	return math.Abs(length.Percent.Value) <= sameWithin || c.isBlurred(length)
 }
 
 // beyond returns 0 for a difference within the margin.
@@ -266,7 +310,7 @@ func (c *Comparison) regressions(limit float64) (failures []string) {
 			continue
 		}
 		compared = true
-		if change.Percent.Value > limit {
+		if change.Percent.Value > limit && !c.isBlurred(change) {
 			failures = append(failures, fmt.Sprintf("%s is %.1f%% worse than the baseline, above --max-regression %g", change.Name(), change.Percent.Value, limit))
 		}
 	}

@@ -1,11 +1,14 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -109,3 +112,38 @@ func TestRealJobs(t *testing.T) {
 }
 
 func nearly(seconds, timer float64) bool { return near(seconds, timer, 10) }
+
+func TestALogThatIsCutIsNoImprovement(t *testing.T) {
+	whole := ofText(t, machineLog([]stage{empty(10), working(900), empty(10)}))
+	for name, stages := range map[string][]stage{"late": {working(600), empty(10)}, "short": {empty(10), working(600)}} {
+		cut := ofText(t, machineLog(stages))
+		if c, _ := Compare(&cut, &whole); c.Effect != Unproven {
+			t.Errorf("%s: %s", name, c.Sentence)
+		}
+		if c, _ := Compare(&whole, &cut); c.Effect != Unproven {
+			t.Errorf("%s, as the baseline: %s", name, c.Sentence)
+		}
+	}
+}
+
+func TestAHangIsFoundWhenTheLogsBeginApartInIt(t *testing.T) {
+	node := func(late time.Duration, utilization ...int) string {
+		text := "timestamp, index, memory.used [MiB], utilization.gpu [%], power.draw [W]\n"
+		for second := range 200 {
+			for index, busy := range utilization {
+				text += fmt.Sprintf("%s, %d, 70000, %d, %d\n", stamp(time.Duration(second)*time.Second+late), index, busy, 120+2*busy)
+			}
+		}
+		return text
+	}
+	if r, _ := load(t, logs.FromText("a", node(0, 0, 100)), logs.FromText("b", node(time.Second, 100, 100))); ids(r, Warning) != "hang" {
+		t.Error(prose(r))
+	}
+}
+
+func TestANeighbourThatIsAtWorkAlreadyIsAnotherJob(t *testing.T) {
+	r := ofText(t, machineLog([]stage{working(600)}, []stage{empty(40), working(100), spinning(460)}))
+	if cardsByRun(r) != "1+1" || ids(r, Note) != "hang" {
+		t.Error(prose(r))
+	}
+}

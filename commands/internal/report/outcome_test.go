@@ -159,7 +159,7 @@ func TestAHangTakesInCardsThatHoldLess(t *testing.T) {
 			return reading{used: used, util: []int{91, after}[min(i/100, 1)]}
 		})
 	}
-	r, _ := load(t, logs.FromText("a", card(9000, 100)), logs.FromText("b", card(9000, 0)), logs.FromText("c", card(5000, 0)))
+	r, _ := load(t, logs.FromText("a", card(9000, 100)), logs.FromText("b", card(9000, 0)), logs.FromText("c", card(5000, 100)))
 	if ids(r, Warning) != "hang" {
 		t.Error(prose(r))
 	}

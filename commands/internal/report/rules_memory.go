@@ -142,8 +142,7 @@ func (r *Run) startUpPeak(c *Card) *claim {
 // oversized is for a job that ended well, since another may never have reached its full size.
 func (r *Run) oversized(c *Card) *claim {
 	const tinyShare = 0.15 // of the card's memory: the smallest MIG instance or two would do
-	peak := c.InUse.High(smi.MemoryUsed)
-	if c.Work == nil || c.Work.Seconds() < minute || r.endedBadly() || !peak.Known || peak.Value >= tinyShare*c.Capacity() {
+	if c.Work == nil || c.Work.Seconds() < minute || r.endedBadly() || !r.Peak.Known || float64(r.Peak.Value) >= tinyShare*c.Capacity()*mebibyte {
 		return nil
 	}
 	// Work that fills the card's arithmetic or bandwidth needs the card, however little memory it takes.
@@ -154,9 +153,8 @@ func (r *Run) oversized(c *Card) *claim {
 		id:       Oversized,
 		severity: Note,
 		at:       c.Work.From,
-		weight:   -peak.Value,
 		brief:    "had far more memory than the job needed",
-		figures:  ": the peak was " + words.GibibytesOf(c.Peak().Value, int64(c.Capacity()*mebibyte)),
+		figures:  ": the peak was " + words.GibibytesOf(r.Peak.Value, int64(c.Capacity()*mebibyte)),
 		advice:   "A smaller card, or a share of one, would hold it.",
 	}
 }

@@ -33,7 +33,7 @@ func (r *Run) awaited() string {
 }
 
 func (r *Run) hungBeforeTheLog() bool {
-	return r.Model.Hang.From-r.Model.From < 1
+	return r.Model.Hang.From-r.Model.From <= r.Model.Slack() && r.Model.Held().From-r.Model.From < 1
 }
 
 func (r *Run) hang() *claim {

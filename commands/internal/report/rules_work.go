@@ -41,14 +41,14 @@ func (r *Run) stoppedEarly(c *Card) *claim {
 			weight:   early,
 			brief:    "stopped early",
 			figures:  fmt.Sprintf(": its log ends after %s of %s", r.timeText(c.Log.Span.To-model.From), r.timeText(model.Seconds())),
-			advice:   "Nothing is known of it after that. See whether its process or its node failed.",
+			advice:   "What ran there, or its node, may have failed.",
 		}
 	}
 	if c.Work == nil || !r.hasPeers || c.utilization() < r.limits.SM {
 		return nil
 	}
 	early = model.Phase(phases.Work).To - c.Work.To
-	if early <= max(margin, minute) || !model.Declared && c.Held.To-c.Work.To < early/2 {
+	if early <= max(margin, minute) || !r.mostWorkOnAfter(c.Work.To) || !model.Declared && c.Held.To-c.Work.To < early/2 {
 		return nil
 	}
 	return &claim{
@@ -58,8 +58,21 @@ func (r *Run) stoppedEarly(c *Card) *claim {
 		weight:   early,
 		brief:    "stopped early",
 		figures:  fmt.Sprintf(", %s, while other cards of the job went on for %s", r.when(c.Work.To), r.timeText(early)),
-		advice:   "See whether its process failed, or had less to do.",
+		advice:   "What ran there may have failed, or had less to do.",
 	}
+}
+
+// mostWorkOnAfter reports whether half of the cards or more have several samples of work from a time on.
+// If fewer do, those have a last task of their own, as rank 0 has when it evaluates.
+func (r *Run) mostWorkOnAfter(at float64) bool {
+	workers := r.Model.Workers()
+	going := 0
+	for _, m := range workers {
+		if m.Track.Sum(track.Window{From: at, To: r.Model.To}.Within(m.Work.Window)).Samples >= leastSamples {
+			going++
+		}
+	}
+	return 2*going >= len(workers)
 }
 
 // isStillLoading reports a job that took more memory so shortly before its log ends that it may have
@@ -95,13 +108,13 @@ func (r *Run) neverWorked(c *Card) *claim {
 		found.brief = "held memory but never worked"
 		found.figures = ": up to " + gibibytes(peak) + " for " + r.timeText(c.HeldFor)
 	}
-	if high := held.High(track.Busy).Value; high >= track.Noise {
-		found.figures += fmt.Sprintf(", with no more than a brief %.0f%% of utilisation", high)
+	if held.High(track.Busy).Value >= track.Noise {
+		found.figures += ", apart from brief activity"
 	}
 	if !held.High(smi.MemoryUsed).Known && !r.Model.Declared {
 		found.severity = Note // there may have been no job
 	}
-	if len(r.Model.Workers()) > 0 {
+	if r.AvgUtilization.Value > 0 && r.MaxSpeedup.Value < 2 {
 		found.advice = "Check that the job uses the card, or ask for fewer."
 	}
 	return found
@@ -151,6 +164,7 @@ func (c *Card) withCause(found *claim) *claim {
 // pause brings about. Usual remembers what the job's middle card did in the thirds of each window.
 func (r *Run) straggler(c *Card, usual map[track.Window][]float64) *claim {
 	const thirds = 3
+	const manySamples = 10 // with fewer, each of them must be behind
 	w := c.LongestSpell().Window
 	if !r.hasPeers {
 		return nil
@@ -162,7 +176,11 @@ func (r *Run) straggler(c *Card, usual map[track.Window][]float64) *claim {
 	}
 	for part, others := range usual[w] {
 		own := c.Track.Sum(w.Part(part, thirds))
-		if others-own.Mean(track.Busy).Value < stragglerGap {
+		busy := own.Mean(track.Busy)
+		if own.Samples < manySamples {
+			busy = own.High(track.Busy)
+		}
+		if others-busy.Value < stragglerGap {
 			return nil
 		}
 	}
@@ -216,7 +234,11 @@ func (r *Run) stalls(c *Card) *claim {
 }
 
 func (r *Run) lowUtilization(c *Card) *claim {
-	if c.utilization() > r.limits.Fed {
+	busy := c.utilization()
+	if r.hasPeers && r.Imbalance.Value < stragglerGap {
+		busy = r.AvgUtilization.Value // cards that are alike get the same answer
+	}
+	if busy > r.limits.Fed {
 		return nil
 	}
 	found := &claim{id: LowUtilization, severity: Warning, at: c.Work.From, weight: -c.utilization(), brief: "waited during the work"}
@@ -225,9 +247,20 @@ func (r *Run) lowUtilization(c *Card) *claim {
 	if before, after := first.Mean(track.Busy), last.Mean(track.Busy); after.Known && before.Value-after.Value >= 2*stragglerGap {
 		found.figures += fmt.Sprintf(". Utilisation fell from %.0f%% in its first third to %.0f%% in its last", before.Value, after.Value)
 	}
-	found.figures += fmt.Sprintf(". At most %.1f× faster if it never waited", verdict.MaxSpeedup(smi.Some(c.utilization())).Value)
+	found.figures += r.ceiling()
 	found.advice = r.howToLearnWhy()
 	return found
+}
+
+// ceiling is the sentence on what the whole job has to gain, if that is much.
+func (r *Run) ceiling() string {
+	if r.MaxSpeedup.Value < 100/r.limits.Fed {
+		return ""
+	}
+	if len(r.Cards) > 1 {
+		return fmt.Sprintf(". At most %.1f× faster if no card waited", r.MaxSpeedup.Value)
+	}
+	return fmt.Sprintf(". At most %.1f× faster if it never waited", r.MaxSpeedup.Value)
 }
 
 func (r *Run) howToLearnWhy() string {

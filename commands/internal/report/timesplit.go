@@ -14,7 +14,7 @@ type TimeSplit struct {
 	Working    float64 `json:"working"` // with a kernel resident
 	Waiting    float64 `json:"waiting"` // without one during the work, or with the card held and no work on it
 	Hung       float64 `json:"hung"`
-	Tail       float64 `json:"tail"` // idle after the work
+	Tail       float64 `json:"tail"` // idle after the work, or until a card that came late joined it
 	Unobserved float64 `json:"unobserved"`
 }
 
@@ -49,10 +49,12 @@ func (c *Card) addTime(t *TimeSplit, share float64) {
 	if c.Work == nil {
 		add(&t.Waiting, work)
 	} else {
+		before := &t.Tail
 		for _, spell := range c.Spells {
-			add(&t.StartUp, track.Window{From: work.From, To: spell.From})
+			add(before, track.Window{From: work.From, To: spell.From})
 			add(&t.Waiting, spell.Window)
 			work.From = spell.To
+			before = &t.StartUp // of a restart
 		}
 		add(&t.Tail, track.Window{From: c.Work.To, To: work.To})
 		t.Waiting -= share * c.Work.KernelSeconds()

@@ -183,7 +183,7 @@ func utilizationRange(runs []*report.Run) string {
 		text = fmt.Sprintf("from %.0f%% to %s", slices.Min(means), text)
 	}
 	if idle := len(runs) - len(means); idle > 0 {
-		return fmt.Sprintf("%d not seen to work, %d %s", idle, len(means), text)
+		return fmt.Sprintf("%s, apart from %d not seen to work", text, idle)
 	}
 	return text
 }

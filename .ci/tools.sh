@@ -6,7 +6,7 @@
 have() { command -v "$1" >/dev/null; }
 
 debs=()
-for deb in gcc libc6-dev openmpi-bin libnss-extrausers qemu-user qemu-system-x86 python3-venv openssh-server openssh-client \
+for deb in gcc libc6-dev openmpi-bin libnss-extrausers qemu-user qemu-system-x86 python3-venv openssh-server openssh-client tcsh fish \
 	slurmctld slurmd slurm-client munge iproute2; do
 	dpkg-query -W -f '${Status}' "$deb" 2>/dev/null | grep -q 'ok installed' || debs+=("$deb")
 done

@@ -64,7 +64,7 @@ func (o *recordOptions) bind(cmd *cobra.Command) {
 	flags.SetInterspersed(false) // everything from the command on is the command's
 	flags.DurationVar(&o.interval, "interval", time.Second, "time between samples, from 100ms")
 	flags.DurationVar(&o.duration, "duration", 0, "stop recording after this long")
-	flags.DurationVar(&o.hangTimeout, "hang-timeout", 0, "end the job and exit 124 when its cards have done no real work for this long")
+	flags.DurationVar(&o.hangTimeout, "hang-timeout", 0, "end the job and exit 124 when it has made no progress for this long")
 	flags.StringSliceVar(&o.fields, "fields", nil, "further --query-gpu `fields` to log")
 	flags.BoolVar(&o.force, "force", false, "overwrite an existing log")
 	flags.BoolVar(&o.append, "append", false, "continue an existing log")

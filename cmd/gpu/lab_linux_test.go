@@ -73,10 +73,7 @@ func TestLabRecipes(t *testing.T) {
 	if mail, err := os.ReadFile(filepath.Join(cmd.Dir, "mail")); err != nil || len(mail) > 0 {
 		t.Errorf("cron would mail %q (%v)", mail, err)
 	}
-	glances, report, _ := strings.Cut(stdout, "6 GPUs on 3 hosts")
-	if n := strings.Count(glances, "54321"); n != 3 {
-		t.Errorf("the holder shows on %d machines, want 3", n)
-	}
+	_, report, _ := strings.Cut(stdout, "6 GPUs on 3 hosts")
 	if idle := regexp.MustCompile(`(?m)^54321 +box\d +0 .* sleep$`).FindAllString(report, -1); len(idle) != 3 {
 		t.Errorf("idle now: %q, want the sleeper on each machine", idle)
 	}

@@ -23,6 +23,7 @@ const (
 type Host interface {
 	PIDs() ([]int, error)
 	Lookup(pid int) (procinfo.Process, error)
+	Origin(procinfo.Process) procinfo.Origin
 	Signal(procinfo.Process, syscall.Signal) error
 }
 
@@ -140,13 +141,15 @@ func (t *Tree) Living() []procinfo.Process {
 //
 // We must have no nvidia-smi running, which would be taken for an adopted orphan.
 func (t *Tree) End(grace time.Duration) error {
-	_ = t.signal(t.Living(), syscall.SIGTERM) // SIGKILL would fail in the same way, and is reported
-	deadline := time.Now().Add(grace)
-	for len(t.Living()) > 0 && time.Now().Before(deadline) {
-		time.Sleep(pollInterval)
+	for _, turn := range t.turns() {
+		_ = t.signal(turn, syscall.SIGTERM) // SIGKILL would fail in the same way, and is reported
+		deadline := time.Now().Add(grace)
+		for len(turn) > 0 && len(t.Living()) > 0 && time.Now().Before(deadline) {
+			time.Sleep(pollInterval)
+		}
 	}
 
-	deadline = time.Now().Add(killPatience)
+	deadline := time.Now().Add(killPatience)
 	for {
 		left := t.Living()
 		if len(left) == 0 {
@@ -158,6 +161,29 @@ func (t *Tree) End(grace time.Duration) error {
 		}
 		time.Sleep(pollInterval)
 	}
+}
+
+// turns puts a process second if both it and an ancestor handle SIGTERM. A launcher such as torchrun
+// passes the signal on, and a rank that gets a second one may give up its checkpoint.
+func (t *Tree) turns() (turns [2][]procinfo.Process) {
+	living := t.Living()
+	handlers := NewTree(t.host)
+	handles := map[int]bool{}
+	for _, p := range living {
+		handles[p.PID] = t.host.Origin(p).HandlesTerm
+		if handles[p.PID] {
+			handlers.members[identify(p)] = true
+		}
+	}
+	for _, p := range living {
+		parent, err := t.host.Lookup(p.Parent)
+		if err == nil && handles[p.PID] && handlers.Has(parent) {
+			turns[1] = append(turns[1], p)
+		} else {
+			turns[0] = append(turns[0], p)
+		}
+	}
+	return turns
 }
 
 // signal goes on after a failure, and returns the last.

@@ -101,6 +101,22 @@ func TestTheJobMayCleanUpDuringTheGrace(t *testing.T) {
 	}
 }
 
+func TestARankGetsOneSignalWhetherOrNotItsLauncherPassesItOn(t *testing.T) {
+	for name, onSignal := range map[string]string{"passed on": "kill $!; wait", "kept": "wait"} {
+		t.Run(name, func(t *testing.T) {
+			got := t.TempDir() + "/got"
+			rank := `trap "echo TERM >>` + got + `; left=5" TERM; echo $$ >>$0; left=-1; while [ $((left -= 1)) != 0 ]; do sleep 0.05; done`
+			tree, _, _ := startTree(t, "trap '"+onSignal+"' TERM; sh -c '"+rank+"' $1 & wait", 1)
+			if err := tree.End(2 * time.Second); err != nil {
+				t.Fatal(err)
+			}
+			if text, _ := os.ReadFile(got); string(text) != "TERM\n" {
+				t.Errorf("the rank got %q", text)
+			}
+		})
+	}
+}
+
 func TestAdoptedOrphansAreCollected(t *testing.T) {
 	_, running, pids := startTree(t, `(sleep 0.1 & echo $! >>$1); exec sleep 600`, 1)
 	go running.ReapOrphans(t.Context())

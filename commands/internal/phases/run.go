@@ -26,12 +26,6 @@ const (
 	Tail
 )
 
-// Phase is a part of a run's time, and holds for all of its cards.
-type Phase struct {
-	Kind Kind
-	track.Window
-}
-
 // Run is one attempt of one job. Its window and all that it holds are on one axis.
 type Run struct {
 	track.Window
@@ -45,8 +39,8 @@ type Run struct {
 	Members []*Member
 	Others  []*Card // in the logs, and in no run; the first run of the logs has them
 
-	Phases      []Phase      // they tile the window
-	Standstills []Standstill // in order
+	Phases      []track.Window // by kind; they tile the window, and hold for all of its cards
+	Standstills []Standstill   // in order
 	Hang        *Standstill
 	Story
 }
@@ -198,15 +192,15 @@ func (m *Member) partOf(work track.Window) *track.Cell {
 // setPhases takes the ends of all but the last kind.
 func (r *Run) setPhases(ends ...float64) {
 	from := r.From
-	for kind, to := range append(ends, r.To) {
+	for _, to := range append(ends, r.To) {
 		w := track.Window{From: from, To: to}.Within(r.Window)
-		r.Phases = append(r.Phases, Phase{Kind(kind), w})
+		r.Phases = append(r.Phases, w)
 		from = w.To
 	}
 }
 
 // Phase returns the window of a kind, which may have no length.
-func (r *Run) Phase(k Kind) track.Window { return r.Phases[k].Window }
+func (r *Run) Phase(k Kind) track.Window { return r.Phases[k] }
 
 // Held is the time for which the job had any card.
 func (r *Run) Held() track.Window {
@@ -244,7 +238,8 @@ func (r *Run) HasPeers() bool {
 		return math.Abs(m.Work.From-first.From) > launch ||
 			!holdAlike(first.High(smi.MemoryUsed).Value, m.Work.High(smi.MemoryUsed).Value)
 	}
-	return (first.High(smi.MemoryUsed).Known || r.Phase(StartUp).Seconds() > 0) && !slices.ContainsFunc(workers, differs)
+	before := workers[0].Track.Sum(r.Phase(StartUp))
+	return (first.High(smi.MemoryUsed).Known || before.Resting() > 0) && !slices.ContainsFunc(workers, differs)
 }
 
 // HasCommand reports whether the run begins and ends with its job, rather than with a logger.

@@ -111,7 +111,7 @@ func ownCards(cards map[int]occupants) map[int][]int {
 	own := map[int][]int{}
 	for _, gpu := range slices.Sorted(maps.Keys(cards)) {
 		for i, pid := range cards[gpu].pids {
-			if !ledger.IsContextOnly(cards[gpu].job[i].Memory.Value, largest[pid]) && !slices.Contains(own[pid], gpu) {
+			if !ledger.LooksLikeContext(cards[gpu].job[i].Memory.Value, largest[pid]) && !slices.Contains(own[pid], gpu) {
 				own[pid] = append(own[pid], gpu)
 			}
 		}

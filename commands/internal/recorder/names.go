@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-toolbox/gpu/smi"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -25,14 +25,7 @@ func Here(now time.Time) smilog.Recording {
 		Job:       cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID"), os.Getenv("PBS_JOBID"), lsfJob()),
 	}
 	r.Host, _ = os.Hostname()
-	// The innermost launcher comes first: under mpirun in a batch script, every rank inherits
-	// the script's SLURM_PROCID of 0.
-	for _, name := range []string{"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"} {
-		if rank, err := strconv.ParseUint(os.Getenv(name), 10, 31); err == nil {
-			r.Rank = smi.Some(int(rank))
-			break
-		}
-	}
+	r.Rank = where.ParseRankSettings(os.Environ()).Innermost()
 	return r
 }
 

@@ -183,3 +183,11 @@ func TestTimesThatLackAYearOrADate(t *testing.T) {
 		}
 	}
 }
+
+// The first counters are dropped, which must not look like cards that began together.
+func TestCardsThatWereNeverSeenAtRestAreNoPeers(t *testing.T) {
+	text := "#Entity   GRACT\nID\n" + strings.Repeat("GPU 0     0.950\nGPU 1     0.800\n", 300)
+	if r, _ := load(t, logs.FromText("dcgm.txt", text)); strings.Contains(ids(r, Note), "straggler") {
+		t.Error(prose(r))
+	}
+}

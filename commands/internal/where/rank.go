@@ -42,6 +42,17 @@ func ParseRankSettings(environment []string) (s RankSettings) {
 	return s
 }
 
+// Innermost is the rank that the nearest launcher gave. Under mpirun in a batch script, every rank
+// also inherits the script's SLURM_PROCID of 0.
+func (s RankSettings) Innermost() smi.Optional[int] {
+	for _, rank := range s {
+		if rank.Known {
+			return rank
+		}
+	}
+	return smi.Optional[int]{}
+}
+
 // Role is what a process is to its job.
 type Role string
 

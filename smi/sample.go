@@ -34,6 +34,10 @@ type Sample struct {
 	Identity
 	Extra []string // the cells of [WatchOptions.Fields], as printed
 
+	// These are of the host, as the host's readings are, and so never come from nvidia-smi.
+	PIDs      []int // of the card's processes; a log does not keep them
+	Sightings Sightings
+
 	known  [fieldCount / 64]uint64
 	values [fieldCount]float64
 }

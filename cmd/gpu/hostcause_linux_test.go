@@ -2,10 +2,7 @@ package main_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -14,14 +11,20 @@ import (
 
 // hostFinding is the part of a card or a run that names the host cause.
 type hostFinding struct {
-	Cause    string `json:"host_cause"`
-	Summary  string `json:"host_summary"`
+	Cause    string    `json:"host_cause"`
+	Summary  string    `json:"host_summary"`
+	Advice   string    `json:"host_advice"`
+	PIDs     []int     `json:"pids"`
+	HotLines []hotLine `json:"hot_lines"`
 	Evidence struct {
-		Workers   int                 `json:"workers"`
-		FreeCores float64             `json:"free_cores"`
-		Queued    float64             `json:"run_queue_pct"`
-		ReadRate  smi.Optional[int64] `json:"read_bytes_per_s"`
+		Workers  int                 `json:"workers"`
+		ReadRate smi.Optional[int64] `json:"read_bytes_per_s"`
 	} `json:"host_evidence"`
+}
+
+type hotLine struct {
+	whereFrame
+	Share float64 `json:"share_pct"`
 }
 
 type hostFindings struct {
@@ -78,6 +81,15 @@ proc gpu=3 pid=2147483000 ghost=1 mem=9000`, crowded, asleep))
 	}
 }
 
+// TestHostCauseInALogOfTheRelease reads what the first release wrote beside real PyTorch, which has no stacks.
+func TestHostCauseInALogOfTheRelease(t *testing.T) {
+	t.Parallel()
+	run := readHostFindings(t, nil, "analyze", "../../testdata/cases/rec-busy-worker.log").Runs[0]
+	if run.Cause != "workers" || run.HotLines == nil || len(run.HotLines) > 0 {
+		t.Errorf("got %+v, want workers and no lines", run)
+	}
+}
+
 func TestHostCauseOfAnotherUsersJob(t *testing.T) {
 	t.Parallel()
 	rigtest.NeedRoot(t)
@@ -88,55 +100,4 @@ func TestHostCauseOfAnotherUsersJob(t *testing.T) {
 	if got.Cause != "blocked" || got.Evidence.ReadRate.Known {
 		t.Errorf("got %+v, want blocked with an unknown read rate", got)
 	}
-}
-
-// TestSlowTrainingWalkThrough runs the page's commands, with testdata/hostload for `python train.py`.
-func TestSlowTrainingWalkThrough(t *testing.T) {
-	t.Parallel()
-	rig := rigtest.New(t, rigtest.Latest, `gpu name="NVIDIA A100-SXM4-40GB" mem=40960 gpm=0 power=60 power_limit=400`)
-	python := rigtest.Script(t, "python", fmt.Sprintf(`shift; SMI_RIG_SCENARIO=%s exec %s%s train -steps 150 "$@"`,
-		rig.Scenario, rigtest.Favoured, rigtest.HostLoad(t)))
-	dir := t.TempDir()
-
-	var outputs []string
-	for _, line := range commandsOfPage(t, "../../docs/slow-training.md") {
-		cmd := gpuCommand(t, rig, strings.Fields(line)[1:]...)
-		cmd.Dir = dir
-		cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(python)+":"+os.Getenv("PATH"))
-		stdout, stderr, code := runCommand(t, cmd)
-		wantExit(t, code, 0)
-		outputs = append(outputs, strings.Join(strings.Fields(stdout+stderr), " "))
-	}
-
-	before := readHostFindings(t, nil, "analyze", filepath.Join(dir, "before.log")).Runs[0]
-	after := readHostFindings(t, nil, "analyze", filepath.Join(dir, "after.log")).Runs[0]
-	if before.Cause != "workers" || after.Cause != "" {
-		// One worker and a main thread leave the rest of a quiet machine free.
-		crowded := before.Evidence.FreeCores < float64(runtime.NumCPU())-1.5
-		if crowded || max(before.Evidence.Queued, after.Evidence.Queued) >= 10 {
-			t.Skipf("the machine is too busy to judge the output: %s", before.Summary)
-		}
-		t.Fatalf("the cause went from %q to %q, want workers and then none", before.Cause, after.Cause)
-	}
-	wantText(t, outputs[0], "Its 1 worker uses", "At most")
-	wantText(t, outputs[len(outputs)-1], "host cause", "workers")
-}
-
-// commandsOfPage returns the gpu commands that a page of the manual shows after a prompt.
-func commandsOfPage(t *testing.T, path string) []string {
-	t.Helper()
-	page, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var commands []string
-	for line := range strings.Lines(string(page)) {
-		if strings.HasPrefix(line, "$ gpu ") {
-			commands = append(commands, strings.TrimPrefix(line, "$ "))
-		}
-	}
-	if len(commands) == 0 {
-		t.Fatalf("%s shows no command", path)
-	}
-	return commands
 }

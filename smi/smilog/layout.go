@@ -33,6 +33,8 @@ type layout struct {
 	warmsUp bool     // the counters of a card's first rows are no measurement
 	isTable bool     // the rows are lines of the default table
 	extra   []string // gpu record's --fields columns
+	// fromSightings counts the cells from gpu record's sightings to the end of a row, if it has any.
+	fromSightings int
 }
 
 // newLayout returns a layout whose lines are rows of the named columns.

@@ -62,6 +62,9 @@ func recordForm(h header) (*layout, error) {
 	}
 	l := newLayout(h.cells, h.separator)
 	l.own = true
+	if at := slices.Index(h.cells, sightingsColumn); at >= 0 {
+		l.fromSightings = len(h.cells) - at
+	}
 	extra := h.cells[fixedWidth:]
 	if end := slices.Index(extra, columnName(addedFields()[0])); end >= 0 {
 		extra = extra[:end]

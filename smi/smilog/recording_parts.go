@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -15,8 +16,9 @@ import (
 // parts follows the # lines of a log. Each format line begins a part.
 type parts struct {
 	all   []Recording
-	open  bool     // the rows that come now belong to the last part
-	extra []string // the --fields columns of the latest header
+	open  bool                            // the rows that come now belong to the last part
+	extra []string                        // the --fields columns of the latest header
+	spots map[int]unique.Handle[smi.Spot] // of the last part, by their numbers
 }
 
 // header ends the current part. The layout is nil where the header is of no log.
@@ -48,12 +50,17 @@ func (p *parser) completeRecorded() {
 	p.part = len(p.parts.all) - 1
 	p.recorded = nil
 	s.Extra = nil
+	s.Sightings = nil
 	if !p.parts.open || p.stream != &p.main {
 		return
 	}
 	p.recorded = &p.parts.all[p.part]
 	if offset := p.recorded.UTCOffset; offset != 0 && !s.Time.IsZero() {
 		s.Time = s.Time.Add(-offset)
+	}
+	if len(p.parts.spots) > 0 {
+		text, _ := p.lines.Block()
+		s.Sightings = p.parts.readSightings(text[p.lastRow.Start:p.lastRow.End], l.separator, l.fromSightings)
 	}
 	if l.extra == nil {
 		return
@@ -77,6 +84,10 @@ func (p *parts) comment(text string) (taken bool, err error) {
 	if !p.open {
 		return false, nil
 	}
+	if key == spotKey {
+		p.addSpot(value)
+		return true, nil
+	}
 	return p.all[len(p.all)-1].readSetting(key, value)
 }
 
@@ -89,6 +100,7 @@ func (p *parts) begin(version string) error {
 	}
 	p.all = append(p.all, Recording{Extra: p.extra, Unfinished: true})
 	p.open = true
+	p.spots = map[int]unique.Handle[smi.Spot]{}
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -19,6 +20,7 @@ type Writer struct {
 	recording Recording
 	zone      *time.Location
 	added     []smi.Field
+	spots     map[unique.Handle[smi.Spot]]int // the numbers that # lines have given them
 	buf       []byte
 	begun     bool // the header is out
 	torn      bool // a failed write left half a line
@@ -78,6 +80,9 @@ func (w *Writer) begin() {
 	for _, f := range w.added {
 		w.appendText(columnName(f))
 	}
+	if w.added != nil {
+		w.appendText(sightingsColumn)
+	}
 	w.buf = append(w.buf, '\n')
 	w.buf = append(w.buf, w.recording.comments()...)
 }
@@ -95,6 +100,10 @@ func (w *Writer) flush() error {
 }
 
 func (w *Writer) appendRow(s *smi.Sample) {
+	sightings := s.Sightings.Commonest(spotsPerRow)
+	if w.added != nil {
+		w.appendSpots(sightings)
+	}
 	if s.Time.IsZero() {
 		w.buf = append(w.buf, unknownCell...)
 	} else {
@@ -122,6 +131,9 @@ func (w *Writer) appendRow(s *smi.Sample) {
 	}
 	for _, f := range w.added {
 		w.appendReading(s, f)
+	}
+	if w.added != nil {
+		w.appendSightings(sightings)
 	}
 	w.buf = append(w.buf, '\n')
 }

@@ -4,7 +4,7 @@
 # itself of watching and of recording 8 cards for a minute. Needs hyperfine and tmux.
 # The targets are under 0.5% of a core with one process a card, and under 2% and 25 MiB with
 # 64 processes. Each process has 50 threads. The second target holds too for recording 8 Python ranks with
-# 4 workers each, at work and in a hang; they are real PyTorch if GPU_TORCH names an environment with it.
+# 4 workers each, at work, starved and in a hang; they are real PyTorch if GPU_TORCH names an environment with it.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
@@ -73,6 +73,7 @@ record_ranks() {
 }
 
 record_ranks work 'util=95 mem_util=50 power=600'
+record_ranks wait 'util=40 mem_util=20 power=300'
 record_ranks hang 'util=100 mem_util=0 power=125 gpm=0'
 
 start_jobs 0

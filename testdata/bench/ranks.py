@@ -1,4 +1,4 @@
-"""ranks.py work|hang: starts 8 ranks with 4 workers each, which list themselves on the rig's cards."""
+"""ranks.py work|wait|hang: starts 8 ranks with 4 workers each, which list themselves on the rig's cards."""
 import importlib.util
 import multiprocessing
 import os
@@ -8,18 +8,25 @@ import sys
 import time
 
 
+def fetch(samples):
+    if sys.argv[1] == "wait":
+        sum(range(10**5))
+        time.sleep(1)
+    return samples
+
+
 def batches():
     if importlib.util.find_spec("torch"):
         from torch.utils.data import DataLoader
-        return iter(DataLoader(range(10**9), num_workers=4, multiprocessing_context="fork"))
-    return multiprocessing.get_context("fork").Pool(4).imap(abs, range(10**4))
+        return iter(DataLoader(range(10**9), num_workers=4, collate_fn=fetch, multiprocessing_context="fork"))
+    return multiprocessing.get_context("fork").Pool(4).imap(fetch, range(10**4))
 
 
 def step(depth):
     """A step in a trainer is some 30 calls deep."""
     if depth > 0:
         return step(depth - 1)
-    time.sleep(0.2 if sys.argv[1] == "work" else 3600)
+    time.sleep({"work": 0.2, "wait": 0.1, "hang": 3600}[sys.argv[1]])
 
 
 def train():

@@ -4,8 +4,6 @@
 // its threads and workers have started, and runs until it is killed.
 //
 //	hostload -main sleep -processes 2 -work spin
-//
-// With the argument "train" it is a small training loop instead: see train.go.
 package main
 
 import (
@@ -25,10 +23,6 @@ import (
 func init() { runtime.LockOSThread() }
 
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == "train" {
-		train(os.Args[2:])
-		return
-	}
 	var (
 		mainWork  = flag.String("main", "sleep", "what the first thread does: sleep, doze, spin or read")
 		work      = flag.String("work", "sleep", "what the workers do, likewise")

@@ -80,6 +80,9 @@ func (m *Torch) Start(argv ...string) *Job {
 	return Start(m.t, cmd)
 }
 
+// File returns the path of a file in the folder that the jobs know as $SIM.
+func (m *Torch) File(name string) string { return filepath.Join(m.dir, name) }
+
 // Await waits until so many processes have marked an event, and returns their PIDs. A job marks
 // "ready" once it is at work, and "fault" as its fault strikes.
 func (m *Torch) Await(event string, count int) (pids []int) {

@@ -49,7 +49,8 @@ func (s *Status) answerKey() string {
 	if hostSeen {
 		workers = s.Finding.Evidence.Workers
 	}
-	return fmt.Sprintln(s.Name, s.Verdict, s.Basis, flags, s.Missing, s.Cause, hostSeen, workers,
+	hottest := s.HotLines.Hottest()
+	return fmt.Sprintln(hottest.File, hottest.Function, s.Name, s.Verdict, s.Basis, flags, s.Missing, s.Cause, hostSeen, workers,
 		s.Sentence != "", s.Differs != "", s.Stale, s.Stuck, s.Unsteady, s.NotUsedByJob, s.Trouble, s.Run)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/feed"
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -29,7 +30,9 @@ func Measure(ctx context.Context, m feed.Machine, o Options, duration time.Durat
 	monitor := NewMonitor(m, o)
 	monitor.OneShot = true
 	var started time.Time
-	for tick := range m.Ticks(ctx, o.Feed(false)) {
+	options := o.Feed(false)
+	options.Eagerness = hotlines.Brief
+	for tick := range m.Ticks(ctx, options) {
 		if len(tick.Samples) == 0 {
 			return nil, nil, tick.Err
 		}

@@ -35,6 +35,7 @@ type monitoredCard struct {
 	// whyUnknown is what is known to keep the card from giving readings.
 	whyUnknown string
 	track      *track.Track
+	pids       []int
 	absent     bool // from the latest tick
 }
 
@@ -71,6 +72,7 @@ func (m *Monitor) Track(position int) *track.Track { return m.cards[position].tr
 // Add takes a sample of the card at a position.
 func (m *Monitor) Add(position int, s *smi.Sample) {
 	m.cards[position].absent = false
+	m.cards[position].pids = s.PIDs
 	m.cards[position].track.Add(s)
 }
 
@@ -122,6 +124,7 @@ func (m *Monitor) status(c *monitoredCard) Status {
 		d = verdict.Steady(c.track, &m.Thresholds)
 	}
 	s := m.newStatus(c.Identity, c.label, &d)
+	s.PIDs = append(s.PIDs, c.pids...)
 	switch {
 	case c.absent:
 		s.Stale = true

@@ -119,7 +119,7 @@ func TestHostCauses(t *testing.T) {
 		m.Sight = c.sight
 		round := tick(c.busy)
 		if s := &round.Samples[0]; c.workerCPU >= 0 {
-			for _, f := range hostcause.Fields() {
+			for f := smi.HostMainCPU; f <= smi.HostFreeCores; f++ {
 				s.Set(f, 0)
 			}
 			s.Set(smi.HostWorkers, 2)

@@ -67,6 +67,7 @@ func (o *Options) review(run *report.Run, c *report.Card) Status {
 	s := o.newStatus(c.Identity, c.Label, &d)
 	s.card = c.Card.Card
 	s.File = c.File
+	s.PIDs = append(s.PIDs, c.PIDs()...)
 	s.Shares = tally.Shares()
 	s.explainTime(c.Track, HostAsLogged)
 	return s

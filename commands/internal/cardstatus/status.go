@@ -3,7 +3,7 @@
 package cardstatus
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"slices"
 
@@ -22,6 +22,7 @@ type Status struct {
 	Host     string            `json:"host,omitempty"`
 	Instance string            `json:"mig_instance,omitempty"`
 	Label    card.Label        `json:"label"` // such as "GPU 0 on node2"; with the file, it tells the card from the others
+	PIDs     []int             `json:"pids"`  // of its processes that can be seen
 	Verdict  verdict.Verdict   `json:"verdict"`
 	Basis    verdict.Basis     `json:"basis"`
 	Flags    []verdict.Flag    `json:"flags"`
@@ -62,6 +63,7 @@ func (o *Options) newStatus(id smi.Identity, label card.Label, d *verdict.Diagno
 		Host:     id.Host,
 		Instance: id.Instance,
 		Label:    label,
+		PIDs:     []int{},
 		Verdict:  d.Verdict,
 		Basis:    d.Basis,
 		Flags:    append([]verdict.Flag{}, d.Flags...),
@@ -95,6 +97,18 @@ const (
 	HostAsLogged
 )
 
+// ifUnseen is what to say of a waiting card whose track has no readings of the host.
+func (sight HostSight) ifUnseen() (text, advice string) {
+	switch sight {
+	case HostMeasured:
+		return "Its processes could not be seen, so the cause is not known.",
+			"To learn the cause, run gpu where the job runs: on Linux, in the same container, as the job's user."
+	case HostAsLogged:
+		return "", "This log has no readings of the job's processes, so it does not show why it waits. gpu record can take them."
+	}
+	return "", ""
+}
+
 func (s *Status) smActive() float64 { return s.diagnosis.Mean.Get(verdict.SM).Value }
 
 // explainTime says how the card's time divides, and why it waits if it does.
@@ -105,37 +119,24 @@ func (s *Status) explainTime(t *track.Track, sight HostSight) {
 	if !busy.Known {
 		return
 	}
-	finding := hostcause.Judge(t, d.Covered)
+	unseen, advice := sight.ifUnseen()
+	finding := hostcause.Judge(t, d.Covered, unseen)
 	hasWork := d.Verdict != verdict.Idle || d.Has(verdict.Stalled)
 	if hasWork {
 		s.MaxSpeedup = verdict.MaxSpeedup(busy)
 	}
 	keptBusy := finding.Sentence == ""
 	hostSeen := finding.Evidence != nil
-	switch {
-	case keptBusy, !hasWork && !hostSeen:
+	if keptBusy || !hasWork && !hostSeen {
 		return
-	case hostSeen, sight == HostMeasured:
-		s.Finding = finding
-	case sight == HostAsLogged:
-		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
-		s.Finding.Advice = "This log has no readings of the job's processes, so it does not show why it waits. gpu record can take them."
-	default:
-		s.Sentence = waitingSentence(busy.Value, s.MaxSpeedup)
 	}
+	s.Finding = finding
+	s.Finding.Advice = cmp.Or(finding.Advice, advice)
 	s.Advice = d.AdviceAfterWait()
 	waitsOnly := d.Verdict == verdict.Starved || d.Verdict == verdict.Idle
 	if waitsOnly && s.Finding.Advice != "" && !slices.ContainsFunc(d.Flags, verdict.Flag.IsFault) {
 		s.Advice = s.Finding.Advice
 	}
-}
-
-func waitingSentence(busy float64, speedup smi.Optional[float64]) string {
-	sentence := fmt.Sprintf("The card waits %.0f%% of the time.", 100-busy)
-	if speedup.Known {
-		sentence += fmt.Sprintf(" At most %.1f× faster if it never waited.", speedup.Value)
-	}
-	return sentence
 }
 
 // noteTrouble puts it in the place of the advice, since there is no use in tuning such a run.

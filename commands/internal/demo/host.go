@@ -3,6 +3,7 @@ package demo
 import (
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
@@ -19,14 +20,19 @@ func (m *Machine) Measure(pids []int) map[int]procinfo.Load {
 	return loads
 }
 
+// Follow has nothing to start.
+func (*Machine) Follow(map[int]hotlines.Job) {}
+
+// Take has no stacks to give.
+func (*Machine) Take() map[int]hotlines.Seen { return nil }
+
+func isStarved(cardBusy float64) bool { return cardBusy > 0 && cardBusy < 60 }
+
 // hostLoad is a job with two workers, whose main thread spins while the card has a kernel.
 func hostLoad(pid int, cardBusy float64) procinfo.Load {
-	const (
-		starvedBelow = 60     // % of the time with a kernel
-		firstWorker  = 100000 // added to the PID, to give ids that no simulated process has
-	)
+	const firstWorker = 100000 // added to the PID, to give ids that no simulated process has
 	workerCPU := cardBusy / 2
-	if cardBusy > 0 && cardBusy < starvedBelow {
+	if isStarved(cardBusy) {
 		workerCPU = 100
 	}
 	return procinfo.Load{

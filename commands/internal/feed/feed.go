@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -22,7 +23,8 @@ type Machine struct {
 
 // Options say what a feed has. By default it ticks once a second, with all the counters that the rules use.
 type Options struct {
-	smi.WatchOptions // but for its cards
+	smi.WatchOptions                    // but for its cards
+	Eagerness        hotlines.Eagerness // for the stacks of a job whose card waits
 
 	// Narrow sees each tick that has samples before the host is measured. It may add to the samples,
 	// and leave out the processes that are of no interest. Resolve says who a listed one is.
@@ -50,7 +52,7 @@ func (m Machine) Ticks(ctx context.Context, o Options) iter.Seq[smi.Tick] {
 		}()
 
 		lookout := ledger.NewLookout(ctx, m.Client, m.Host, m.Cards)
-		host := hostcause.NewSampler(m.Host, lookout)
+		host := hostcause.NewSampler(ctx, m.Host, lookout, cmp.Or(o.Eagerness, hotlines.Lasting))
 		for tick := range ticks {
 			if len(tick.Samples) > 0 {
 				tick.Processes = lookout.Known(tick.Processes)

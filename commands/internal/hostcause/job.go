@@ -6,42 +6,35 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// These tell a job's main thread from its workers and its helpers. Shares are % of one core.
+// Shares are percentages of one core.
 const (
-	// takingTurns is the most that threads can want together and still be one line of work, as
-	// Python's threads are under its lock, and as PyTorch's forward and backward passes are.
+	// takingTurns is the most that threads can want together and still be one line of work.
 	takingTurns = 120
-	// spinning is the share from which a thread never sleeps.
-	spinning = 90
-	// pollingInKernel is the part of its CPU time that a thread spends in the kernel when it only
-	// calls sched_yield in a loop, as NCCL's do.
-	pollingInKernel = 0.5
-	// leastPool is what processes or threads must want together to count as workers at all.
+	// leastPool is what processes or threads must want together to count as workers without the name.
 	leastPool = 10
-	// peerRatio leaves out of the workers those that want less than this part of what the busiest
-	// wants, such as loggers and idle compiler processes.
-	peerRatio = 0.5
-	// peakHalfLife keeps a worker among the workers while it rests between batches. Otherwise
-	// eight workers that take turns would look like one that never stops.
-	peakHalfLife = 10 * time.Second
 )
 
-// job is one process on a card, with its threads and descendants.
+// job is a process on a card, with its threads and descendants, since the last tick.
 type job struct {
-	readings readings
-	peaks    map[int]float64 // the most that each thread and descendant has wanted lately
-	updated  time.Time
+	hotlines.Job
+	readings
+	loaders     []int // the latest that it had of PyTorch's workers
+	seen        smi.Sightings
+	followUntil time.Time
 }
+
+// liveliness tells a job that is asleep from one that is not, and is the same for all that are well awake.
+func (j *job) liveliness() float64 { return min(j.mainCPU+j.workerCPU+j.queued+j.diskWait, leastPool) }
 
 // demand is the share of the time for which a thread or process was not asleep.
 func demand(u procinfo.Usage) float64 { return u.CPU + u.Queued + u.Disk }
 
-func total(usages []procinfo.Usage) procinfo.Usage {
-	var sum procinfo.Usage
+func total(usages ...procinfo.Usage) (sum procinfo.Usage) {
 	for _, u := range usages {
 		sum.CPU += u.CPU
 		sum.Queued += u.Queued
@@ -50,86 +43,87 @@ func total(usages []procinfo.Usage) procinfo.Usage {
 	return sum
 }
 
-func (j *job) update(load procinfo.Load, now time.Time) {
-	j.updatePeaks(slices.Concat(load.Threads, load.Children), now)
-	main, candidates := splitThreads(load)
-	workers := j.busiestPeers(append(candidates, load.Children...))
-	pool := total(workers)
+func ids(usages []procinfo.Usage) (ids []int) {
+	for _, u := range usages {
+		ids = append(ids, u.ID)
+	}
+	return ids
+}
 
+func (j *job) update(load procinfo.Load, seen hotlines.Seen) {
+	main, threads, unknown := splitThreads(load.Threads, seen.Threads)
+	workers := slices.DeleteFunc(slices.Clone(load.Children), func(u procinfo.Usage) bool { return u.Name != "pt_data_worker" })
+	j.seen = seen.Sightings
+	j.noteLoaders(ids(workers))
+	if others := slices.Concat(threads, load.Children); len(workers) == 0 && demand(total(others...)) >= leastPool {
+		workers = others
+	}
+	workers = withoutIdle(workers)
+	j.Job = hotlines.Job{PID: j.PID, Threads: ids(load.Threads[1:]), Workers: ids(workers)}
+
+	pool := total(workers...)
 	r := readings{mainCPU: min(main.CPU, 100), workers: float64(len(workers)), workerCPU: pool.CPU}
 	// A worker process with several threads can wait for more than all of the time.
 	poolThreads := max(r.workers, demand(pool)/100, 1)
 	r.queued = min(max(main.Queued, pool.Queued/poolThreads), 100)
+	r.diskWait = min(max(main.Disk, pool.Disk/poolThreads), 100)
 	// The kernel counts a throttled thread as queued. What the cgroup lost beyond that was others' loss.
 	r.throttled = min(load.Throttled, r.queued)
-	r.diskWait = min(max(main.Disk, pool.Disk/poolThreads), 100)
-	if load.Departed > max(demand(pool), leastPool) {
+	switch {
+	case load.Departed > max(demand(pool), leastPool):
 		// The workers live too briefly to be met. It took at least this many to use that much.
 		r.workers = max(r.workers, math.Ceil(load.Departed/takingTurns))
 		r.workerCPU = min(load.Departed, 100*r.workers)
+	case len(workers) == 0:
+		r.workerCPU = unknown.CPU
 	}
-	if load.ReadRate >= 0 {
-		r.readRate = smi.Some(load.ReadRate / (1 << 20))
-	}
-	if load.FreeCores >= 0 {
-		r.freeCores = smi.Some(load.FreeCores)
-	}
+	r.readRate = smi.Optional[float64]{Value: load.ReadRate / (1 << 20), Known: load.ReadRate >= 0}
+	r.freeCores = smi.Optional[float64]{Value: load.FreeCores, Known: load.FreeCores >= 0}
 	j.readings = r
 }
 
-func (j *job) updatePeaks(usages []procinfo.Usage, now time.Time) {
-	decay := math.Exp2(-max(now.Sub(j.updated), 0).Seconds() / peakHalfLife.Seconds())
-	peaks := make(map[int]float64, len(usages))
-	for _, u := range usages {
-		peaks[u.ID] = max(min(demand(u), 100), j.peaks[u.ID]*decay)
+// noteLoaders sights a restart when none of the workers is one of those before.
+func (j *job) noteLoaders(loaders []int) {
+	if len(loaders) == 0 {
+		return
 	}
-	j.peaks = peaks
-	j.updated = now
+	if len(j.loaders) > 0 && !slices.ContainsFunc(loaders, func(pid int) bool { return slices.Contains(j.loaders, pid) }) {
+		j.seen = j.seen.Add(smi.Sight(smi.Spot{Role: smi.RoleRestart}, 1))
+	}
+	j.loaders = loaders
 }
 
-// busiestPeers picks the workers out of all that could be.
-func (j *job) busiestPeers(candidates []procinfo.Usage) []procinfo.Usage {
-	var highest, sum float64
+// withoutIdle leaves out those that are awake for under half as long as the busiest, such as loggers
+// and the workers of a validation loader. Where all are nearly asleep, it keeps all.
+func withoutIdle(candidates []procinfo.Usage) []procinfo.Usage {
+	var most float64
 	for _, u := range candidates {
-		highest = max(highest, j.peaks[u.ID])
-		sum += j.peaks[u.ID]
+		most = max(most, min(demand(u), 100))
 	}
-	if sum < leastPool {
-		return nil
-	}
-	return slices.DeleteFunc(candidates, func(u procinfo.Usage) bool { return j.peaks[u.ID] < peerRatio*highest })
+	return slices.DeleteFunc(candidates, func(u procinfo.Usage) bool { return most >= leastPool && demand(u) < most/2 })
 }
 
-// splitThreads divides a process's threads into the line of work that drives the card, and those
-// that could be workers. Helpers of CUDA, NCCL and OpenMP are neither.
-func splitThreads(load procinfo.Load) (main procinfo.Usage, others []procinfo.Usage) {
-	drivers := []procinfo.Usage{load.Threads[0]}
-	for _, thread := range load.Threads[1:] {
-		switch {
-		case strings.HasPrefix(thread.Name, "pt_autograd"):
-			drivers = append(drivers, thread)
-		case !isNamedHelper(thread.Name):
-			others = append(others, thread)
+// splitThreads divides a process's threads into the line of work that drives the card, those that
+// could be workers, and those that only a stack would tell from OpenMP's, which take their creator's name.
+func splitThreads(threads []procinfo.Usage, kinds map[int]hotlines.Kind) (main procinfo.Usage, workers []procinfo.Usage, unknown procinfo.Usage) {
+	main = threads[0]
+	var native []procinfo.Usage
+	for _, thread := range threads[1:] {
+		isNamed := func(prefix string) bool { return strings.HasPrefix(thread.Name, prefix) }
+		switch kind := kinds[thread.ID]; {
+		case kind == hotlines.Driver, isNamed("pt_autograd"):
+			main = total(main, thread)
+		case kind == hotlines.Helper, slices.ContainsFunc([]string{"cuda", "NCCL", "pt_nccl", "pt_gloo", "pt_tcpstore"}, isNamed):
+		case kind == hotlines.Python:
+			workers = append(workers, thread)
+		case kind == hotlines.Unknown && thread.Name == threads[0].Name:
+			unknown = total(unknown, thread)
+		default:
+			native = append(native, thread)
 		}
 	}
-	main = total(drivers)
-
-	if together := total(slices.Concat(drivers, others)); demand(together) <= takingTurns {
-		return together, nil
+	if together := total(main, total(native...)); demand(together) <= takingTurns {
+		return together, workers, unknown
 	}
-	if demand(main) < spinning {
-		return main, others
-	}
-	// The main thread never sleeps, so it does not wait for these threads. Beside worker processes
-	// they are its own OpenMP team. Alone they may still be workers, unless they only poll.
-	if demand(total(load.Children)) >= leastPool {
-		return main, nil
-	}
-	return main, slices.DeleteFunc(others, func(u procinfo.Usage) bool { return u.Kernel > pollingInKernel*u.CPU })
-}
-
-// isNamedHelper knows the names that CUDA, NCCL and PyTorch give to threads which serve the card.
-func isNamedHelper(name string) bool {
-	prefixes := []string{"cuda", "NCCL", "pt_nccl", "pt_tcpstore"}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return main, append(workers, native...), unknown
 }

@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"math"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -25,47 +28,34 @@ func (c Cause) MarshalJSON() ([]byte, error) {
 	return json.Marshal(smi.Optional[string]{Value: string(c), Known: c != ""})
 }
 
-// The rules' thresholds. Shares are percentages of the time, or of one core.
+// Shares are percentages of the time. The set-ups named are those of testdata/torch-rig/causes.sh.
 const (
 	// leastWait is the share from which a card waits. A well-fed job loses up to about 15% between
 	// kernels, and CUDA spins meanwhile, so its host looks as busy as a slow one.
 	leastWait = 20
-	// leastCoverage is the part of the waiting that must have host readings.
-	leastCoverage = 0.25
-	// leastQueued is well above the few percent that any thread queues on a busy machine. Three
-	// threads on two cores queue for 33%.
-	leastQueued = 25
+	// pegged is the share from which a thread is always awake. The rest goes to handing batches over.
+	pegged = 85
+	// asleep is the share up to which workers are not: 10 in img2s3, against 50 in s3mix.
+	asleep = 30
+	mostly = 50
 	// leastDiskWait is more than one chance sighting in a few seconds of glances.
 	leastDiskWait = 15
-	// explains is the part of the card's waiting that a host's wait must match to be its cause.
-	explains = 0.4
-	// dominates is how many times longer one kind of wait must be to outweigh the other.
-	dominates = 2
-	// Workers are all busy when they compute for workersComputing and are awake for workersAwake.
-	// The rest is the time that it takes to hand a batch over.
-	workersComputing = 70
-	workersAwake     = 80
-	// A main thread is pegged if it sleeps for no more than mainSlack, or than slackOfWait of the
-	// card's waiting. It is asleep if the same holds for its work beyond CUDA's spinning.
-	mainSlack   = 10
-	slackOfWait = 0.25
-	// asleepShare is what a sleeping thread may still use, for timers and logging.
-	asleepShare = 15
-	// asleepPool is the same for all the workers together.
-	asleepPool = 50
-	// asleepReadRate, in MiB/s: sleepers that read more may be waiting for asynchronous reads.
-	asleepReadRate = 20
+	// leastThrottled is lower than what crowded asks, since a quota is never chance.
+	leastThrottled = 25
+	// crowded is how long a thread must queue for each second that it runs. Two workers and an idle
+	// OpenMP thread on two cores can come to 0.5 (w2), and two threads on one core come to 1.
+	crowded = 0.9
+	// shortEpoch is the seconds within which starting workers takes a real part of the time.
+	shortEpoch = 10
 )
 
 // Finding is the answer for one card, or one run. It is empty for a card that is kept busy.
 type Finding struct {
-	// Cause is empty too where the processes could not be seen, or the evidence is mixed.
-	Cause Cause `json:"host_cause"`
-	// Evidence is nil where the processes could not be seen.
-	Evidence *Evidence `json:"host_evidence"`
-	// Sentence says how much the card waits, why, and what there is to gain.
-	Sentence string `json:"host_summary,omitempty"`
-	Advice   string `json:"host_advice,omitempty"`
+	Cause    Cause          `json:"host_cause"`    // empty too where the evidence is missing or mixed
+	Evidence *Evidence      `json:"host_evidence"` // nil where the processes could not be seen
+	HotLines hotlines.Lines `json:"hot_lines"`
+	Sentence string         `json:"host_summary,omitempty"` // how much the card waits, why, and what there is to gain
+	Advice   string         `json:"host_advice,omitempty"`
 }
 
 // Evidence is what the host did while the card waited.
@@ -79,105 +69,133 @@ type Evidence struct {
 	DiskWait      float64               `json:"disk_wait_pct"`
 	ReadRate      smi.Optional[int64]   `json:"read_bytes_per_s"`
 	FreeCores     smi.Optional[float64] `json:"free_cores"`
-	// Text is the middle of [Finding.Sentence]: the host's side alone.
-	Text string `json:"text"`
+	Restarts      bool                  `json:"workers_restart"`
+	Text          string                `json:"text"` // the middle of [Finding.Sentence]: the host's side alone
 }
 
-// Judge names the cause of a card's waiting in a window of its track.
-func Judge(t *track.Track, w track.Window) Finding {
+// Judge says why a card waits in a window of its track. Unseen is what to say of the host if the
+// track has no readings of it.
+func Judge(t *track.Track, w track.Window, unseen string) (f Finding) {
 	all := t.Sum(w)
 	busy := all.Mean(track.Busy)
 	waiting := 100 - busy.Value
 	if !busy.Known || waiting < leastWait {
-		return Finding{}
+		return f
 	}
-	r, seen := whileWaiting(t, w)
-	if !seen {
-		return Finding{Sentence: sentence(waiting, unseenText), Advice: unseenAdvice}
+	host := unseen
+	if r, seen := whileWaiting(t.Between(w)); seen {
+		stacks := hotlines.In(t, w)
+		// A worker that is started afresh, and not forked, spends seconds on its imports (respawn).
+		restarts := float64(stacks.Restarts)*shortEpoch >= max(w.Seconds(), 1) || stacks.Workers.Hottest().Call == "import"
+		f = situation{r, stacks, waiting, restarts}.judge()
+		host = f.Evidence.Text
 	}
-	cause := r.cause(waiting)
-	evidence := r.evidence(waiting)
-	evidence.Text = evidence.describe(cause)
-	return Finding{
-		Cause:    cause,
-		Evidence: evidence,
-		Sentence: sentence(waiting, evidence.Text),
-		Advice:   evidence.advise(cause),
-	}
+	f.Sentence = words.Sentences(Waits(waiting), host, words.Sentence(verdict.Gain(verdict.MaxSpeedup(busy), 1)))
+	return f
 }
 
-// cause returns nothing where the readings point to several causes, or to none.
-func (r readings) cause(waiting float64) Cause {
-	contended := r.contended(waiting)
-	onStorage := r.onStorage(waiting)
-	mainPegged := r.mainPegged(waiting)
-	workersBusy := r.workersBusy()
+// situation is all that is known of a wait.
+type situation struct {
+	readings
+	stacks   hotlines.Profile
+	waiting  float64
+	restarts bool
+}
+
+// judge asks who holds the card up, and then what takes most of their time.
+func (s situation) judge() Finding {
+	f := Finding{Cause: s.ofMain(), HotLines: s.stacks.Main}
+	onWorkers := s.waitsForWorkers()
+	if onWorkers {
+		f.Cause = s.ofWorkers()
+	}
+	if onWorkers && len(s.stacks.Workers) > 0 && s.stacks.Idle < mostly {
+		f.HotLines = s.stacks.Workers
+	}
+	f.Evidence = s.evidence(f.Cause)
+	f.Evidence.Restarts = onWorkers && s.restarts
+	f.Evidence.Text, f.Advice = f.explain()
+	return f
+}
+
+func (s situation) awake(cpu float64) float64 { return cpu + s.queued + s.diskWait }
+
+func (s situation) waitsForWorkers() bool {
+	workersPegged := s.workers >= 0.5 && s.awake(s.eachWorkerCPU()) >= pegged
 	switch {
-	case contended && (!onStorage || r.queued >= dominates*r.diskWait):
-		return CPUContention
-	case contended && r.diskWait < dominates*r.queued:
-		return ""
-	case onStorage && !mainPegged && !workersBusy:
-		return Storage
-	case onStorage || mainPegged && workersBusy:
-		return ""
-	case workersBusy:
+	case s.stacks.Awaiting >= s.waiting/2:
+		return true
+	case s.mainCPU >= pegged:
+		return false
+	case len(s.stacks.Workers) > 0: // the wait may be in a call that we do not know
+		return workersPegged && s.ofMain() != MainThread
+	}
+	return workersPegged || s.restarts && s.ofMain() != MainThread
+}
+
+func (s situation) ofWorkers() Cause {
+	each := s.eachWorkerCPU()
+	switch {
+	case s.awake(each) > asleep && s.restarts: // they start all at once, so their queueing says little (refork)
+		return s.largest(100, each, Workers)
+	case s.awake(each) > asleep && s.workers >= 0.5:
+		return s.largest(each, each, Workers)
+	case s.restarts && s.stacks.Workers.Hottest().Percent < mostly: // they are not asleep at some line, but absent
 		return Workers
-	case mainPegged:
-		return MainThread
-	case r.asleep(100 - waiting):
+	case s.awake(each) > asleep, s.stacks.Idle >= mostly:
+		return ""
+	}
+	return Blocked
+}
+
+// ofMain allows for both ways in which a thread can wait for its card: it spins, as CUDA does by
+// default, or it sleeps. A thread that works meanwhile is thus awake all the time or for as long as
+// the card waits, and one that is blocked for as long as the card is busy or not at all.
+func (s situation) ofMain() Cause {
+	const margin = 10
+	s.queued, s.diskWait = min(s.queued, 100-s.mainCPU), min(s.diskWait, 100-s.mainCPU) // the rest is the workers'
+	awake, busy := s.awake(s.mainCPU), 100-s.waiting
+	fromWorking := min(max(100-awake, 0), math.Abs(awake-s.waiting))
+	fromBlocked := min(awake, math.Abs(awake-busy))
+	switch {
+	case fromWorking+margin <= fromBlocked:
+		return s.largest(s.mainCPU, s.mainCPU-max(awake-s.waiting, 0), MainThread)
+	case s.diskWait >= max(s.waiting/2, leastDiskWait):
+		return Storage
+	case fromBlocked+margin <= fromWorking && (s.workerCPU <= asleep || len(s.stacks.Workers) > 0):
 		return Blocked
 	}
 	return ""
 }
 
-func (r readings) contended(waiting float64) bool {
-	neverSleeps := max(r.mainCPU, r.eachWorkerCPU())+r.queued >= workersAwake
-	return r.queued >= leastQueued && (neverSleeps || r.queued >= explains*waiting)
-}
-
-func (r readings) onStorage(waiting float64) bool {
-	return r.diskWait >= max(leastDiskWait, explains*waiting, r.eachWorkerCPU()/dominates)
-}
-
-func (r readings) workersBusy() bool {
-	each := r.eachWorkerCPU()
-	return each >= workersComputing && each+r.queued+r.diskWait >= workersAwake
-}
-
-// mainPegged holds only if the thread also runs while the card has nothing to do. Spinning in
-// CUDA cannot explain that.
-func (r readings) mainPegged(waiting float64) bool {
-	awake := r.mainCPU
-	if r.mainCPU > r.eachWorkerCPU() {
-		awake += r.queued // it is the busier of the two that queues
+// largest compares a thread's waits with its work, which is its CPU time less any spinning.
+func (s situation) largest(cpu, work float64, working Cause) Cause {
+	switch {
+	case s.diskWait >= max(work/2, s.queued, leastDiskWait):
+		return Storage
+	case s.queued >= crowded*cpu, s.throttled >= leastThrottled:
+		return CPUContention
 	}
-	return 100-awake <= max(mainSlack, slackOfWait*waiting)
+	return working
 }
 
-// asleep allows the main thread to spin for as long as the card is busy.
-func (r readings) asleep(busy float64) bool {
-	mainWork := max(r.mainCPU-busy, 0)
-	busiest := max(mainWork, r.eachWorkerCPU()) + r.queued + r.diskWait
-	allowed := max(asleepShare, slackOfWait*(100-busy))
-	return busiest <= allowed && r.workerCPU <= asleepPool && r.readRate.Value < asleepReadRate
-}
-
-func (r readings) evidence(waiting float64) *Evidence {
+func (s situation) evidence(cause Cause) *Evidence {
+	tenths := func(v float64) float64 { return math.Round(10*v) / 10 }
 	e := &Evidence{
-		Waiting:   tenths(waiting),
-		MainCPU:   tenths(r.mainCPU),
-		Workers:   int(math.Round(r.workers)),
-		Queued:    tenths(r.queued),
-		Throttled: tenths(r.throttled),
-		DiskWait:  tenths(r.diskWait),
-		ReadRate:  smi.Optional[int64]{Value: int64(r.readRate.Value * (1 << 20)), Known: r.readRate.Known},
-		FreeCores: smi.Optional[float64]{Value: tenths(r.freeCores.Value), Known: r.freeCores.Known},
+		Waiting:   tenths(s.waiting),
+		MainCPU:   tenths(s.mainCPU),
+		Workers:   int(math.Round(s.workers)),
+		Queued:    tenths(s.queued),
+		Throttled: tenths(s.throttled),
+		DiskWait:  tenths(s.diskWait),
+		FreeCores: smi.Optional[float64]{Value: tenths(s.freeCores.Value), Known: s.freeCores.Known},
+	}
+	// The kernel does not count what comes from a FUSE mount, so a wait without reads has no known rate.
+	if s.readRate.Known && (cause != Storage || s.readRate.Value >= 1) {
+		e.ReadRate = smi.Some(int64(s.readRate.Value * (1 << 20)))
 	}
 	if e.Workers > 0 {
-		e.EachWorkerCPU = smi.Some(tenths(r.eachWorkerCPU()))
+		e.EachWorkerCPU = smi.Some(tenths(s.eachWorkerCPU()))
 	}
 	return e
 }
-
-func tenths(v float64) float64 { return math.Round(10*v) / 10 }

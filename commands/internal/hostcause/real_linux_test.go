@@ -14,22 +14,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/testdata/rigtest"
 )
-
-// disturbed is the share of a core, lost or left to others, from which a measurement shows the
-// other work on this machine, and not the job.
-const disturbed = 10
-
-// isDisturbed looks at the cores as well as at the job's own waits, since those miss the workers
-// that have exited, and the time that a hypervisor takes.
-func isDisturbed(e *Evidence) bool {
-	own := e.MainCPU + float64(e.Workers)*e.EachWorkerCPU.Value
-	others := 100*(float64(runtime.NumCPU())-e.FreeCores.Value) - own
-	return max(e.Queued, others) >= disturbed
-}
 
 // realJob is a command line of hostload, and what should be said of it.
 type realJob struct {
@@ -79,50 +68,55 @@ func checkAloneAndLaunched(t *testing.T, program string, job realJob) {
 		rigtest.Eventually(t, func() bool { return rigtest.State(sibling) == 'S' })
 		rigtest.WriteFile(t, ready, "", 0o644)
 		findings := job.check(t, launcher.Child(), sibling)
-		if findings[1].Cause != Blocked && !isDisturbed(findings[1].Evidence) {
+		if findings[1].Cause != Blocked {
 			t.Errorf("the sleeping rank is %q: %s", findings[1].Cause, findings[1].Sentence)
 		}
 	})
 }
 
-// check puts each PID on a card of its own, and measures until the first has the job's cause.
-func (job realJob) check(t *testing.T, pids ...int) []Finding {
+// check puts each PID on a card of its own, and measures until the first has the job's cause. One
+// look is too short to be right every time, as gpu bound takes five.
+func (job realJob) check(t *testing.T, pids ...int) (findings []Finding) {
 	t.Helper()
-	const attempts = 2
-	sampler := &Sampler{resolver: everyIDLocal{}, meter: procinfo.NewMeter()}
-	var findings []Finding
-	wasDisturbed := false
+	const attempts = 4
+	sampler := NewSampler(t.Context(), procinfo.System{}, everyIDLocal{}, hotlines.Brief)
 	for range attempts {
+		crowding := rigtest.WatchCrowding(pids[0])
 		findings = measure(t, sampler, pids)
-		t.Log(findings[0].Sentence)
-		if findings[0].Cause == job.want && findings[0].Evidence.Workers == job.workers {
+		got, crowded := findings[0], crowding.Stop()
+		t.Log(got.Sentence)
+		isRight := got.Cause == job.want || crowded && job.want != Blocked && got.Cause == CPUContention
+		if isRight && got.Evidence.Workers == job.workers {
 			return findings
 		}
-		wasDisturbed = wasDisturbed || isDisturbed(findings[0].Evidence)
-	}
-	if wasDisturbed {
-		t.Skip("the machine is too busy to show the job alone")
 	}
 	t.Fatalf("want %s with %d workers, got %q from %+v", job.want, job.workers, findings[0].Cause, *findings[0].Evidence)
 	return nil
 }
 
-// measure judges the next look of the meter, as if each card were busy 40% of the time.
+// measure judges the next look of the meter, as if each card were busy 30% of the time.
 func measure(t *testing.T, sampler *Sampler, pids []int) []Finding {
 	t.Helper()
 	processes := map[int][]smi.Process{}
 	for gpu, pid := range pids {
 		processes[gpu] = []smi.Process{{GPU: gpu, PID: pid}}
 	}
-	sampler.Note(tickOf(time.Now(), processes))
+	note := func() smi.Tick {
+		tick := tickOf(time.Now(), processes)
+		for gpu := range tick.Samples {
+			tick.Samples[gpu].Set(smi.Utilization, 30)
+		}
+		sampler.Note(tick)
+		return tick
+	}
+	note()
 
 	findings := make([]Finding, len(pids))
 	rigtest.Eventually(t, func() bool {
 		time.Sleep(900 * time.Millisecond) // the time that is measured
-		tick := tickOf(time.Now(), processes)
-		sampler.Note(tick)
+		tick := note()
 		for gpu := range pids {
-			findings[gpu] = judgeSamples(40, tick.Samples[gpu])
+			findings[gpu] = judgeTrack(tick.Samples[gpu])
 		}
 		return !slices.ContainsFunc(findings, func(f Finding) bool { return f.Evidence == nil })
 	})

@@ -1,17 +1,25 @@
 // Package hostcause says why a card waits for its host.
 //
-// A [Sampler] puts a few readings of the card's processes on each sample, where they can be logged.
+// A [Sampler] puts a few readings of the card's job on each sample, where they can be logged.
 // [Judge] names the cause from their track, whether they come from a live machine or from a log.
 package hostcause
 
 import (
+	"cmp"
+	"context"
 	"runtime"
 	"slices"
+	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
+
+// followFor goes on reading stacks after a wait, since a stall is often over by the time that it shows.
+const followFor = 30 * time.Second
 
 // Meter measures processes: a [procinfo.Meter], or a simulated host.
 type Meter interface {
@@ -27,16 +35,16 @@ type Resolver interface {
 type Sampler struct {
 	resolver Resolver
 	meter    Meter
+	stacks   hotlines.Source
 	jobs     map[int]*job // by PID
 }
 
-// NewSampler returns a sampler of the host's processes. A host that is a [Meter] measures itself.
-func NewSampler(host ledger.Host, resolver Resolver) *Sampler {
-	meter, simulated := host.(Meter)
-	if !simulated {
-		meter = procinfo.NewMeter()
+// NewSampler returns a sampler of the host's processes that ends with ctx. A simulated host measures itself.
+func NewSampler(ctx context.Context, host ledger.Host, resolver Resolver, e hotlines.Eagerness) *Sampler {
+	if meter, simulated := host.(Meter); simulated {
+		return &Sampler{resolver: resolver, meter: meter, stacks: host.(hotlines.Source)}
 	}
-	return &Sampler{resolver: resolver, meter: meter}
+	return &Sampler{resolver: resolver, meter: procinfo.NewMeter(), stacks: hotlines.NewSampler(ctx, e)}
 }
 
 // Available reports whether the host's processes can be measured on this system at all.
@@ -45,98 +53,71 @@ func Available(host ledger.Host) bool {
 	return simulated || runtime.GOOS == "linux"
 }
 
-// Note sets the host readings of each card whose processes can be measured. The tick must come
-// from a watch that asked for processes. A process is first measured about a second after it appears.
+// Note sets the host readings of each card whose job can be measured. The tick must come from a
+// watch that asked for processes. A process is first measured about a second after it appears.
 func (s *Sampler) Note(tick smi.Tick) {
-	if len(tick.Samples) == 0 {
-		return
-	}
-	loads := s.meter.Measure(s.identify(tick.Processes))
-
-	jobs := make(map[int]*job, len(loads))
-	for pid, load := range loads {
-		j := s.jobs[pid]
-		if j == nil {
-			j = new(job)
+	var pids []int
+	largest := map[int]int64{} // that each listed process holds on any one card
+	for i := range tick.Samples {
+		sample := &tick.Samples[i]
+		for _, p := range tick.Processes[sample.Index.Value] {
+			largest[p.PID] = max(largest[p.PID], p.Memory.Value)
+			if process, standing := s.resolver.Resolve(p.GPU, p.PID); standing == ledger.Local && !slices.Contains(sample.PIDs, process.PID) {
+				sample.PIDs = append(sample.PIDs, process.PID)
+			}
 		}
-		j.update(load, tick.Samples[0].Time)
-		jobs[pid] = j
+		pids = append(pids, sample.PIDs...)
+	}
+	jobs, seen := map[int]*job{}, s.stacks.Take()
+	for pid, load := range s.meter.Measure(pids) {
+		jobs[pid] = cmp.Or(s.jobs[pid], &job{Job: hotlines.Job{PID: pid}})
+		jobs[pid].update(load, seen[pid])
 	}
 	s.jobs = jobs
 
-	largest := largestHoldings(tick.Processes)
+	followed := map[int]hotlines.Job{}
 	for i := range tick.Samples {
 		sample := &tick.Samples[i]
-		processes := withoutStrayContexts(tick.Processes[sample.Index.Value], largest)
-		if r, known := s.cardReadings(processes); known {
-			r.setOn(sample)
+		j := s.jobOf(tick.Processes[sample.Index.Value], largest)
+		if j == nil {
+			continue
+		}
+		j.setOn(sample)
+		sample.Sightings = j.seen
+		if busy := track.BusyOf(sample); busy.Known && 100-busy.Value >= leastWait {
+			j.followUntil = sample.Time.Add(followFor)
+			j.IsStarved = busy.Value >= track.Noise
+		}
+		if sample.Time.Before(j.followUntil) {
+			followed[j.PID] = j.Job
 		}
 	}
+	s.stacks.Follow(followed)
 }
 
-// identify returns the PIDs of the local processes behind the listed ids.
-func (s *Sampler) identify(byCard map[int][]smi.Process) (pids []int) {
-	for _, processes := range byCard {
-		for _, p := range processes {
-			process, standing := s.resolver.Resolve(p.GPU, p.PID)
-			if standing == ledger.Local && !slices.Contains(pids, process.PID) {
-				pids = append(pids, process.PID)
-			}
-		}
-	}
-	return pids
-}
-
-// cardReadings combines the jobs on a card. One that is asleep, such as a notebook beside a
-// training run, explains nothing while another is awake.
-func (s *Sampler) cardReadings(processes []smi.Process) (readings, bool) {
-	var (
-		awake, asleep []readings
-		counted       []*job
-		unseen        bool
-	)
+// jobOf picks one of a card's jobs, since the card waits only while all of them do: the one that
+// holds most, of those that are awake and have more than a context on it. A notebook that sleeps
+// explains nothing beside a process that cannot be seen.
+func (s *Sampler) jobOf(processes []smi.Process, largest map[int]int64) (chosen *job) {
+	var best []int64
+	unseen := false
 	for _, p := range processes {
 		process, standing := s.resolver.Resolve(p.GPU, p.PID)
 		j := s.jobs[process.PID]
-		switch {
-		case standing == ledger.Exited:
-		case j == nil:
-			unseen = true
-		case slices.Contains(counted, j): // listed under two of its threads
-		case j.readings.asleep(0):
-			asleep = append(asleep, j.readings)
-		default:
-			awake = append(awake, j.readings)
+		if j == nil {
+			unseen = unseen || standing != ledger.Exited
+			continue
 		}
-		counted = append(counted, j)
-	}
-	if len(awake) > 0 {
-		return combine(awake), true
-	}
-	if unseen || len(asleep) == 0 {
-		return readings{}, false
-	}
-	return combine(asleep), true
-}
-
-// largestHoldings gives the most memory that each listed process holds on any one card.
-func largestHoldings(byCard map[int][]smi.Process) map[int]int64 {
-	largest := map[int]int64{}
-	for _, processes := range byCard {
-		for _, p := range processes {
-			largest[p.PID] = max(largest[p.PID], p.Memory.Value)
+		rank := []int64{1, int64(j.liveliness()), p.Memory.Value}
+		if ledger.LooksLikeContext(p.Memory.Value, largest[p.PID]) {
+			rank[0] = 0
+		}
+		if slices.Compare(rank, best) > 0 {
+			chosen, best = j, rank
 		}
 	}
-	return largest
-}
-
-// withoutStrayContexts leaves out the processes that work on another card, unless that is all of them.
-func withoutStrayContexts(processes []smi.Process, largest map[int]int64) []smi.Process {
-	own := slices.DeleteFunc(slices.Clone(processes), func(p smi.Process) bool {
-		return ledger.LooksLikeContext(p.Memory.Value, largest[p.PID])
-	})
-	if len(own) == 0 {
-		return processes
+	if chosen != nil && unseen && chosen.liveliness() < leastPool {
+		return nil
 	}
-	return own
+	return chosen
 }

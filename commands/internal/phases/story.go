@@ -167,6 +167,17 @@ func (l *Log) ranksOn(c *Card) (ranks []int) {
 	return slices.Compact(slices.Sorted(slices.Values(ranks)))
 }
 
+// PIDs returns those of the recorded job's main processes that were last on the card.
+func (c *Card) PIDs() (pids []int) {
+	event, _ := c.Log.Event(smilog.EventRanks)
+	for _, p := range event.Processes {
+		if c.Index.Known && slices.Contains(p.GPUs, c.Index.Value) {
+			pids = append(pids, p.PID)
+		}
+	}
+	return pids
+}
+
 // attempts divides the run at its restarts.
 func (r *Run) attempts() (windows []track.Window) {
 	from := r.From

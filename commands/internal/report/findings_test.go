@@ -183,7 +183,7 @@ func TestTemperatureIsGivenWhenItMatters(t *testing.T) {
 func TestTheHostCauseIsOfTheWorkOfTheCardThatWaits(t *testing.T) {
 	starved := stage{60, 40000, 38, 12, 160}
 	host := func(second int, s *smi.Sample) {
-		for _, field := range hostcause.Fields() {
+		for field := smi.HostMainCPU; field <= smi.HostFreeCores; field++ {
 			s.Set(field, 0)
 		}
 		if second < 200 { // start-up, in which the main thread reads

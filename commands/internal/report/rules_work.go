@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
@@ -154,8 +155,12 @@ func (r *Run) waiting(cards []*Card) (claims []*claim) {
 // withCause makes a claim the card's, with what the host did meanwhile if the log has that.
 func (c *Card) withCause(found *claim) *claim {
 	found.card = c
-	if c.host.Evidence != nil {
-		found.advice = words.Sentences(c.host.Evidence.Text, c.host.Advice)
+	switch e := c.host.Evidence; {
+	case e == nil:
+	case found.id == LowUtilization: // which has said how much the card waited
+		found.advice = words.Sentences(e.Text, c.run.ceiling(), c.host.Advice)
+	default:
+		found.advice = words.Sentences(hostcause.Waits(e.Waiting), e.Text, c.host.Advice)
 	}
 	return found
 }
@@ -247,8 +252,7 @@ func (r *Run) lowUtilization(c *Card) *claim {
 	if before, after := first.Mean(track.Busy), last.Mean(track.Busy); after.Known && before.Value-after.Value >= 2*stragglerGap {
 		found.figures += fmt.Sprintf(". Utilisation fell from %.0f%% in its first third to %.0f%% in its last", before.Value, after.Value)
 	}
-	found.figures += r.ceiling()
-	found.advice = r.howToLearnWhy()
+	found.advice = words.Sentences(r.ceiling(), r.howToLearnWhy())
 	return found
 }
 
@@ -257,10 +261,7 @@ func (r *Run) ceiling() string {
 	if r.MaxSpeedup.Value < 100/r.limits.Fed {
 		return ""
 	}
-	if len(r.Cards) > 1 {
-		return fmt.Sprintf(". At most %.1f× faster if no card waited", r.MaxSpeedup.Value)
-	}
-	return fmt.Sprintf(". At most %.1f× faster if it never waited", r.MaxSpeedup.Value)
+	return words.Sentence(verdict.Gain(r.MaxSpeedup, len(r.Cards)))
 }
 
 func (r *Run) howToLearnWhy() string {

@@ -156,7 +156,7 @@ func (r *Run) newCard(m *phases.Member, g *GPU) *Card {
 	c.tally = verdict.TallyOf(c.Slices())
 	c.basis = verdict.BasisOf(m.Track, m.Work, r.limits)
 	if m.Work.Mean(smi.HostMainCPU).Known {
-		c.host = hostcause.Judge(m.Track, m.LongestSpell().Window)
+		c.host = hostcause.Judge(m.Track, m.LongestSpell().Window, "")
 	}
 	return c
 }

@@ -2,6 +2,7 @@ package track
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -71,6 +72,9 @@ func (s *stat) add(other stat, share float64) {
 // counted from 1, so that 0 is none.
 type columns [signalCount]uint8
 
+// spotsPerCell keeps every line that has a twentieth of the time of the main thread or of the workers.
+const spotsPerCell = 40
+
 // Cell sums up a stretch of one card's readings. Cells merge, so any window is a Cell too.
 type Cell struct {
 	Window
@@ -78,6 +82,8 @@ type Cell struct {
 	Samples float64
 	Rests   float64 // how often the card went from activity to rest
 	Joules  float64
+	// Sightings are those of a track's own cells. [Track.Sum] leaves them out.
+	Sightings smi.Sightings
 
 	columns *columns
 	stats   []stat
@@ -145,6 +151,9 @@ func (c *Cell) Resting() float64 { return c.In[Empty] + c.In[Holding] }
 // Active is the seconds with activity, whether or not that was work.
 func (c *Cell) Active() float64 { return c.In[Working] + c.In[Pinned] + c.In[Spinning] }
 
+// Waited is the cell's weight in a mean over the time in which the card waited.
+func (c *Cell) Waited() float64 { return c.Samples * max(100-c.Mean(Busy).Value, 1) }
+
 // KernelSeconds is how long the card was busy in all.
 func (c *Cell) KernelSeconds() float64 { return c.Observed() * c.Mean(Busy).Value / 100 }
 
@@ -176,4 +185,7 @@ func (c *Cell) Absorb(next *Cell) {
 	c.To = next.To
 	c.addTime(next, 1)
 	c.addReadings(next, 1)
+	if len(next.Sightings) > 0 {
+		c.Sightings = slices.Clone(c.Sightings).Add(next.Sightings...).Commonest(spotsPerCell)
+	}
 }

@@ -51,6 +51,14 @@ type openCell struct {
 	samples, rests int
 	joules         float64
 	tallies        []tally // by column
+	sightings      smi.Sightings
+}
+
+// sight leaves room for a line that becomes hot only late in a long cell.
+func (o *openCell) sight(more smi.Sightings) {
+	if o.sightings = o.sightings.Add(more...); len(o.sightings) > 4*spotsPerCell {
+		o.sightings = o.sightings.Commonest(spotsPerCell)
+	}
 }
 
 // take empties another open cell into this one.
@@ -65,6 +73,7 @@ func (o *openCell) take(other *openCell) {
 	for i := range other.tallies {
 		o.tallies[i].merge(&other.tallies[i])
 	}
+	o.sight(other.sightings)
 	other.reset()
 }
 
@@ -90,6 +99,8 @@ func (o *openCell) cell(from, weight float64, c *columns) Cell {
 		Joules:  o.joules,
 		columns: c,
 		stats:   stats,
+
+		Sightings: o.sightings.Commonest(spotsPerCell),
 	}
 }
 
@@ -146,6 +157,9 @@ func (t *Track) addReadings(s *smi.Sample, busy Figure) {
 	}
 	if busy.Known {
 		tallies[busyColumn].add(busy.Value)
+	}
+	if len(s.Sightings) > 0 {
+		t.streak.sight(s.Sightings)
 	}
 	if t.layout.reasons == 0 {
 		return

@@ -74,7 +74,7 @@ type classifier struct {
 
 // classify returns a sample's state, and its value of [Busy] if that is known.
 func (c *classifier) classify(s *smi.Sample) (State, Figure) {
-	busy := busyOf(s)
+	busy := BusyOf(s)
 	used, hasUsed := s.Get(smi.MemoryUsed)
 	watts, hasWatts := s.Get(smi.Power)
 	if !busy.Known && (c.gaveBusy || !hasUsed && !hasWatts && !s.HasCounters()) {
@@ -110,7 +110,8 @@ func (c *classifier) classify(s *smi.Sample) (State, Figure) {
 	return Pinned, busy
 }
 
-func busyOf(s *smi.Sample) Figure {
+// BusyOf is the [Busy] of one sample.
+func BusyOf(s *smi.Sample) Figure {
 	busy := s.Reading(smi.Utilization)
 	if !busy.Known {
 		busy = s.Reading(smi.Engine)

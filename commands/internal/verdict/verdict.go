@@ -5,6 +5,7 @@
 package verdict
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -136,6 +137,20 @@ func MaxSpeedup(busy smi.Optional[float64]) smi.Optional[float64] {
 	}
 	speedup := 100 / min(busy.Value, 100)
 	return smi.Some(math.Round(100*speedup) / 100)
+}
+
+// Gain puts the [MaxSpeedup] of some cards into a clause. It is empty where they hardly work, and
+// the figure would be noise.
+func Gain(speedup smi.Optional[float64], cards int) string {
+	const most = 50
+	if !speedup.Known || speedup.Value > most {
+		return ""
+	}
+	condition := "it never waited"
+	if cards > 1 {
+		condition = "no card waited"
+	}
+	return fmt.Sprintf("at most %.1f× faster if %s", speedup.Value, condition)
 }
 
 // TimeSplit divides a card's time, in percent.

@@ -140,7 +140,7 @@ func (s Style) timeText(status *cardstatus.Status) string {
 	line := strings.Join(parts, ", ")
 	switch {
 	case status.Sentence == "" && status.MaxSpeedup.Value >= worthGaining && status.Verdict != verdict.Unknown:
-		return fmt.Sprintf("%s; at most %.1f%s faster if it never waited", line, status.MaxSpeedup.Value, s.glyph("×", "x"))
+		return line + "; " + strings.ReplaceAll(verdict.Gain(status.MaxSpeedup, 1), "×", s.glyph("×", "x"))
 	case !status.Time.ActiveSMs.Known:
 		return "" // it would only repeat the utilisation
 	}

@@ -107,6 +107,9 @@ func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
 	if text := s.timeText(g); text != "" {
 		out.WriteString(s.paragraph("  Time:     ", text))
 	}
+	if pids := pidsOf(group); g.Sentence != "" && len(pids) > 0 {
+		out.WriteString(s.paragraph("  PIDs:     ", strings.Join(words.EachRange(pids), ", ")))
+	}
 	for _, share := range g.Shares {
 		bar := s.bar(verdictColor(share.Verdict), share.Percent/100, 30)
 		fmt.Fprintf(&out, "  %-13s %s %4s\n", share.Verdict, bar, sharePercent(share))
@@ -115,6 +118,13 @@ func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
 		out.WriteString(s.paragraph("  ! ", remark))
 	}
 	return out.String()
+}
+
+func pidsOf(group cardstatus.Group) (pids []int) {
+	for _, g := range group {
+		pids = append(pids, g.PIDs...)
+	}
+	return pids
 }
 
 func sharePercent(share verdict.Share) string {

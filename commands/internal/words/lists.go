@@ -33,6 +33,14 @@ func List(phrases []string) string {
 // Capital is for our own words, which begin with an ASCII letter.
 func Capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
+// Sentence makes one of a clause, if there is any.
+func Sentence(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	return Capital(clause) + "."
+}
+
 // Sentences joins those that are not empty.
 func Sentences(all ...string) string {
 	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), " ")

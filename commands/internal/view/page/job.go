@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/view/page/chart"
@@ -37,6 +38,26 @@ func pageStacks(groups []where.Group) (stacks []pageStack) {
 		stacks = append(stacks, stack)
 	}
 	return stacks
+}
+
+func hotLinesTable(lines hotlines.Lines) *pageTable {
+	if len(lines) == 0 {
+		return nil
+	}
+	rows := [][]string{{"LINE", "FUNCTION", ">SHARE"}}
+	for _, l := range lines {
+		function := l.Function
+		if l.Call != "" {
+			function += ", in " + l.Call
+		}
+		rows = append(rows, []string{words.Clean(fmt.Sprint(l.File, ":", l.Line)), words.Clean(function), fmt.Sprintf("%.0f%%", l.Percent)})
+	}
+	table := newPageTable(rows)
+	table.Note = "Shares of the main thread's time, on the card that waited most. A line that waits for the card has the card's time too."
+	if lines.Hottest().Thread == smi.RoleWorker {
+		table.Note = "Shares of the workers' time, on the card that waited most."
+	}
+	return table
 }
 
 // hostFigure has a line for each recorder, and shows the limit where the job came near it.

@@ -18,6 +18,7 @@ type pageRun struct {
 	About    []string
 	Split    *timeBars
 	Stacks   []pageStack
+	HotLines *pageTable  // nil if the run has none
 	Charts   *pageCharts // nil if there is nothing to draw
 	Tables   []*pageTable
 	Facts    view.Facts
@@ -54,6 +55,7 @@ func (r source) pageRun(position int, findings []pageFinding) pageRun {
 		About:    about([]*report.Run{run}),
 		Split:    newTimeBars(run, baseline),
 		Stacks:   pageStacks(run.Groups),
+		HotLines: hotLinesTable(run.HotLines),
 		Charts:   newPageCharts(run, baseline, findings),
 		Tables:   r.cardTables(run, findings),
 		Facts:    view.RunFacts(run),

@@ -44,13 +44,27 @@ func parseAffinity(status string) []coreRange {
 	return ranges
 }
 
-// idleCores adds up the time that the allowed cores were idle between two readings.
+// idleCores adds up the time that the allowed cores were idle between two readings, or is negative.
+// Under lxcfs, /proc/stat has only a container's cores and numbers them from 0, while an affinity has
+// the host's numbers. They can then be matched only if they are all allowed.
 func idleCores(before, after map[int]time.Duration, allowed []coreRange, elapsed time.Duration) float64 {
+	count, renumbered := 0, false
+	for i, r := range allowed {
+		if slices.Index(allowed, r) == i {
+			_, listed := after[r.first]
+			renumbered = renumbered || !listed
+			count += r.last - r.first + 1
+		}
+	}
+	allAllowed := count == len(after)
+	if renumbered && !allAllowed {
+		return -1
+	}
 	var idle time.Duration
 	for core, total := range after {
 		earlier, wasOnline := before[core]
 		isAllowed := slices.ContainsFunc(allowed, func(r coreRange) bool { return core >= r.first && core <= r.last })
-		if wasOnline && isAllowed {
+		if wasOnline && (isAllowed || allAllowed) {
 			idle += min(total-earlier, elapsed)
 		}
 	}

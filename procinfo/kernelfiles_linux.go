@@ -74,7 +74,6 @@ type taskStat struct {
 	state   State
 	parent  int
 	cpu     time.Duration
-	kernel  time.Duration // the part of cpu that was spent in the kernel
 	reaped  time.Duration // the CPU time of the children that it has waited for
 	started time.Duration // since boot
 }
@@ -89,7 +88,6 @@ func parseTaskStat(text string) (taskStat, bool) {
 		state:   parseState(fields[stateField]),
 		parent:  int(wholeNumber(fields[parentField])),
 		cpu:     ticks(fields[userTimeField]) + ticks(fields[kernelTimeField]),
-		kernel:  ticks(fields[kernelTimeField]),
 		reaped:  ticks(fields[childUserTimeField]) + ticks(fields[childKernelTimeField]),
 		started: ticks(fields[startField]),
 	}, true

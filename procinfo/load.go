@@ -6,9 +6,8 @@ type Usage struct {
 	ID     int    // the PID or thread id
 	Name   string // the kernel's short name: untrusted
 	CPU    float64
-	Kernel float64 // the part of CPU that was spent in the kernel
 	Queued float64 // ready to run, and waiting for a core
-	Disk   float64 // in uninterruptible waits
+	Disk   float64 // in uninterruptible waits, or waiting for a FUSE server
 }
 
 // Load is what a process and its descendants did between two looks of a [Meter].

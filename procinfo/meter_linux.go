@@ -163,7 +163,7 @@ func (m *Meter) startGlances() {
 		return // so many threads are a large enough sample at the looks alone
 	}
 	times := min(mostGlances, glanceFiles/len(suspects))
-	m.files.opened += times * len(suspects)
+	m.files.opened += 2 * times * len(suspects) // a sleeper takes two
 	m.glance(suspects, times)
 }
 

@@ -123,7 +123,7 @@ func TestMeterReadsSleepingThreadsOnlyWhenOneWakes(t *testing.T) {
 	threads[0].cpu += 100
 	k.process(threads...)
 	k.look(10)
-	if k.meter.files.opened > 20 {
+	if k.meter.files.opened > 30 {
 		t.Errorf("a look at 49 sleeping threads opened %d files", k.meter.files.opened)
 	}
 
@@ -245,6 +245,29 @@ func TestMeterFindsFreeCoresAndQuotas(t *testing.T) {
 		load := k.look(10)[10]
 		wantNear(t, c.name+": throttling", load.Throttled, c.wantThrottled)
 		wantNear(t, c.name+": free cores", load.FreeCores, c.wantFree)
+	}
+}
+
+func TestMeterCountsAWaitForAFUSEServerAsOneForStorage(t *testing.T) {
+	for waitsIn, want := range map[string]float64{"request_wait_answer": 100, "do_sys_poll": 0, "0": 0} {
+		k := newFakeKernel(t)
+		k.process(fakeTask{id: 10})
+		k.write("/proc/10/task/10/wchan", "%s", waitsIn)
+		k.look(10)
+		wantNear(t, "the disk wait in "+waitsIn, k.look(10)[10].Threads[0].Disk, want)
+	}
+}
+
+func TestMeterMatchesRenumberedCoresOrSaysNothing(t *testing.T) {
+	for affinity, want := range map[string]float64{"0-3": 3, "32-35": 3, "2-5": 3, "8,10,12,14": 3, "32-33": -1, "0-127": 3, "0-1": 1} {
+		k := newFakeKernel(t)
+		k.process(fakeTask{id: 10})
+		k.write("/proc/10/status", "Cpus_allowed_list:\t%s\n", affinity)
+		const cores = "cpu  0 0 0 0 0\ncpu0 0 0 0 0 0\ncpu1 0 0 0 %d 0\ncpu2 0 0 0 %[1]d 0\ncpu3 0 0 0 %[1]d 0\n"
+		k.write("/proc/stat", cores, 0)
+		k.look(10)
+		k.write("/proc/stat", cores, 100)
+		wantNear(t, "the free cores of "+affinity, k.look(10)[10].FreeCores, want)
 	}
 }
 

@@ -58,12 +58,7 @@ func (p *meteredProcess) read(files *kernelFiles, stat taskStat, now time.Durati
 	elapsed := now - p.readAt
 	p.measured = p.readAt > 0
 	p.growth.reaped = stat.reaped - p.stat.reaped
-	p.usage = Usage{
-		ID:     p.pid,
-		Name:   stat.name,
-		CPU:    percent(stat.cpu-p.stat.cpu, elapsed),
-		Kernel: percent(stat.kernel-p.stat.kernel, elapsed),
-	}
+	p.usage = Usage{ID: p.pid, Name: stat.name, CPU: percent(stat.cpu-p.stat.cpu, elapsed)}
 	p.stat = stat
 	p.readStorage(files)
 
@@ -129,7 +124,6 @@ func (p *meteredProcess) scanThreads(files *kernelFiles, now time.Duration) {
 	if wokenCPU > unexplained {
 		for _, t := range woken {
 			t.usage.CPU *= unexplained / wokenCPU
-			t.usage.Kernel *= unexplained / wokenCPU
 		}
 	}
 	p.unexplained -= wokenCPU

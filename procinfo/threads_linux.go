@@ -2,6 +2,7 @@ package procinfo
 
 import (
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 )
@@ -36,6 +37,9 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration, pro
 	if !exists {
 		return false
 	}
+	if now <= t.awakeUntil {
+		stat.state = t.stateWithFUSE(files, stat.state)
+	}
 	before := t.stat
 	t.stat = stat
 	t.readAt = now
@@ -44,7 +48,6 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration, pro
 
 	u := Usage{ID: t.id, Name: stat.name}
 	u.CPU = min(percent(stat.cpu-before.cpu, elapsed), 100)
-	u.Kernel = min(percent(stat.kernel-before.kernel, elapsed), u.CPU)
 	active := u.CPU >= awakeShare || stat.state == Running || stat.state == Blocked
 	if !active && now > t.awakeUntil {
 		t.hasQueued = false
@@ -65,6 +68,15 @@ func (t *meteredThread) read(files *kernelFiles, now, elapsed time.Duration, pro
 	}
 	t.usage = u
 	return true
+}
+
+// stateWithFUSE counts a wait for a FUSE server as one for storage. The kernel shows it as ordinary
+// sleep unless the read goes through the page cache. Only the thread's owner can see what it waits in.
+func (t *meteredThread) stateWithFUSE(files *kernelFiles, state State) State {
+	if state == Sleeping && strings.HasPrefix(files.read(t.dir+"/wchan"), "request_wait_answer") {
+		return Blocked
+	}
+	return state
 }
 
 // readQueue returns the share of the time that the thread has waited for a core.
@@ -132,7 +144,7 @@ func glance(files kernelFiles, threads []*meteredThread, times int) {
 		time.Sleep(pause/2 + rand.N(pause))
 		for _, t := range threads {
 			if stat, exists := parseTaskStat(files.read(t.dir + "/stat")); exists {
-				t.states.add(stat.state)
+				t.states.add(t.stateWithFUSE(&files, stat.state))
 			}
 		}
 	}

@@ -171,12 +171,16 @@ func firstOf(names []string, most int, separator string, cards int) string {
 	return fmt.Sprintf("%s and others (%d cards in all)", strings.Join(names[:most], separator), cards)
 }
 
-// Model shortens "NVIDIA A100-SXM4-80GB" to what people call it.
-func Model(name string) string {
+// Model drops the maker from "NVIDIA A100-SXM4-80GB". What is then still longer than the room, it
+// shortens to what people call the card.
+func Model(name string, room int) string {
 	for _, brand := range []string{"NVIDIA ", "GeForce ", "Tesla "} {
 		name = strings.TrimPrefix(name, brand)
 	}
-	for _, variant := range []string{"-SXM", "-PCIE", " PCIe", " 80GB", " 40GB"} {
+	if len(name) <= room {
+		return name
+	}
+	for _, variant := range []string{"-SXM", "-PCIE", " PCIe", " 80GB", " 40GB", " Blackwell", " Generation"} {
 		name, _, _ = strings.Cut(name, variant)
 	}
 	return name

@@ -42,8 +42,8 @@ func (r *Run) Shown() []*Card {
 // hardware counts the run's cards by model: 4 × A100.
 func (r *Run) hardware() string {
 	cards := r.Shown()
-	model := card.Model(cards[0].Name)
-	if model == "" || slices.ContainsFunc(cards, func(c *Card) bool { return card.Model(c.Name) != model }) {
+	model := card.Model(cards[0].Name, 0)
+	if model == "" || slices.ContainsFunc(cards, func(c *Card) bool { return card.Model(c.Name, 0) != model }) {
 		return words.Count(len(cards), "GPU")
 	}
 	return fmt.Sprintf("%d × %s", len(cards), model)

@@ -84,7 +84,7 @@ func cardGrid(s Style, gpus []*report.Card, run *report.Run) string {
 	timelines = slices.DeleteFunc(timelines, func(t timeline) bool {
 		return !slices.ContainsFunc(gpus, func(g *report.Card) bool { return g.Track.Samples() > 1 && t.known(g) })
 	})
-	room := table.room(-1)
+	room := table.room()
 	for len(timelines) > 0 && room/len(timelines)-len(gutter) < narrowest {
 		timelines = timelines[:len(timelines)-1]
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // This file shows the figures of the first-sample rule. They are in whole MiB, as nvidia-smi gives
@@ -34,13 +33,6 @@ func (r Analysis) phaseTables(s Style) (sections []string) {
 	return sections
 }
 
-func mebibytes(bytes smi.Optional[int64]) string {
-	if !bytes.Known {
-		return unknown
-	}
-	return fmt.Sprintf("%.0f MiB", float64(bytes.Value)/(1<<20))
-}
-
 func combinedFacts(c report.Combined) (f Facts) {
 	startUp := duration(c.MaxInit)
 	if c.Producing < c.GPUCount {
@@ -50,12 +42,12 @@ func combinedFacts(c report.Combined) (f Facts) {
 	f.Add("production", c.Producing == 0, "not reached, or the logs have no utilisation to tell it by")
 	f.Add("production", c.Producing > 0 && c.Producing < c.GPUCount,
 		fmt.Sprintf("reached by %d of %d; memory and utilisation leave out the rest", c.Producing, c.GPUCount))
-	memory := "peak " + mebibytes(c.MaxUsed)
+	memory := "peak " + written(c.MaxUsed, words.Mebibytes)
 	if c.UsedPct.Known {
-		memory += fmt.Sprintf(", least free %s (%.1f%% used)", mebibytes(c.MinFree), c.UsedPct.Value)
+		memory += fmt.Sprintf(", least free %s (%.1f%% used)", written(c.MinFree, words.Mebibytes), c.UsedPct.Value)
 	}
 	f.Add("memory", c.MaxUsed.Known, memory)
-	f.Add("whole run", c.Peak.Value > c.MaxUsed.Value, "peak "+mebibytes(c.Peak))
+	f.Add("whole run", c.Peak.Value > c.MaxUsed.Value, "peak "+written(c.Peak, words.Mebibytes))
 	f.Add("utilisation", c.AvgUtilization.Known, fmt.Sprintf("%.1f%% on average, %.0f%% at most", c.AvgUtilization.Value, c.MaxUtilization.Value))
 	balance := "good"
 	if c.Imbalance.Value >= report.SignificantImbalance {
@@ -68,7 +60,7 @@ func combinedFacts(c report.Combined) (f Facts) {
 }
 
 func cardFacts(g *report.GPU) (f Facts) {
-	f.Add("job memory", g.JobPeak.Value > 0, "peak "+mebibytes(g.JobPeak))
+	f.Add("job memory", g.JobPeak.Value > 0, "peak "+written(g.JobPeak, words.Mebibytes))
 	f.Add("idle tail", g.IdleTail.Value > 0, duration(g.IdleTail))
 	power := number(g.AvgPower, "%.0f W on average")
 	if g.Energy.Known {
@@ -102,8 +94,8 @@ func phaseRow(name string, p *track.Stats) []string {
 		name,
 		strconv.Itoa(p.Samples),
 		duration(p.Duration),
-		mebibytes(p.MaxUsed),
-		mebibytes(p.MinFree),
+		written(p.MaxUsed, words.Mebibytes),
+		written(p.MinFree, words.Mebibytes),
 		number(p.AvgUtilization, "%.1f%%"),
 		spread,
 		number(p.MaxUtilization, "%.0f%%"),
@@ -128,7 +120,7 @@ func productionGrid(s Style, gpus []*report.GPU) string {
 			startUp = "no work"
 		}
 		p := cmp.Or(g.Production, &g.Overall)
-		table.add(g.Card.Label.String(), startUp, mebibytes(p.MaxUsed), mebibytes(p.MinFree), number(p.AvgUtilization, "%.1f%%"), number(p.MaxUtilization, "%.0f%%"))
+		table.add(g.Card.Label.String(), startUp, written(p.MaxUsed, words.Mebibytes), written(p.MinFree, words.Mebibytes), number(p.AvgUtilization, "%.1f%%"), number(p.MaxUtilization, "%.0f%%"))
 	}
 	return table.squeeze(0).String()
 }

@@ -50,7 +50,7 @@ func TimeParts(run *report.Run) (parts []TimePart) {
 	case run.Capacity.Known:
 		taken = append(taken, "peak "+words.GibibytesOf(run.Peak.Value, run.Capacity.Value))
 	case run.Peak.Known:
-		taken = append(taken, "peak "+peakText(run.Peak))
+		taken = append(taken, "peak "+words.Gibibytes(run.Peak.Value))
 	}
 	if run.Energy.Known {
 		taken = append(taken, energy(run.Energy.Value))
@@ -66,13 +66,6 @@ func timeTexts(run *report.Run) (texts []string) {
 		texts = append(texts, part.Text)
 	}
 	return texts
-}
-
-func peakText(bytes smi.Optional[int64]) string {
-	if !bytes.Known {
-		return unknown
-	}
-	return words.Gibibytes(bytes.Value)
 }
 
 func energy(joules float64) string {
@@ -102,7 +95,7 @@ func RunRows(runs []*report.Run) [][]string {
 			duration(run.Duration),
 			duration(run.StartUp),
 			number(run.AvgUtilization, "%.0f%%"),
-			peakText(run.Peak),
+			written(run.Peak, words.Gibibytes),
 		})
 	}
 	return rows
@@ -140,7 +133,7 @@ func CardRows(cards []*report.Card) [][]string {
 			duration(w.Start),
 			duration(w.Duration),
 			number(busy, "%.0f%%"),
-			peakText(c.Peak()),
+			written(c.Peak(), words.Gibibytes),
 			number(c.All.Mean(smi.Power), "%.0f W"),
 		})
 	}

@@ -2,7 +2,6 @@ package view
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -158,12 +157,7 @@ func linkLines(links []link, roomy bool) []string {
 	return lines
 }
 
-func linkRate(mebibytes smi.Optional[float64]) string {
-	if !mebibytes.Known {
-		return unknown
-	}
-	return words.Rate(mebibytes.Value)
-}
+func linkRate(mebibytes smi.Optional[float64]) string { return written(mebibytes, words.Rate) }
 
 // history draws a chart of each gauge under a caption, with the latest sample on the right.
 func (s Style) history(gauges []scaledGauge, to, height int) []string {
@@ -182,7 +176,7 @@ func (s Style) history(gauges []scaledGauge, to, height int) []string {
 		rows--
 	}
 	for _, g := range gauges {
-		chart := s.areaChart(g, columns, rows)
+		chart := s.areaChart(g.Recent, max(g.full, g.Max.Value, 1), columns, rows)
 		for i, row := range chart {
 			label, value := "", ""
 			if i == len(chart)-1 {
@@ -196,25 +190,4 @@ func (s Style) history(gauges []scaledGauge, to, height int) []string {
 		}
 	}
 	return lines
-}
-
-// areaChart returns its rows from the top. A known value always shows, even at 0.
-func (s Style) areaChart(g scaledGauge, columns, rows int) []string {
-	levels := []rune(s.glyph(" ▁▂▃▄▅▆▇█", " _.:-=+*#"))
-	steps := len(levels) - 1
-	full := max(g.full, g.Max.Value, 1)
-	recent := g.Recent[max(0, len(g.Recent)-columns):]
-	chart := make([]string, rows)
-	for row := range chart {
-		line := []rune(strings.Repeat(" ", columns))
-		below := (rows - 1 - row) * steps
-		for i, v := range recent {
-			if v.Known {
-				filled := max(1, int(math.Round(v.Value/full*float64(rows*steps))))
-				line[columns-len(recent)+i] = levels[min(max(filled-below, 0), steps)]
-			}
-		}
-		chart[row] = string(line)
-	}
-	return chart
 }

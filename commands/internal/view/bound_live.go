@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -109,7 +110,7 @@ func (l Live) list(s Style, room int) []string {
 		card := &l.Cards[i]
 		label := labels[i-first]
 		line := l.pointer(s, i, first, end) + strings.Repeat(" ", labelWidth-width(label)) + label + " "
-		line += pad(s.fit(shortName(card.Name), nameWidth), nameWidth) + " "
+		line += pad(s.model(card.Name, nameWidth), nameWidth) + " "
 		line += pad(s.verdict(card), verdictColumn) + " "
 		if marks := boundMarks(card); len(marks) > 0 {
 			line += s.paint(caution, "! "+strings.Join(marks, ", ")) + "  "
@@ -144,10 +145,6 @@ func (l Live) pointer(s Style, position, first, end int) string {
 	return " "
 }
 
-func shortName(name string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(name, "NVIDIA "), "GeForce ")
-}
-
 // detail is the selected card: its heading, its readings and the answer.
 func (l Live) detail(s Style, height int) []string {
 	var gap []string
@@ -168,16 +165,14 @@ func (l Live) detail(s Style, height int) []string {
 
 func (l Live) heading(s Style) string {
 	now := func(f smi.Field, format string) string { return number(l.Detail.Gauge(f).Now, format) }
-	gibibytes := func(f smi.Field) string {
-		v := l.Detail.Gauge(f).Now
-		v.Value /= 1024
-		return number(v, "%.1f")
+	memory := func(f smi.Field) string {
+		return written(l.Detail.Gauge(f).Now, func(mebibytes float64) string { return words.InGibibytes(int64(mebibytes) << 20) })
 	}
 	degrees := "%.0f" + s.glyph("°C", "C")
 	facts := fmt.Sprintf("%s/%s W  %s (mem %s)  %s/%s GiB",
 		now(smi.Power, "%.0f"), now(smi.PowerLimit, "%.0f"),
 		now(smi.Temperature, degrees), now(smi.MemoryTemperature, degrees),
-		gibibytes(smi.MemoryUsed), gibibytes(smi.MemoryTotal))
+		memory(smi.MemoryUsed), memory(smi.MemoryTotal))
 	card := l.selected()
 	name := s.paint(strong, s.fit(card.Label.String()+" "+card.Name, max(6, s.Width-width(facts)-3)))
 	rule := strings.Repeat(s.glyph("─", "-"), max(0, s.Width-width(name+facts)-2))

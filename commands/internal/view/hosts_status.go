@@ -66,8 +66,8 @@ func (r LabStatus) cardLines(s Style) (lines []string) {
 			continue
 		}
 		var own []string
-		for _, card := range host.Report.GPUs {
-			own = append(own, table.line(position, func(room int) string { return holdersText(s, card, room) }))
+		for range host.Report.GPUs {
+			own = append(own, table.line(position, table.holders))
 			position++
 		}
 		own = slices.Concat(own, host.Report.claimLines(s), host.Report.heldClocks(s))

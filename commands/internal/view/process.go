@@ -40,6 +40,27 @@ func describe(e ledger.Entry) string {
 	return "[" + strings.Join(labels, ", ") + "] " + command
 }
 
+// fitAmong returns a [Style.fit] for commands that are listed side by side, with or without labels.
+// It keeps what tells the trials of a sweep apart.
+func (s Style) fitAmong(described []string) func(string, int) string {
+	commands := make([]string, len(described))
+	for i, text := range described {
+		_, commands[i] = cutLabels(text)
+	}
+	sweep := words.NewSweep(commands, s.glyph("…", "~"))
+	return func(text string, to int) string {
+		labels, command := cutLabels(text)
+		return s.fit(labels+sweep.Shorten(command, to-width(labels)), to)
+	}
+}
+
+func cutLabels(described string) (labels, command string) {
+	if before, after, found := strings.Cut(described, "] "); found && strings.HasPrefix(before, "[") {
+		return before + "] ", after
+	}
+	return "", described
+}
+
 func entryHeader() []string {
 	return []string{"gpu", "pid", "user", "uid", "type", "gpu_memory_bytes", "host_memory_bytes", "age_s", "slurm_job", "command"}
 }

@@ -26,17 +26,34 @@ func utilizationLine(s Style, c *phases.Card, axis track.Window, to int) string 
 	return s.paint(good, sparkline(s, c.Track, axis, to, 100, func(cell *track.Cell) track.Figure { return cell.Mean(track.Busy) }))
 }
 
-// sparkline draws a reading from 0 to a top. The line is blank where the log has nothing.
+// sparkline draws a reading from 0 to a top.
 func sparkline(s Style, t *track.Track, axis track.Window, to int, top float64, read func(*track.Cell) track.Figure) string {
-	levels := []rune(s.glyph("▁▂▃▄▅▆▇█", "_.:-=+*#"))
-	line := make([]rune, to)
-	for column := range line {
+	values := make([]smi.Optional[float64], to)
+	for column := range values {
 		cell := t.Sum(axis.Part(column, to))
-		line[column] = ' '
-		if v := read(&cell); v.Known {
-			level := math.Ceil(v.Value/top*float64(len(levels)-1) - 0.05) // anything that is not a trace shows
-			line[column] = levels[min(int(level), len(levels)-1)]
-		}
+		values[column] = read(&cell)
 	}
-	return strings.TrimRight(string(line), " ")
+	return strings.TrimRight(s.areaChart(values, top, to, 1)[0], " ")
+}
+
+// areaChart draws the last values that fit, from 0 to a top, and returns its rows from the highest.
+// It is blank where a value is not known. A 0 shows, and anything but a trace shows above that.
+func (s Style) areaChart(values []smi.Optional[float64], top float64, columns, rows int) []string {
+	const trace = 0.05 // of a step
+	levels := []rune(s.glyph(" ▁▂▃▄▅▆▇█", " _.:-=+*#"))
+	steps := len(levels) - 1
+	values = values[max(0, len(values)-columns):]
+	chart := make([]string, rows)
+	for row := range chart {
+		line := []rune(strings.Repeat(" ", columns))
+		below := (rows - 1 - row) * steps
+		for i, v := range values {
+			if v.Known {
+				filled := 1 + int(math.Ceil(v.Value/top*float64(rows*steps-1)-trace))
+				line[columns-len(values)+i] = levels[min(max(filled-below, 0), steps)]
+			}
+		}
+		chart[row] = string(line)
+	}
+	return chart
 }

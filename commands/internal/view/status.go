@@ -27,8 +27,8 @@ type Status struct {
 func (r Status) Table(s Style) string {
 	table := newCardTable(s, r.GPUs, r.holdersRoom(s))
 	lines := []string{r.headline(s), table.heading("USERS")}
-	for i, card := range r.GPUs {
-		lines = append(lines, table.line(i, func(room int) string { return holdersText(s, card, room) }))
+	for i := range r.GPUs {
+		lines = append(lines, table.line(i, table.holders))
 	}
 	lines = append(lines, r.freeLine(s))
 	lines = append(lines, r.claimLines(s)...)

@@ -11,22 +11,17 @@ import (
 	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// cardTable lays out a line for each card: its readings in columns, and then an ending that takes
-// the rest of the width. A grid cannot do this, since a card's faults may run over its readings.
+// cardTable has a line for each card: its readings, and then an ending that takes the rest of the width.
 type cardTable struct {
-	style   Style
-	cards   []occupancy.Card
-	columns []cardColumn
-}
-
-type cardColumn struct {
-	heading    string
-	cells      []string
-	width      int
-	alignRight bool
+	*grid
+	cards      []occupancy.Card
+	readings   []string // the grid's lines
+	endingRoom int
+	fitCommand func(command string, to int) string
 }
 
 // cardLayout is how much of each card is shown.
@@ -37,7 +32,13 @@ type cardLayout struct {
 
 // newCardTable uses the fullest layout that leaves the ending the room that it asks for.
 func newCardTable(s Style, cards []occupancy.Card, wanted int) cardTable {
-	t := cardTable{style: s, cards: cards}
+	var commands []string
+	for _, card := range cards {
+		for _, holder := range card.Holders {
+			commands = append(commands, words.Command(holder.Command))
+		}
+	}
+	t := cardTable{cards: cards, fitCommand: s.fitAmong(commands)}
 	for _, layout := range []cardLayout{
 		{nameWidth: 40, barWidth: 24, power: true, powerLimit: true},
 		{nameWidth: 24, barWidth: 16, power: true, powerLimit: true},
@@ -50,91 +51,56 @@ func newCardTable(s Style, cards []occupancy.Card, wanted int) cardTable {
 		{nameWidth: 8, barWidth: 4, power: true},
 		{nameWidth: 8, barWidth: 4},
 	} {
-		t.columns = t.makeColumns(layout)
-		if t.room() >= wanted {
+		t.grid = readingsGrid(s, cards, layout)
+		t.endingRoom = t.room()
+		if t.endingRoom >= wanted {
 			break
 		}
 	}
+	t.readings = t.lines()
 	return t
 }
 
-func (t cardTable) makeColumns(layout cardLayout) []cardColumn {
-	s := t.style
-	column := func(heading string, alignRight bool, cell func(occupancy.Card) string) cardColumn {
-		c := cardColumn{heading: heading, width: len(heading), alignRight: alignRight}
-		for _, card := range t.cards {
-			content := cell(card)
-			c.cells = append(c.cells, content)
-			c.width = max(c.width, width(content))
-		}
-		return c
-	}
+func readingsGrid(s Style, cards []occupancy.Card, layout cardLayout) *grid {
 	indexWidth, memoryWidth := 0, 0
-	for _, card := range t.cards {
+	for _, card := range cards {
 		indexWidth = max(indexWidth, len(strconv.Itoa(card.Index)))
 		memoryWidth = max(memoryWidth, len(memoryText(card)))
 	}
-	columns := []cardColumn{
-		column("GPU", false, func(card occupancy.Card) string {
-			index := s.paint(cmp.Or(stateColor(card.State), strong), fmt.Sprintf("%*d", indexWidth, card.Index))
-			return index + gutter + s.fit(cardName(card, layout.nameWidth), layout.nameWidth)
-		}),
-		column("MEMORY GiB", false, func(card occupancy.Card) string {
-			return fmt.Sprintf("%s %*s", memoryBar(s, card, layout.barWidth), memoryWidth, memoryText(card))
-		}),
-		column("UTIL", true, func(card occupancy.Card) string { return utilizationText(s, card) }),
-		column("TEMP", true, func(card occupancy.Card) string { return temperatureText(s, card) }),
+	g := s.grid("GPU", "MEMORY GiB", ">UTIL", ">TEMP", ">POWER")
+	for _, card := range cards {
+		index := s.paint(cmp.Or(stateColor(card.State), strong), fmt.Sprintf("%*d", indexWidth, card.Index))
+		g.add(
+			index+gutter+s.model(cmp.Or(card.Name, unknown), layout.nameWidth),
+			fmt.Sprintf("%s %*s", memoryBar(s, card, layout.barWidth), memoryWidth, memoryText(card)),
+			utilizationText(s, card), temperatureText(s, card), powerText(card, layout.powerLimit),
+		)
 	}
-	if layout.power {
-		columns = append(columns, column("POWER", true, func(card occupancy.Card) string { return powerText(card, layout.powerLimit) }))
+	if !layout.power {
+		return g.first(len(g.headings) - 1)
 	}
-	return columns
-}
-
-func (c cardColumn) align(cell string) string {
-	if c.alignRight {
-		return strings.Repeat(" ", c.width-width(cell)) + cell + gutter
-	}
-	return pad(cell, c.width) + gutter
-}
-
-// room is the width that is left for the ending.
-func (t cardTable) room() int {
-	left := t.style.Width
-	for _, c := range t.columns {
-		left -= c.width + len(gutter)
-	}
-	return left
+	return g
 }
 
 func (t cardTable) heading(ending string) string {
-	var line string
-	for _, c := range t.columns {
-		line += c.align(c.heading)
-	}
-	return t.style.paint(faint, line+t.style.fit(ending, t.room()))
+	return pad(t.readings[0], t.style.Width-t.endingRoom) + t.style.paint(strong, t.style.fit(ending, t.endingRoom))
 }
 
 // line draws the card at a position. Its faults come before the ending, and are never cut short
 // for the sake of a reading.
-func (t cardTable) line(position int, ending func(room int) string) string {
+func (t cardTable) line(position int, ending func(card occupancy.Card, room int) string) string {
 	s := t.style
 	card := t.cards[position]
-	var cells []string
-	for _, c := range t.columns {
-		cells = append(cells, c.align(c.cells[position]))
-	}
+	line, room := t.readings[1+position], t.endingRoom
 	if len(card.Faults) > 0 {
-		faults := faultsText(card.Faults)
-		for len(cells) > 1 && width(strings.Join(cells, ""))+faultsRoom(card) > s.Width {
-			cells = cells[:len(cells)-1]
+		for columns := len(t.headings) - 1; columns > 0 && room < faultsRoom(card); columns-- {
+			line, room = t.first(columns).lines()[1+position], t.first(columns).room()
 		}
-		room := s.Width - width(strings.Join(cells, ""))
-		cells = append(cells, s.paint(bad, s.fit(faults, room))+gutter)
+		line = pad(line, s.Width-room) + s.paint(bad, s.fit(faultsText(card.Faults), room))
+		room = s.Width - width(line+gutter)
 	}
-	line := strings.Join(cells, "")
-	if room := s.Width - width(line); room >= leastEnding {
-		line += ending(room)
+	if room >= leastEnding {
+		line = pad(line, s.Width-room) + ending(card, room)
 	}
 	return strings.TrimRight(line, " ")
 }
@@ -178,36 +144,11 @@ func stateColor(state occupancy.State) text.Color {
 	}
 }
 
-// cardName drops the maker, and then whole words from the end, before a word has to be cut.
-func cardName(card occupancy.Card, room int) string {
-	parts := slices.DeleteFunc(strings.Fields(card.Name), func(word string) bool {
-		return word == "NVIDIA" || word == "GeForce" || word == "Tesla"
-	})
-	// The model's number must stay: "RTX PRO 6000" is no "RTX PRO".
-	model := slices.IndexFunc(parts, func(word string) bool { return strings.ContainsAny(word, "0123456789") })
-	for model >= 0 && len(parts) > model+2 && width(strings.Join(parts, " ")) > room {
-		parts = parts[:len(parts)-1]
-	}
-	return cmp.Or(strings.Join(parts, " "), unknown)
-}
-
 func memoryText(card occupancy.Card) string {
 	if !card.Used.Known {
 		return unknown
 	}
-	return gibibytes(card.Used) + "/" + gibibytes(card.Total)
-}
-
-// gibibytes has a decimal only where a whole number would say too little.
-func gibibytes(bytes smi.Optional[int64]) string {
-	if !bytes.Known {
-		return unknown
-	}
-	value := float64(bytes.Value) / (1 << 30)
-	if value >= 9.95 {
-		return fmt.Sprintf("%.0f", value)
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0")
+	return words.BriefGibibytes(card.Used.Value) + "/" + written(card.Total, words.BriefGibibytes)
 }
 
 // memoryBar has a part for each holder, in the colour of the holder's name.

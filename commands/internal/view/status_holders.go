@@ -8,7 +8,6 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 const (
@@ -50,8 +49,9 @@ func holderColor(holder occupancy.Holder, position int) text.Color {
 	return accent
 }
 
-// holdersText says who is on a card with how much, or else why nobody is named.
-func holdersText(s Style, card occupancy.Card, room int) string {
+// holders says who is on a card with how much, or else why nobody is named.
+func (t cardTable) holders(card occupancy.Card, room int) string {
+	s := t.style
 	switch {
 	case card.State == occupancy.Free:
 		return s.paint(good, "free")
@@ -66,7 +66,7 @@ func holdersText(s Style, card occupancy.Card, room int) string {
 	}
 	parts := holderParts(s, card, holderNameWidth)
 	if spare := room - width(strings.Join(parts, gutter)); spare > leastCommand*len(card.Holders) {
-		addCommands(s, card.Holders, parts, spare)
+		t.addCommands(card.Holders, parts, spare)
 		return strings.Join(parts, gutter)
 	}
 	return fitHolders(s, card, room)
@@ -77,7 +77,7 @@ func holderParts(s Style, card occupancy.Card, nameWidth int) (parts []string) {
 	for i, holder := range card.Holders {
 		part := s.paint(holderColor(holder, i), s.fit(holder.Name, nameWidth))
 		if holder.Memory.Known {
-			part += " " + briefSize(holder.Memory)
+			part += " " + words.BriefSize(holder.Memory.Value)
 		}
 		if holder.IdleFor > 0 {
 			part += " " + idleFor(s, holder.IdleFor)
@@ -85,17 +85,17 @@ func holderParts(s Style, card occupancy.Card, nameWidth int) (parts []string) {
 		parts = append(parts, part)
 	}
 	if card.Unexplained() {
-		parts = append(parts, s.paint(caution, s.fit(unattributedLabel, nameWidth))+" "+briefSize(card.Unattributed))
+		parts = append(parts, s.paint(caution, s.fit(unattributedLabel, nameWidth))+" "+words.BriefSize(card.Unattributed.Value))
 	}
 	return parts
 }
 
 // addCommands shares the spare width among the holders' commands.
-func addCommands(s Style, holders []occupancy.Holder, parts []string, spare int) {
+func (t cardTable) addCommands(holders []occupancy.Holder, parts []string, spare int) {
 	for i, holder := range holders {
-		command := s.fit(words.Command(holder.Command), spare/(len(holders)-i)-1)
+		command := t.fitCommand(words.Command(holder.Command), spare/(len(holders)-i)-1)
 		if command != "" {
-			parts[i] += " " + s.paint(faint, command)
+			parts[i] += " " + t.style.paint(faint, command)
 			spare -= 1 + width(command)
 		}
 	}
@@ -123,12 +123,4 @@ func fitHolders(s Style, card occupancy.Card, room int) string {
 		}
 	}
 	return s.paint(faint, fmt.Sprintf("+%d", len(parts)))
-}
-
-// briefSize writes 38G or 512M.
-func briefSize(bytes smi.Optional[int64]) string {
-	if bytes.Value < 1000<<20 {
-		return fmt.Sprintf("%dM", bytes.Value>>20)
-	}
-	return gibibytes(bytes) + "G"
 }

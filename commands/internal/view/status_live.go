@@ -2,7 +2,6 @@ package view
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -47,22 +46,22 @@ type liveLayout struct {
 
 func (r Status) liveBody(s Style, layout liveLayout) []string {
 	table := newCardTable(s, r.GPUs, historyRoom(s.Width))
-	points := historyPoints(table.room())
+	points := historyPoints(table.endingRoom)
 	lines := []string{r.counts(s), "", table.heading(historyHeading(points) + "VERDICT")}
 	columns := r.measureProcesses(s)
 	for i, card := range r.GPUs {
 		if layout.spacious && i > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, table.line(i, func(room int) string {
-			takenByFaults := max(table.room()-room, 0)
+		lines = append(lines, table.line(i, func(card occupancy.Card, room int) string {
+			takenByFaults := max(table.endingRoom-room, 0)
 			return historyAndVerdict(s, card, points-takenByFaults, room)
 		}))
 		switch {
 		case layout.processes:
 			lines = append(lines, r.processLines(s, card, columns)...)
 		case len(card.Holders) > 0 || card.Unexplained():
-			lines = append(lines, holderIndent+holdersText(s, card, s.Width-len(holderIndent)))
+			lines = append(lines, holderIndent+table.holders(card, s.Width-len(holderIndent)))
 		}
 	}
 	lines = append(lines, "", r.freeLine(s))
@@ -136,17 +135,9 @@ func verdictText(s Style, card occupancy.Card) string {
 
 // historyLine has the newest point at the right, and is blank where there was no reading.
 func historyLine(s Style, history []smi.Optional[float64], points int) string {
-	levels := []rune(s.glyph("▁▂▃▄▅▆▇", "_.:-=+#"))
-	history = history[max(0, len(history)-points):]
-	line := []rune(strings.Repeat(" ", len(history)))
-	for i, percent := range history {
-		if percent.Known {
-			share := min(max(percent.Value, 0), 100) / 100
-			line[i] = levels[int(math.Ceil(share*float64(len(levels)-1)))]
-		}
-	}
-	notYetSeen := strings.Repeat(s.glyph("·", " "), points-len(history))
-	return s.paint(faint, notYetSeen) + s.paint(good, string(line))
+	const top = 100 * 7.0 / 6 // leaves the highest level out, so that the lines of two cards do not run together
+	seen := min(len(history), points)
+	return s.paint(faint, strings.Repeat(s.glyph("·", " "), points-seen)) + s.paint(good, s.areaChart(history, top, seen, 1)[0])
 }
 
 // processColumns are the widths that keep the processes of all cards in line.

@@ -11,6 +11,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/mattn/go-runewidth"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -85,6 +86,9 @@ func (s Style) fitEnd(str string, to int) string {
 	return cells().TruncateLeft(str, excess+1, s.glyph("…", "~"))
 }
 
+// model is a card's name in a column.
+func (s Style) model(name string, to int) string { return s.fit(card.Model(name, to), to) }
+
 // origin names a card and the log that it came from, either of which may be empty.
 func (s Style) origin(card, file string, to int) string {
 	if card == "" || file == "" {
@@ -122,23 +126,21 @@ func (s Style) bar(c text.Color, share float64, to int) string {
 
 const unknown = "-"
 
-func size(bytes smi.Optional[int64]) string {
-	if !bytes.Known {
+// written writes a value in one of the forms of [words], if it is known.
+func written[T any](v smi.Optional[T], form func(T) string) string {
+	if !v.Known {
 		return unknown
 	}
-	return words.Size(bytes.Value)
+	return form(v.Value)
 }
+
+func size(bytes smi.Optional[int64]) string { return written(bytes, words.Size) }
+
+func duration(seconds smi.Optional[float64]) string { return written(seconds, words.Duration) }
 
 func number(v smi.Optional[float64], format string) string {
 	if !v.Known {
 		return unknown
 	}
 	return fmt.Sprintf(format, v.Value)
-}
-
-func duration(seconds smi.Optional[float64]) string {
-	if !seconds.Known {
-		return unknown
-	}
-	return words.Duration(seconds.Value)
 }

@@ -1,10 +1,13 @@
 package view
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
 // grid is a table without borders. A heading that starts with ">" aligns its column right.
@@ -21,29 +24,79 @@ func (g *grid) add(cells ...string) { g.rows = append(g.rows, cells) }
 
 const gutter = "  "
 
-// room is the width left for one column when all the others have what they need.
-func (g *grid) room(column int) int {
-	left := g.style.Width
+// widths has what each column needs.
+func (g *grid) widths() []int {
+	widths := make([]int, len(g.headings))
 	for i, heading := range g.headings {
-		if i == column {
-			continue
-		}
-		widest := width(strings.TrimPrefix(heading, ">"))
+		widths[i] = width(strings.TrimPrefix(heading, ">"))
 		for _, row := range g.rows {
-			widest = max(widest, width(row[i]))
+			widths[i] = max(widths[i], width(row[i]))
 		}
-		left -= widest + len(gutter)
+	}
+	return widths
+}
+
+// room is the width left for some columns, or for a further one, when all the others have what they need.
+func (g *grid) room(columns ...int) int {
+	left := g.style.Width
+	for i, needed := range g.widths() {
+		if !slices.Contains(columns, i) {
+			left -= needed + len(gutter)
+		}
 	}
 	return left
 }
 
-// squeeze cleans a column of outside text and shortens it so that the table fits.
-func (g *grid) squeeze(column int) *grid {
-	room := max(g.room(column), 12)
+// commandHeading is over the cells that [describe] writes.
+const commandHeading = "COMMAND"
+
+// squeeze cleans some columns of outside text, and shortens the widest of them until the table fits.
+func (g *grid) squeeze(columns ...int) *grid {
+	const shortest = 8
 	for _, row := range g.rows {
-		row[column] = g.style.fit(row[column], room)
+		for _, column := range columns {
+			row[column] = words.Clean(row[column])
+		}
+	}
+	widths := g.widths()
+	neededAt := func(limit int) int {
+		needed := -len(gutter)
+		for _, column := range columns {
+			needed += min(widths[column], limit) + len(gutter)
+		}
+		return needed
+	}
+	room := g.room(columns...)
+	limit := max(room, shortest)
+	for limit > shortest && neededAt(limit) > room {
+		limit--
+	}
+	for _, column := range columns {
+		fit := g.style.fit
+		if g.headings[column] == commandHeading {
+			fit = g.style.fitAmong(g.column(column))
+		}
+		for _, row := range g.rows {
+			row[column] = fit(row[column], limit)
+		}
 	}
 	return g
+}
+
+func (g *grid) column(position int) (cells []string) {
+	for _, row := range g.rows {
+		cells = append(cells, row[position])
+	}
+	return cells
+}
+
+// first returns the table with only so many columns.
+func (g *grid) first(columns int) *grid {
+	part := g.style.grid(g.headings[:columns]...)
+	for _, row := range g.rows {
+		part.add(row[:columns]...)
+	}
+	return part
 }
 
 // lines returns the heading and then a line for each row.

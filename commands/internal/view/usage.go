@@ -124,25 +124,7 @@ func (r Usage) hoursGrid(s Style, columns []string, rows []usageRow) *grid {
 	for i, row := range rows {
 		g.rows[i][barColumn] = heldBar(s, row.Held, fullBar, barWidth)
 	}
-	return squeezeWidest(g, 0)
-}
-
-// squeezeWidest cleans some columns of outside text, and shortens the widest of them until the table fits.
-func squeezeWidest(g *grid, columns ...int) *grid {
-	const longest, shortest = 64, 6
-	for limit := longest; limit >= shortest; limit-- {
-		for _, column := range columns {
-			for _, row := range g.rows {
-				row[column] = g.style.fit(row[column], limit)
-			}
-		}
-		room := g.room(columns[0])
-		overflows := func(row []string) bool { return width(row[columns[0]]) > room }
-		if !slices.ContainsFunc(g.rows, overflows) {
-			break
-		}
-	}
-	return g
+	return g.squeeze(0)
 }
 
 func heldBar(s Style, h usage.Held, fullBar float64, width int) string {
@@ -244,7 +226,7 @@ func (r Usage) idleSection(s Style) string {
 		length := words.Duration(h.Idle) + elsewhereMark(h.WorksOn)
 		g.add(h.User, h.Host, strconv.Itoa(h.GPU), pid, size(h.Memory), since, length, h.Program)
 	}
-	text := "\n" + s.paint(strong, "Idle "+when) + "\n" + squeezeWidest(g, 0, 1, 7).String()
+	text := "\n" + s.paint(strong, "Idle "+when) + "\n" + g.squeeze(0, 1, 7).String()
 	if slices.ContainsFunc(r.Idle, func(h usage.IdleHolder) bool { return len(h.WorksOn) > 0 }) {
 		text += worksElsewhereNote(s)
 	}

@@ -8,14 +8,6 @@ import (
 	"strings"
 )
 
-// Size writes bytes for people.
-func Size(bytes int64) string {
-	if bytes < 1<<30 {
-		return fmt.Sprintf("%.0f MiB", float64(bytes)/(1<<20))
-	}
-	return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
-}
-
 // Duration writes seconds for people, in at most two units.
 func Duration(seconds float64) string {
 	switch s := int(math.Round(seconds)); {
@@ -64,4 +56,4 @@ func Count(n int, noun string) string {
 }
 
 // Rate writes a link's traffic, given in MiB/s.
-func Rate(mebibytes float64) string { return Size(int64(mebibytes*(1<<20))) + "/s" }
+func Rate(mebibytes float64) string { return Size(int64(mebibytes*mebibyte)) + "/s" }

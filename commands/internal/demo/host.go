@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/procinfo"
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // Measure gives each process the load that fits its card: where the card is starved, the process
@@ -23,8 +24,28 @@ func (m *Machine) Measure(pids []int) map[int]procinfo.Load {
 // Follow has nothing to start.
 func (*Machine) Follow(map[int]hotlines.Job) {}
 
-// Take has no stacks to give.
-func (*Machine) Take() map[int]hotlines.Seen { return nil }
+// Take finds the workers of a starved job mostly at one line, and its main thread waiting for them.
+func (m *Machine) Take() map[int]hotlines.Seen {
+	second := int(time.Since(m.started).Seconds())
+	seen := map[int]hotlines.Seen{}
+	for _, p := range m.living() {
+		if p.gpu == noCard || !isStarved(m.loadAt(p.gpu, second).engine) {
+			continue
+		}
+		folder := "/home/" + m.UserNames(nil)[p.uid] + "/"
+		at := func(role smi.Role, file string, line int, function string, times int) smi.Sighting {
+			return smi.Sight(smi.Spot{Role: role, File: folder + file, Line: line, Function: function}, times)
+		}
+		seen[p.pid] = hotlines.Seen{Sightings: smi.Sightings{
+			smi.Sight(smi.Spot{Role: smi.RoleAwaiting}, 62),
+			smi.Sight(smi.Spot{Role: smi.RoleMain}, 38),
+			at(smi.RoleWorker, "data.py", 41, "augment", 81),
+			at(smi.RoleWorker, "data.py", 27, "decode", 14),
+			at(smi.RoleWorker, "data.py", 58, "__getitem__", 5),
+		}}
+	}
+	return seen
+}
 
 func isStarved(cardBusy float64) bool { return cardBusy > 0 && cardBusy < 60 }
 

@@ -22,9 +22,9 @@ func statOf(p Process) (text string, fields []string, exists bool) {
 
 // Activity returns [ErrGone] for a process that has exited, whether or not it has been reaped.
 func (System) Activity(p Process) (Activity, error) {
-	text, fields, exists := statOf(p)
+	text, _, exists := statOf(p)
 	stat, _ := parseTaskStat(text)
-	if !exists || stat.state == Zombie && wholeNumber(fields[threadsField]) <= 1 {
+	if !exists || stat.state == Zombie && stat.threads <= 1 {
 		return Activity{}, ErrGone
 	}
 	a := Activity{Name: stat.name, Parent: stat.parent, State: stat.state, Origin: parseOrigin(text), CPU: stat.cpu + stat.reaped}

@@ -79,15 +79,15 @@ type cgroup struct {
 	version1 bool
 }
 
-// parseCPUCgroup reads /proc/PID/cgroup. Where both versions are mounted, version 1 has the
+// parseCgroup reads /proc/PID/cgroup. Where both versions are mounted, version 1 has the
 // controller if it names it.
-func parseCPUCgroup(text string) cgroup {
+func parseCgroup(text, controller string) cgroup {
 	var group cgroup
 	for line := range strings.Lines(text) {
 		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		switch {
 		case len(parts) < 3 || strings.HasPrefix(parts[2], "/.."): // outside our cgroup namespace
-		case slices.Contains(strings.Split(parts[1], ","), "cpu"):
+		case slices.Contains(strings.Split(parts[1], ","), controller):
 			return cgroup{path: parts[2], version1: true}
 		case parts[1] == "":
 			group = cgroup{path: parts[2]}

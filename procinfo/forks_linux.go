@@ -49,20 +49,20 @@ func (s System) AtWork(processes []Process) (working []Process) {
 
 // effort is what a process has done since it began.
 type effort struct {
-	cpu           time.Duration
-	read, written int64
+	cpu time.Duration
+	Traffic
 }
 
 func effortOf(p Process) effort {
-	counts, _ := readProc(p.PID, "io")
-	return effort{cpuClock(p), wholeNumber(valueOf(counts, "rchar:")), wholeNumber(valueOf(counts, "wchar:"))}
+	traffic, _ := System{}.Traffic(p)
+	return effort{cpuClock(p), traffic}
 }
 
 func (e effort) isWorkSince(earlier effort) bool {
 	// A process that only wakes up now and then to poll takes a fraction of these. An idle
 	// Go program reads its cgroup's limit every second.
 	const leastCPU, leastRead = 10 * time.Millisecond, 1 << 10
-	return e.cpu-earlier.cpu >= leastCPU || e.read-earlier.read >= leastRead || e.written > earlier.written
+	return e.cpu-earlier.cpu >= leastCPU || e.Read-earlier.Read >= leastRead || e.Written > earlier.Written
 }
 
 // cpuClock is the CPU time of all of a process's threads. /proc gives it only in hundredths of a second.

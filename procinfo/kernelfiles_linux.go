@@ -73,10 +73,14 @@ type taskStat struct {
 	name    string
 	state   State
 	parent  int
+	threads int
 	cpu     time.Duration
 	reaped  time.Duration // the CPU time of the children that it has waited for
 	started time.Duration // since boot
 }
+
+// start is [Process.Start].
+func (s taskStat) start() uint64 { return uint64(s.started / clockTick) }
 
 func parseTaskStat(text string) (taskStat, bool) {
 	name, fields := splitStat(text)
@@ -87,6 +91,7 @@ func parseTaskStat(text string) (taskStat, bool) {
 		name:    strings.Clone(name), // so that thousands of threads do not keep their whole files
 		state:   parseState(fields[stateField]),
 		parent:  int(wholeNumber(fields[parentField])),
+		threads: int(wholeNumber(fields[threadsField])),
 		cpu:     ticks(fields[userTimeField]) + ticks(fields[kernelTimeField]),
 		reaped:  ticks(fields[childUserTimeField]) + ticks(fields[childKernelTimeField]),
 		started: ticks(fields[startField]),

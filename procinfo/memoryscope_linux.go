@@ -2,7 +2,6 @@ package procinfo
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -20,7 +19,7 @@ func (System) MemoryScope(pid int) (MemoryScope, bool) { return readMemoryScope(
 func readMemoryScope(root string, pid int) (MemoryScope, bool) {
 	files := kernelFiles{root: root}
 	cgroups := files.read(procPath(pid, "cgroup"))
-	s := MemoryScope{root: root, group: parseMemoryCgroup(cgroups), counter: "/proc/vmstat"}
+	s := MemoryScope{root: root, group: parseCgroup(cgroups, "memory"), counter: "/proc/vmstat"}
 	// Under version 2, a group for which the controller is not turned on is counted with its parent.
 	for _, g := range s.group.withAncestors() {
 		if file := g.memoryFile("memory.oom_control", "memory.events"); strings.Contains(files.read(file), "oom_kill ") {
@@ -29,21 +28,6 @@ func readMemoryScope(root string, pid int) (MemoryScope, bool) {
 		}
 	}
 	return s, cgroups != ""
-}
-
-// parseMemoryCgroup is [parseCPUCgroup] for the memory controller.
-func parseMemoryCgroup(text string) (group cgroup) {
-	for line := range strings.Lines(text) {
-		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		switch {
-		case len(parts) < 3 || strings.HasPrefix(parts[2], "/.."):
-		case slices.Contains(strings.Split(parts[1], ","), "memory"):
-			return cgroup{path: parts[2], version1: true}
-		case parts[1] == "":
-			group = cgroup{path: parts[2]}
-		}
-	}
-	return group
 }
 
 func (g cgroup) memoryFile(inVersion1, inVersion2 string) string {

@@ -144,7 +144,7 @@ func (m *Meter) readProcess(pid int, now time.Duration) *meteredProcess {
 // process is next scanned.
 func (m *Meter) readQuotas(current look, p *meteredProcess) {
 	if p.scannedAt == current.at {
-		p.cgroups = parseCPUCgroup(m.files.read(processDir(p.pid) + "/cgroup")).withAncestors()
+		p.cgroups = parseCgroup(m.files.read(processDir(p.pid)+"/cgroup"), "cpu").withAncestors()
 	}
 	for _, group := range p.cgroups {
 		if _, done := current.quotas[group]; !done {

@@ -1,7 +1,6 @@
 package procinfo
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 	"syscall"
@@ -46,25 +45,11 @@ func statusValue(status, key string) string {
 	return value
 }
 
-func parseProcess(pid int, stat, status string) (Process, bool) {
-	name, fields := splitStat(stat)
-	if len(fields) <= startField {
-		return Process{}, false
-	}
-	uid, uidErr := strconv.ParseUint(statusValue(status, "Uid"), 10, 32)
-	parent, parentErr := strconv.Atoi(fields[parentField])
-	threads, threadsErr := strconv.Atoi(fields[threadsField])
-	start, startErr := strconv.ParseUint(fields[startField], 10, 64)
-	p := Process{
-		PID:     pid,
-		Start:   start,
-		Parent:  parent,
-		UID:     uint32(uid),
-		Name:    name,
-		State:   parseState(fields[stateField]),
-		Threads: threads,
-	}
-	return p, errors.Join(uidErr, parentErr, threadsErr, startErr) == nil
+func parseProcess(pid int, text, status string) (Process, bool) {
+	stat, exists := parseTaskStat(text)
+	uid, err := strconv.ParseUint(statusValue(status, "Uid"), 10, 32)
+	p := Process{PID: pid, Start: stat.start(), Parent: stat.parent, UID: uint32(uid), Name: stat.name, State: stat.state, Threads: stat.threads}
+	return p, exists && err == nil
 }
 
 func parseState(letter string) State {

@@ -18,13 +18,18 @@ const (
 	RoleRestart  Role = "restart" // no thread, but new workers that have replaced the old ones
 )
 
-// Spot is a line of Python at which a thread was, or only its role. The job chose the names: clean them before printing.
+// Frame is a call in a Python stack. The job chose its names: clean them before printing.
+type Frame struct {
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	Function string `json:"function"`
+}
+
+// Spot is a line of Python at which a thread was, or only its role.
 type Spot struct {
-	Role     Role
-	File     string
-	Line     int
-	Function string
-	Call     string // the library's function that the line was in, if that is known
+	Role Role
+	Frame
+	Call string // the library's function that the line was in, if that is known
 }
 
 // Sighting says how often a job was seen at a spot since the sample before. The spot is interned,

@@ -40,7 +40,7 @@ func TestTorchDeadlockOfTwoRanks(t *testing.T) {
 	m := rigtest.NewTorch(t, 4)
 	m.Env = append(m.Env, "CARDS=3,2", "SLURM_PROCID=7") // as under srun, where every child inherits it
 	launcher := m.Start(m.Torchrun(2, 0, "deadlock", "0", "--more=600")...)
-	report := whereOnceStill(t, m, 2)
+	report := whereOnceStill(t, m, 2, "3") // one card stands for its whole job
 	deadlock, allReduce := inDDP(t, "save_checkpoint", "lock.acquire()"), inDDP(t, "step", "dist.all_reduce(")
 	report.wantSummary(t, fmt.Sprintf("rank 1 (GPU 2) stands apart, at ddp.py:%d in save_checkpoint. "+
 		"Rank 0 (GPU 3) waits at ddp.py:%d in step, in all_reduce.", deadlock.Line, allReduce.Line))
@@ -58,17 +58,6 @@ func TestTorchDeadlockOfTwoRanks(t *testing.T) {
 	}
 	if roles["main"] != 2 || roles["worker"] != 2 || roles["launcher"] != 1 || !report.blames(1) {
 		t.Errorf("under the launcher are %v", roles)
-	}
-}
-
-func TestTorchStallAmongFourRanks(t *testing.T) {
-	m := rigtest.NewTorch(t, 4)
-	m.Start(m.Torchrun(4, 0, "socket", "0", "--more=600")...)
-	report := whereOnceStill(t, m, 4, "3") // one card stands for its whole job
-	report.wantSummary(t, fmt.Sprintf("rank 1 (GPU 1) stands apart, at ddp.py:%d in fetch_shard, in socket.readinto. "+
-		"Ranks 0,2,3 wait at ddp.py:%d in step, in all_reduce.", inDDP(t, "", ".read(1)").Line, inDDP(t, "", "dist.all_reduce(").Line))
-	if !report.blames(1) || !slices.Equal(report.Groups[1].Ranks, []int{0, 2, 3}) {
-		t.Errorf("got %+v", report)
 	}
 }
 

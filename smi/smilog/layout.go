@@ -29,10 +29,9 @@ type layout struct {
 	direct     bool           // it can read a line as it stands
 	identifies bool           // a row says which card it is of
 
-	own     bool     // NVIDIA's tool wrote the header, so no script's header replaces it
-	warmsUp bool     // the counters of a card's first rows are no measurement
-	isTable bool     // the rows are lines of the default table
-	extra   []string // gpu record's --fields columns
+	own     bool // NVIDIA's tool wrote the header, so no script's header replaces it
+	warmsUp bool // the counters of a card's first rows are no measurement
+	isTable bool // the rows are lines of the default table
 	// fromSightings counts the cells from gpu record's sightings to the end of a row, if it has any.
 	fromSightings int
 }

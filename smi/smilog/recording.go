@@ -12,7 +12,7 @@ type Recording struct {
 	Rank                       smi.Optional[int]
 	Interval, UTCOffset        time.Duration
 	Cards                      []smi.Identity
-	Extra                      []string // the header cells of [smi.Sample.Extra]
+	Extra                      []string // the header cells of [smi.Sample.Extra], which are written but not read back
 	FollowsJob                 bool     // the job's own memory was looked for on each card
 	Demo                       bool     // the machine was simulated
 	Exit                       smi.Optional[int]
@@ -31,7 +31,7 @@ type Event struct {
 // EventKind says what happened. Its value is the key of the # line.
 type EventKind string
 
-// The kinds of event. Logs of older versions have none.
+// The kinds of event.
 const (
 	EventStarted     EventKind = "started"      // the job, or else the recording, began
 	EventWarning     EventKind = "warning"      // the text is what was printed at the time

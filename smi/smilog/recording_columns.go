@@ -22,8 +22,7 @@ func trailingFields() [21]smi.Field {
 	}
 }
 
-// addedFields came after the first release. They follow the columns of --fields, so that no column
-// of that release has moved.
+// addedFields follow the columns of --fields, whose places format 1 fixes. A log may lack any of them.
 func addedFields() []smi.Field {
 	return []smi.Field{
 		smi.SampledPCIeRX, smi.SampledPCIeTX,
@@ -54,8 +53,7 @@ func columnName(f smi.Field) string {
 	return name
 }
 
-// recordForm reads the header that gpu record writes. The columns that --fields asked for stand
-// between the fixed and the added ones.
+// recordForm reads the header that gpu record writes.
 func recordForm(h header) (*layout, error) {
 	if len(h.cells) < fixedWidth || !slices.Equal(h.cells[:fixedWidth], fixedColumns()) {
 		return nil, nil
@@ -64,13 +62,6 @@ func recordForm(h header) (*layout, error) {
 	l.own = true
 	if at := slices.Index(h.cells, sightingsColumn); at >= 0 {
 		l.fromSightings = len(h.cells) - at
-	}
-	extra := h.cells[fixedWidth:]
-	if end := slices.Index(extra, columnName(addedFields()[0])); end >= 0 {
-		extra = extra[:end]
-	}
-	if len(extra) > 0 {
-		l.extra = extra
 	}
 	return l, nil
 }

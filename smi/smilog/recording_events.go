@@ -33,25 +33,21 @@ type Process struct {
 	GPUs        []int
 	Rests       smi.Optional[bool] // its cards had nothing to do
 	Exit        smi.Optional[int]  // as a shell would give it
-	Stack       []Frame            // innermost first
-}
-
-// Frame is a call in a Python stack. The job chose its names: clean them before printing.
-type Frame struct {
-	File     string
-	Line     int
-	Function string
+	Stack       []smi.Frame        // innermost first
 }
 
 func appendProcesses(text []byte, processes []Process) []byte {
 	for _, p := range processes[:min(len(processes), maxProcesses)] {
 		text = appendComment(text, processKey, processComment(p))
 		for _, f := range p.Stack[:min(len(p.Stack), MaxFrames)] {
-			comment := fmt.Sprintf("file=%s line=%d function=%s", escapeWord(endOf(f.File)), f.Line, escapeWord(endOf(f.Function)))
-			text = appendComment(text, frameKey, comment)
+			text = appendComment(text, frameKey, frameComment(f))
 		}
 	}
 	return text
+}
+
+func frameComment(f smi.Frame) string {
+	return fmt.Sprintf("file=%s line=%d function=%s", escapeWord(endOf(f.File)), f.Line, escapeWord(endOf(f.Function)))
 }
 
 // endOf cuts a name from the front, since the end of a path says the most.
@@ -163,7 +159,7 @@ func (r *Recording) addFrame(value string) {
 	}
 }
 
-func parseFrame(value string) (f Frame) {
+func parseFrame(value string) (f smi.Frame) {
 	for word := range strings.FieldsSeq(value) {
 		key, text, _ := strings.Cut(word, "=")
 		switch key {

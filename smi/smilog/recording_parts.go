@@ -17,17 +17,7 @@ import (
 type parts struct {
 	all   []Recording
 	open  bool                            // the rows that come now belong to the last part
-	extra []string                        // the --fields columns of the latest header
 	spots map[int]unique.Handle[smi.Spot] // of the last part, by their numbers
-}
-
-// header ends the current part. The layout is nil where the header is of no log.
-func (p *parts) header(l *layout) {
-	p.open = false
-	p.extra = nil
-	if l != nil {
-		p.extra = l.extra
-	}
 }
 
 // readComment reports whether the line is one of gpu record's # lines.
@@ -44,12 +34,11 @@ func (p *parser) readComment(s *stream, l line) bool {
 	return taken
 }
 
-// completeRecorded adds to the row what only the # lines and the header know.
+// completeRecorded adds to the row what only the # lines know.
 func (p *parser) completeRecorded() {
 	s, l := &p.sample, p.layout
 	p.part = len(p.parts.all) - 1
 	p.recorded = nil
-	s.Extra = nil
 	s.Sightings = nil
 	if !p.parts.open || p.stream != &p.main {
 		return
@@ -61,12 +50,6 @@ func (p *parser) completeRecorded() {
 	if len(p.parts.spots) > 0 {
 		text, _ := p.lines.Block()
 		s.Sightings = p.parts.readSightings(text[p.lastRow.Start:p.lastRow.End], l.separator, l.fromSightings)
-	}
-	if l.extra == nil {
-		return
-	}
-	if cells := filledCells(p.lastRowText(), l.separator); len(cells) >= l.width {
-		s.Extra = cells[len(cells)-l.width+fixedWidth:][:len(l.extra)] // from the end, since a prefix may have commas
 	}
 }
 
@@ -98,7 +81,7 @@ func (p *parts) begin(version string) error {
 			"read it with a newer gpu",
 		}
 	}
-	p.all = append(p.all, Recording{Extra: p.extra, Unfinished: true})
+	p.all = append(p.all, Recording{Unfinished: true})
 	p.open = true
 	p.spots = map[int]unique.Handle[smi.Spot]{}
 	return nil

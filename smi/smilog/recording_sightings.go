@@ -34,7 +34,7 @@ func (w *Writer) appendSpots(sightings smi.Sightings) {
 		spot := s.Spot.Value()
 		comment := fmt.Sprintf("id=%d role=%s", w.spots[s.Spot], spot.Role)
 		if spot.File != "" {
-			comment += fmt.Sprintf(" file=%s line=%d function=%s", escapeWord(endOf(spot.File)), spot.Line, escapeWord(endOf(spot.Function)))
+			comment += " " + frameComment(spot.Frame)
 		}
 		if spot.Call != "" {
 			comment += " call=" + escapeWord(endOf(spot.Call))
@@ -52,8 +52,7 @@ func (w *Writer) appendSightings(sightings smi.Sightings) {
 }
 
 func (p *parts) addSpot(value string) {
-	frame := parseFrame(value)
-	spot := smi.Spot{File: frame.File, Line: frame.Line, Function: frame.Function}
+	spot := smi.Spot{Frame: parseFrame(value)}
 	id := 0
 	for word := range strings.FieldsSeq(value) {
 		switch key, text, _ := strings.Cut(word, "="); key {

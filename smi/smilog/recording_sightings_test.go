@@ -12,7 +12,6 @@ func logOfSightings(t *testing.T, all []smi.Sightings) string {
 	t.Helper()
 	var log strings.Builder
 	w := NewWriter(&log, fixtureRecording())
-	w.AddLaterColumns()
 	for i, sightings := range all {
 		tick := fixtureTick(i)[:1]
 		tick[0].Sightings = sightings
@@ -37,10 +36,10 @@ func wantSightings(t *testing.T, name, log string, want []smi.Sightings) {
 }
 
 func TestSightingsSurviveTheLog(t *testing.T) {
-	hot := smi.Spot{Role: smi.RoleWorker, File: "/home/zoë/my data, v2/a=b.py", Line: 41, Function: "aug\nment", Call: "PIL.Image.resize"}
+	hot := smi.Spot{Role: smi.RoleWorker, Frame: smi.Frame{File: "/home/zoë/my data, v2/a=b.py", Line: 41, Function: "aug\nment"}, Call: "PIL.Image.resize"}
 	all := []smi.Sightings{nil, {smi.Sight(smi.Spot{Role: smi.RoleRestart}, 1)}, nil}
 	for line := range 2 * mostSpots { // so that the numbers start again
-		all = append(all, smi.Sightings{smi.Sight(hot, 40), smi.Sight(smi.Spot{Role: smi.RoleMain, File: "t.py", Line: line, Function: "f"}, 2)})
+		all = append(all, smi.Sightings{smi.Sight(hot, 40), smi.Sight(smi.Spot{Role: smi.RoleMain, Frame: smi.Frame{File: "t.py", Line: line, Function: "f"}}, 2)})
 	}
 	log := logOfSightings(t, all)
 	wantSightings(t, "as written", log, all)

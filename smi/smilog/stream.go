@@ -53,7 +53,7 @@ func (p *parser) use(s *stream, l *layout) {
 	s.boundary = headerLine
 	s.hadUnits = false
 	if s == &p.main {
-		p.parts.header(l)
+		p.parts.open = false
 	}
 	if l != nil && l != s.layout {
 		s.rows = l.newReader()

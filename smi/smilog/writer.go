@@ -29,12 +29,8 @@ type Writer struct {
 // NewWriter returns a writer that has written nothing yet. It ignores r.Exit and r.Events; see
 // [Writer.End] and [Writer.Note].
 func NewWriter(w io.Writer, r Recording) *Writer {
-	return &Writer{w: w, recording: r, zone: r.zone()}
+	return &Writer{w: w, recording: r, zone: r.zone(), added: addedFields()}
 }
-
-// AddLaterColumns adds the readings that format 1 did not have at first, such as the host's, in columns
-// after all others. It must be called before anything is written.
-func (w *Writer) AddLaterColumns() { w.added = addedFields() }
 
 // Write adds a row for each sample, after the header if that is still due. It makes a single call
 // of the underlying Write, so a killed recorder leaves whole ticks.
@@ -80,9 +76,7 @@ func (w *Writer) begin() {
 	for _, f := range w.added {
 		w.appendText(columnName(f))
 	}
-	if w.added != nil {
-		w.appendText(sightingsColumn)
-	}
+	w.appendText(sightingsColumn)
 	w.buf = append(w.buf, '\n')
 	w.buf = append(w.buf, w.recording.comments()...)
 }
@@ -101,9 +95,7 @@ func (w *Writer) flush() error {
 
 func (w *Writer) appendRow(s *smi.Sample) {
 	sightings := s.Sightings.Commonest(spotsPerRow)
-	if w.added != nil {
-		w.appendSpots(sightings)
-	}
+	w.appendSpots(sightings)
 	if s.Time.IsZero() {
 		w.buf = append(w.buf, unknownCell...)
 	} else {
@@ -132,9 +124,7 @@ func (w *Writer) appendRow(s *smi.Sample) {
 	for _, f := range w.added {
 		w.appendReading(s, f)
 	}
-	if w.added != nil {
-		w.appendSightings(sightings)
-	}
+	w.appendSightings(sightings)
 	w.buf = append(w.buf, '\n')
 }
 

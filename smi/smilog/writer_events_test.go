@@ -65,11 +65,10 @@ func TestHostColumnsFollowThoseOfFields(t *testing.T) {
 	}
 	var log strings.Builder
 	w := NewWriter(&log, recording)
-	w.AddLaterColumns()
 	if err := w.Write(tick); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(log.String(), "gpm.nvltx [MiB/s], fan.speed [%], pcie.rx [MiB/s]") {
+	if !strings.Contains(log.String(), "gpm.nvltx [MiB/s], fan.speed [%], pcie.rx [MiB/s]") || !strings.Contains(log.String(), "21 MiB/s, 30 %, 0.5 MiB/s") {
 		t.Fatalf("a released column has moved:\n%s", &log)
 	}
 
@@ -81,10 +80,6 @@ func TestHostColumnsFollowThoseOfFields(t *testing.T) {
 		if got := reader.Sample().Reading(f); got != smi.Some(float64(i)+0.5) {
 			t.Errorf("%v is %v", f, got)
 		}
-	}
-	read, _ := reader.Recording()
-	if !reflect.DeepEqual(reader.Sample().Extra, tick[0].Extra) || !reflect.DeepEqual(read.Extra, recording.Extra) {
-		t.Errorf("the extra cells are %q under %q", reader.Sample().Extra, read.Extra)
 	}
 }
 
@@ -109,13 +104,13 @@ func readBack(t *testing.T, events ...Event) []Event {
 }
 
 func TestProcessesAndStacksComeBackAsTheyWere(t *testing.T) {
-	odd := Frame{File: "/my data/ü, \"line=7\"\n100%.py", Line: 88, Function: "<lambda> file=x"}
+	odd := smi.Frame{File: "/my data/ü, \"line=7\"\n100%.py", Line: 88, Function: "<lambda> file=x"}
 	events := []Event{
 		{Kind: EventRanks, Time: start(), Processes: []Process{{PID: 7, Rank: smi.Some(0), Program: "a b.py", GPUs: []int{0, 3}}, {PID: 8}}},
 		{Kind: EventRestart, Time: start(), Text: "time_limit", Processes: []Process{{PID: 7, Exit: smi.Some(137)}}},
 		{Kind: EventStuck, Time: start(), Processes: []Process{
-			{PID: 9, Role: "main", Rests: smi.Some(false), Stack: []Frame{odd, {File: "train.py", Line: 1, Function: "<module>"}}},
-			{PID: 10, Parent: 9, Role: "worker", Rests: smi.Some(true), Stack: []Frame{odd}},
+			{PID: 9, Role: "main", Rests: smi.Some(false), Stack: []smi.Frame{odd, {File: "train.py", Line: 1, Function: "<module>"}}},
+			{PID: 10, Parent: 9, Role: "worker", Rests: smi.Some(true), Stack: []smi.Frame{odd}},
 		}},
 	}
 	if read := readBack(t, events...); !reflect.DeepEqual(read, events) {
@@ -124,7 +119,7 @@ func TestProcessesAndStacksComeBackAsTheyWere(t *testing.T) {
 }
 
 func TestOnlyTheLatestStandstillIsKeptAndThatWithinBounds(t *testing.T) {
-	deep := Process{Stack: make([]Frame, 1000)}
+	deep := Process{Stack: make([]smi.Frame, 1000)}
 	deep.Stack[0].File = strings.Repeat("folder/", 1000) + "data.py"
 	many := make([]Process, 1000)
 	many[0] = deep

@@ -24,13 +24,13 @@ type Torch struct {
 	prefix, dir string
 }
 
-// NewTorch starts a machine with so many cards. It skips the test unless $GPU_TORCH names an
-// environment with PyTorch.
+// NewTorch starts a machine with so many cards. It skips the test under -short, and unless $GPU_TORCH
+// names an environment with PyTorch.
 func NewTorch(t testing.TB, cards int) *Torch {
 	t.Helper()
 	prefix := os.Getenv("GPU_TORCH")
-	if prefix == "" {
-		t.Skip("needs PyTorch: see testdata/torch-rig/README.md")
+	if prefix == "" || testing.Short() {
+		t.Skip("needs PyTorch, and no -short: see testdata/torch-rig/README.md")
 	}
 	m := &Torch{Rig: New(t, Latest, strings.Repeat("gpu\n", cards)), prefix: prefix, dir: Dir(t)}
 	m.Env = []string{"SIM=" + m.dir, "GLOO_SOCKET_IFNAME=lo", "PYTHONWARNINGS=ignore", "PYTHONDONTWRITEBYTECODE=1"}

@@ -34,7 +34,7 @@ func (m *Machine) Take() map[int]hotlines.Seen {
 		}
 		folder := "/home/" + m.UserNames(nil)[p.uid] + "/"
 		at := func(role smi.Role, file string, line int, function string, times int) smi.Sighting {
-			return smi.Sight(smi.Spot{Role: role, File: folder + file, Line: line, Function: function}, times)
+			return smi.Sight(smi.Spot{Role: role, Frame: smi.Frame{File: folder + file, Line: line, Function: function}}, times)
 		}
 		seen[p.pid] = hotlines.Seen{Sightings: smi.Sightings{
 			smi.Sight(smi.Spot{Role: smi.RoleAwaiting}, 62),

@@ -21,7 +21,7 @@ func twoBusyWorkers() readings {
 }
 
 func at(role smi.Role, line int, function string, times int) smi.Sighting {
-	return smi.Sight(smi.Spot{Role: role, File: "/home/alice/data.py", Line: line, Function: function}, times)
+	return smi.Sight(smi.Spot{Role: role, Frame: smi.Frame{File: "/home/alice/data.py", Line: line, Function: function}}, times)
 }
 
 func TestSentences(t *testing.T) {

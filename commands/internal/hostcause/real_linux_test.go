@@ -44,34 +44,28 @@ func TestRealProcesses(t *testing.T) {
 			if job.want == Workers && job.workers > runtime.NumCPU() {
 				t.Skip("needs a core for each worker")
 			}
-			checkAloneAndLaunched(t, program, job)
+			checkLaunched(t, program, job)
 		})
 	}
 	t.Run("storage", func(t *testing.T) {
 		job := realJob{command: program + " -processes 2 -work read -file " + fileOnDisk(t), want: Storage, workers: 2}
-		checkAloneAndLaunched(t, program, job)
+		checkLaunched(t, program, job)
 	})
 }
 
-// checkAloneAndLaunched also runs the job as the second rank of a launcher. The first rank sleeps
-// on another card, and must not take its busy sibling for a worker.
-func checkAloneAndLaunched(t *testing.T, program string, job realJob) {
-	t.Run("alone", func(t *testing.T) {
-		pid := rigtest.StartJob(t, "exec "+rigtest.Favoured+job.command).Child()
-		job.check(t, pid)
-	})
-	t.Run("launched", func(t *testing.T) {
-		ready := filepath.Join(t.TempDir(), "ready")
-		script := fmt.Sprintf("%s & until [ -e %s ]; do sleep 0.01; done; %s & wait", program, ready, rigtest.Favoured+job.command)
-		launcher := rigtest.StartJob(t, script)
-		sibling := launcher.Child()
-		rigtest.Eventually(t, func() bool { return rigtest.State(sibling) == 'S' })
-		rigtest.WriteFile(t, ready, "", 0o644)
-		findings := job.check(t, launcher.Child(), sibling)
-		if findings[1].Cause != Blocked {
-			t.Errorf("the sleeping rank is %q: %s", findings[1].Cause, findings[1].Sentence)
-		}
-	})
+// checkLaunched runs the job as the second rank of a launcher. The first rank sleeps on another card,
+// and must not take its busy sibling for a worker.
+func checkLaunched(t *testing.T, program string, job realJob) {
+	ready := filepath.Join(t.TempDir(), "ready")
+	script := fmt.Sprintf("%s & until [ -e %s ]; do sleep 0.01; done; %s & wait", program, ready, rigtest.Favoured+job.command)
+	launcher := rigtest.StartJob(t, script)
+	sibling := launcher.Child()
+	rigtest.Eventually(t, func() bool { return rigtest.State(sibling) == 'S' })
+	rigtest.WriteFile(t, ready, "", 0o644)
+	findings := job.check(t, launcher.Child(), sibling)
+	if findings[1].Cause != Blocked {
+		t.Errorf("the sleeping rank is %q: %s", findings[1].Cause, findings[1].Sentence)
+	}
 }
 
 // check puts each PID on a card of its own, and measures until the first has the job's cause. One

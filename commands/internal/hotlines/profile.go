@@ -92,9 +92,8 @@ func (t *tally) lines(role, other smi.Role) (lines Lines) {
 	byLine, byCall := map[pystack.Frame]float64{}, map[where.Place]float64{}
 	for spot, weight := range t.bySpot {
 		if spot.File != "" && (spot.Role == role || spot.Role == other) {
-			frame := pystack.Frame{File: spot.File, Line: spot.Line, Function: spot.Function}
-			byLine[frame] += weight
-			byCall[where.Place{At: frame, Call: spot.Call}] += weight
+			byLine[spot.Frame] += weight
+			byCall[where.Place{At: spot.Frame, Call: spot.Call}] += weight
 		}
 	}
 	calls := map[pystack.Frame]string{}

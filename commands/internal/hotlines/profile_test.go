@@ -11,7 +11,7 @@ import (
 )
 
 func at(role smi.Role, line, times int) smi.Sighting {
-	return smi.Sight(smi.Spot{Role: role, File: "data.py", Line: line, Function: "f"}, times)
+	return smi.Sight(smi.Spot{Role: role, Frame: smi.Frame{File: "data.py", Line: line, Function: "f"}}, times)
 }
 
 // trackOf has a sample for each of some seconds.

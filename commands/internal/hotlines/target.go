@@ -174,6 +174,5 @@ func (t *target) sightWorker(w *worker, stack pystack.Stack) {
 }
 
 func (t *target) sight(role smi.Role, p where.Place) {
-	spot := smi.Spot{Role: role, File: p.At.File, Line: p.At.Line, Function: p.At.Function, Call: p.Call}
-	t.sighted = append(t.sighted, smi.Sight(spot, 1))
+	t.sighted = append(t.sighted, smi.Sight(smi.Spot{Role: role, Frame: p.At, Call: p.Call}, 1))
 }

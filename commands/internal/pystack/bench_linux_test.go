@@ -1,9 +1,6 @@
 package pystack
 
 import (
-	"encoding/json"
-	"math"
-	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -65,36 +62,5 @@ work()`
 		runtime.GC()
 		runtime.ReadMemStats(&heap)
 		b.ReportMetric(float64(heap.HeapAlloc)/(1<<20), "MiB-heap")
-	})
-}
-
-// BenchmarkShares holds the shares of samples against timers in the job, and reports the largest
-// difference. Run it with -benchtime 3000x on a quiet machine.
-func BenchmarkShares(b *testing.B) {
-	eachPython(b, func(b *testing.B, python string) {
-		job, ask := driven(b, exec.Command(python, "testdata/busy.py"))
-		p := open(b, new(Reader), job.PID)
-		ask()
-		counts, whole := map[string]float64{}, 0.0
-		for b.Loop() {
-			if stack, _ := sampleOne(p, nil); len(stack) > 1 {
-				counts[stack[len(stack)-2].Function]++
-				whole++
-			}
-			time.Sleep(rand.N(4 * time.Millisecond))
-		}
-		var seconds map[string]float64
-		if err := json.Unmarshal([]byte(ask()), &seconds); err != nil {
-			b.Fatal(err)
-		}
-		total, worst := 0.0, 0.0
-		for _, part := range seconds {
-			total += part
-		}
-		for name, part := range seconds {
-			worst = max(worst, math.Abs(part/total-counts[name]/whole))
-		}
-		b.ReportMetric(100*worst, "points-off")
-		b.ReportMetric(100*(1-whole/float64(b.N)), "%dropped")
 	})
 }

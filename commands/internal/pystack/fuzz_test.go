@@ -34,7 +34,9 @@ const (
 	atTypes                                              = 0x5c0
 )
 
-func madeUpStack() Stack { return Stack{{"a.py", 8, "é"}, {"a.py", 7, "é"}} }
+func madeUpStack() Stack {
+	return Stack{{File: "a.py", Line: 8, Function: "é"}, {File: "a.py", Line: 7, Function: "é"}}
+}
 
 // madeUpPython is the least of a CPython 3.12 that has a stack, for the fuzzer to start from.
 // That real ones are read rightly is for the tests that run them.

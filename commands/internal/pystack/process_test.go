@@ -100,8 +100,8 @@ func TestARefusalIsNotRetried(t *testing.T) {
 }
 
 func TestOnlyCallsThatLastedAreKept(t *testing.T) {
-	main, step, load := Frame{"a.py", 9, "main"}, Frame{"a.py", 5, "step"}, Frame{"a.py", 2, "load"}
-	later := Frame{"a.py", 10, "main"}
+	main, step, load := Frame{File: "a.py", Line: 9, Function: "main"}, Frame{File: "a.py", Line: 5, Function: "step"}, Frame{File: "a.py", Line: 2, Function: "load"}
+	later := Frame{File: "a.py", Line: 10, Function: "main"}
 	for _, c := range []struct{ first, second, want Stack }{
 		{Stack{step, main}, Stack{step, main}, Stack{step, main}},
 		{Stack{step, main}, Stack{load, step, main}, Stack{step, main}},

@@ -8,14 +8,12 @@ package pystack
 import (
 	"errors"
 	"fmt"
+
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Frame is one call. File and Function are chosen by the process: clean them before printing.
-type Frame struct {
-	File     string `json:"file"`
-	Line     int    `json:"line"`
-	Function string `json:"function"`
-}
+// Frame is one call.
+type Frame = smi.Frame
 
 // Stack is a thread's calls, innermost first. Functions that are written in C have no frame.
 type Stack []Frame

@@ -236,12 +236,11 @@ func functions(stack Stack) string {
 // Calls here last a tenth of a microsecond, so many a read meets a frame that has just ended.
 func TestARunningJobShowsOnlyItsOwnFrames(t *testing.T) {
 	lines := map[string][2]int{
-		"tiny": {5, 6}, "squares": {9, 11}, "short_calls": {14, 16}, "arithmetic": {19, 22}, "sleep": {25, 26}, "<module>": {36, 40},
+		"tiny": {5, 6}, "squares": {9, 11}, "short_calls": {14, 16}, "arithmetic": {19, 22}, "sleep": {25, 26}, "<module>": {29, 31},
 	}
 	rigtest.EachPython(t, func(t *testing.T, python string) {
-		job, ask := driven(t, exec.Command(python, "testdata/busy.py"))
+		job := rigtest.Start(t, exec.Command(python, "testdata/busy.py"))
 		p := open(t, new(Reader), job.PID)
-		ask()
 		reaches(t, p, Frame{File: absolute(t, "testdata/busy.py"), Line: 26, Function: "sleep"})
 		for whole := 0; whole < 3000; {
 			stack, err := sampleOne(p, nil)

@@ -112,9 +112,7 @@ func (w *Watch) withStack(p *process) smilog.Process {
 		threads, _ := p.python.Threads() // without any, the stack is not known
 		stack = where.Leading(threads)
 	}
-	for _, frame := range shorten(stack) {
-		logged.Stack = append(logged.Stack, smilog.Frame(frame))
-	}
+	logged.Stack = shorten(stack)
 	if len(p.gpus) == 1 {
 		rests, known := w.cards.Rest[p.gpus[0]]
 		logged.Rests = smi.Optional[bool]{Value: rests, Known: known}

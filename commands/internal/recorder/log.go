@@ -36,7 +36,7 @@ func (l *log) begin(recording smilog.Recording) {
 		})
 	}
 	var heading bytes.Buffer
-	_ = newWriter(&heading, recording).Write(nil)
+	_ = smilog.NewWriter(&heading, recording).Write(nil)
 	l.file.heading = heading.Bytes()
 
 	text, feed := io.Pipe()
@@ -44,13 +44,7 @@ func (l *log) begin(recording smilog.Recording) {
 	l.loaded = make(chan Loaded, 1)
 	go l.load(text)
 	l.spool = newSpool(l.file)
-	l.writer = newWriter(l, recording)
-}
-
-func newWriter(w io.Writer, recording smilog.Recording) *smilog.Writer {
-	writer := smilog.NewWriter(w, recording)
-	writer.AddLaterColumns()
-	return writer
+	l.writer = smilog.NewWriter(l, recording)
 }
 
 func (l *log) load(text *io.PipeReader) {

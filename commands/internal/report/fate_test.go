@@ -17,14 +17,14 @@ func told(kind smilog.EventKind, before int, text string, processes ...smilog.Pr
 	return e
 }
 
-func rankAt(rank int, stack ...smilog.Frame) smilog.Process {
+func rankAt(rank int, stack ...smi.Frame) smilog.Process {
 	return smilog.Process{PID: 100 + rank, Rank: smi.Some(rank), Role: "main", Program: "train.py", GPUs: []int{rank}, Stack: stack}
 }
 
-func inFetch() []smilog.Frame { return []smilog.Frame{{File: "data.py", Line: 88, Function: "fetch"}} }
+func inFetch() []smi.Frame { return []smi.Frame{{File: "data.py", Line: 88, Function: "fetch"}} }
 
-func inAllReduce() []smilog.Frame {
-	return []smilog.Frame{
+func inAllReduce() []smi.Frame {
+	return []smi.Frame{
 		{File: "/venv/site-packages/torch/distributed/distributed_c10d.py", Line: 9, Function: "all_reduce"},
 		{File: "train.py", Line: 142, Function: "step"},
 	}
@@ -110,7 +110,7 @@ func TestTheTimeBetweenAttemptsIsStartUp(t *testing.T) {
 func TestTheStacksOfEachRanksOwnLogAreComparedTogether(t *testing.T) {
 	t.Parallel()
 	var jobs []job
-	for rank, stack := range [][]smilog.Frame{inAllReduce(), inAllReduce(), inFetch()} {
+	for rank, stack := range [][]smi.Frame{inAllReduce(), inAllReduce(), inFetch()} {
 		p := rankAt(rank, stack...)
 		p.PID = 7 // each in its container
 		p.GPUs = []int{0}

@@ -89,7 +89,6 @@ func (j job) log(t *testing.T) string {
 	}
 	var text strings.Builder
 	w := smilog.NewWriter(&text, recording)
-	w.AddLaterColumns()
 	var last time.Time
 	for second := 0; ; second++ {
 		samples := j.samplesAt(second, recording.Cards)

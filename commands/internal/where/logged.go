@@ -1,7 +1,6 @@
 package where
 
 import (
-	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -17,9 +16,7 @@ func FromLog(recorders ...[]smilog.Process) []Group {
 				read.Name = "pt_data_worker"
 				read.Parent = i*pidRange + p.Parent
 			}
-			for _, frame := range p.Stack {
-				read.Stack = append(read.Stack, pystack.Frame(frame))
-			}
+			read.Stack = p.Stack
 			read.Still = len(read.Stack) > 0
 			processes = append(processes, read)
 		}

@@ -1,5 +1,5 @@
-"""Spends its time in three ways, and prints the share of each so far for every line that it reads."""
-import json, sys, threading, time
+"""Spends its time in three ways."""
+import time
 
 
 def tiny(x):
@@ -26,15 +26,6 @@ def sleep():
     time.sleep(0.001)
 
 
-def answer():
-    for _ in sys.stdin:
-        print(json.dumps(spent), flush=True)
-
-
-spent = {f.__name__: 0 for f in (short_calls, arithmetic, sleep)}
-threading.Thread(target=answer).start()
 while True:
     for f in short_calls, arithmetic, sleep:
-        start = time.perf_counter()
         f()
-        spent[f.__name__] += time.perf_counter() - start

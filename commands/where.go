@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
+	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -197,8 +198,8 @@ func (o *whereOptions) resting(ctx context.Context, gpus []int) map[int]bool {
 	}
 	rests := map[int]bool{}
 	for gpu, busy := range readings {
-		if len(busy) > 1 && (slices.Max(busy) == 0 || slices.Min(busy) > 0) {
-			rests[gpu] = busy[0] == 0
+		if len(busy) > 1 && (slices.Max(busy) < track.Noise || slices.Min(busy) >= track.Noise) {
+			rests[gpu] = busy[0] < track.Noise
 		}
 	}
 	return rests

@@ -3,6 +3,7 @@ package procinfo
 import (
 	"context"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -51,11 +52,13 @@ func readTraffic(path string) (Traffic, bool) {
 	return Traffic{Read: read, Written: wholeNumber(valueOf(text, "wchar:"))}, text != ""
 }
 
-// Naps counts how often a process's first thread has gone to sleep.
-func (System) Naps(p Process) (int64, bool) {
-	status, _ := readProc(p.PID, "status")
-	count := statusValue(status, "voluntary_ctxt_switches")
-	return wholeNumber(count), count != ""
+// Pauses reports whether a process's first thread sleeps for a set time or until a child exits, as opposed to
+// waiting for a lock, a file or a device. It takes the same right as reading its memory.
+func (System) Pauses(p Process) bool {
+	text, _ := readProc(p.PID, "syscall")
+	number, _, _ := strings.Cut(text, " ")
+	// Before 3.11, Python sleeps in select.
+	return slices.Contains([]int64{unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_CLOCK_NANOSLEEP, unix.SYS_PSELECT6}, wholeNumber(number))
 }
 
 // Sharing walks the process's page tables, which takes milliseconds for each GiB, and can block.

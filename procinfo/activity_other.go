@@ -32,8 +32,8 @@ func (System) Traffic(p Process) (Traffic, bool) {
 // MainTraffic is known on Linux only.
 func (System) MainTraffic(Process) (Traffic, bool) { return Traffic{}, false }
 
-// Naps is known on Linux only.
-func (System) Naps(Process) (int64, bool) { return 0, false }
+// Pauses is known on Linux only.
+func (System) Pauses(Process) bool { return false }
 
 // Sharing is known on Linux only.
 func (System) Sharing(Process) (Sharing, bool) { return Sharing{}, false }

@@ -1,5 +1,8 @@
 package procinfo
 
+// LoaderName is what PyTorch calls the worker processes of a DataLoader. Older versions do not name them.
+const LoaderName = "pt_data_worker"
+
 // Usage is how a thread or a process spent the time between two looks of a [Meter]. The figures
 // are percentages of that time. A process has the sum of its threads', which can pass 100.
 type Usage struct {

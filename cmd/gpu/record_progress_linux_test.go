@@ -62,7 +62,7 @@ func (r recordedRun) suspect() int {
 }
 
 // phaseScript takes a card, and then does one thing for some seconds, or for good.
-const phaseScript = `import os, subprocess, sys, threading, time
+const phaseScript = `import asyncio, concurrent.futures, os, subprocess, sys, threading, time
 card, scenario = sys.argv[1:]
 with open(scenario + ".job", "w") as new: new.write(f"{card}\nproc pid={os.getpid()} mem=4321\n")
 os.rename(scenario + ".job", scenario)
@@ -77,6 +77,12 @@ def burn():
 def copy():
     with open(os.devnull, "wb") as sink:
         while during(): sink.write(bytes(1 << 20)); time.sleep(0.2)
+def pool(work): concurrent.futures.ThreadPoolExecutor().submit(work).result()
+def join(work): thread = threading.Thread(target=work); thread.start(); thread.join()
+def pace():
+    while during():
+        time.sleep(0.6)
+        time.sleep(0.4)
 def child(code): return [sys.executable, "-c", "import os, time\nend = time.time() + 9\nwhile time.time() < end: " + code]
 `
 
@@ -94,7 +100,13 @@ func TestHangTimeoutEndsOnlyAPythonThatMakesNoProgress(t *testing.T) {
 		"a wait that polls":               {restingCard, "while not os.path.exists('/nowhere'): time.sleep(0.5)", ended},
 		"a tight loop on a working card":  {workingCard, "time.sleep(9)", 0},
 		"a loop of sleep and print":       {spinningCard, "while during(): time.sleep(0.5); os.write(1, b'.')", 0},
-		"a silent loop of two lines":      {spinningCard, "while during():\n time.sleep(0.6)\n time.sleep(0.4)", 0},
+		"a silent loop of two lines":      {spinningCard, "pace()", 0},
+		"the same in a pool":              {spinningCard, "pool(pace)", 0},
+		"a deadlock in a thread":          {spinningCard, "join(deadlock)", ended},
+		"a sleep while a thread reports":  {spinningCard, "beside(chatter); time.sleep(9)", 0},
+		"a silent event loop":             {spinningCard, "asyncio.run(asyncio.sleep(9))", 0},
+		"a shell command that reports":    {restingCard, "os.system('for i in $(seq 18); do echo; sleep 0.5; done')", 0},
+		"a read of what a child reports":  {restingCard, "for _ in os.popen('for i in $(seq 18); do echo; sleep 0.5; done'): pass", 0},
 		"a thread that computes":          {restingCard, "beside(burn); time.sleep(9)", 0},
 		"a thread that copies":            {restingCard, "beside(copy); time.sleep(9)", 0},
 		"a child that computes":           {spinningCard, "subprocess.Popen(child('pass')); time.sleep(9)", 0},

@@ -26,14 +26,15 @@ const (
 
 // Process is a process of the job, as an event tells of it. An empty field was not known.
 type Process struct {
-	PID, Parent int
-	Rank        smi.Optional[int]
-	Role        string // main, worker, helper or launcher
-	Program     string
-	GPUs        []int
-	Rests       smi.Optional[bool] // its cards had nothing to do
-	Exit        smi.Optional[int]  // as a shell would give it
-	Stack       []smi.Frame        // innermost first
+	PID       int
+	Rank      smi.Optional[int]
+	WorldSize int    // the ranks of its job, on all hosts
+	Role      string // main, worker, helper or launcher
+	Program   string
+	GPUs      []int
+	Rests     smi.Optional[bool] // its cards had nothing to do
+	Exit      smi.Optional[int]  // as a shell would give it
+	Stack     []smi.Frame        // innermost first
 }
 
 func appendProcesses(text []byte, processes []Process) []byte {
@@ -61,8 +62,8 @@ func processComment(p Process) string {
 		}
 	}
 	add("pid", strconv.Itoa(p.PID), true)
-	add("parent", strconv.Itoa(p.Parent), p.Parent != 0)
 	add("rank", strconv.Itoa(p.Rank.Value), p.Rank.Known)
+	add("world", strconv.Itoa(p.WorldSize), p.WorldSize != 0)
 	add("role", p.Role, p.Role != "")
 	add("program", p.Program, p.Program != "")
 	for _, gpu := range p.GPUs {
@@ -124,8 +125,8 @@ func parseProcess(value string) (p Process) {
 		switch key {
 		case "pid":
 			p.PID = number.Value
-		case "parent":
-			p.Parent = number.Value
+		case "world":
+			p.WorldSize = number.Value
 		case "rank":
 			p.Rank = number
 		case "role":

@@ -110,7 +110,7 @@ func TestProcessesAndStacksComeBackAsTheyWere(t *testing.T) {
 		{Kind: EventRestart, Time: start(), Text: "time_limit", Processes: []Process{{PID: 7, Exit: smi.Some(137)}}},
 		{Kind: EventStuck, Time: start(), Processes: []Process{
 			{PID: 9, Role: "main", Rests: smi.Some(false), Stack: []smi.Frame{odd, {File: "train.py", Line: 1, Function: "<module>"}}},
-			{PID: 10, Parent: 9, Role: "worker", Rests: smi.Some(true), Stack: []smi.Frame{odd}},
+			{PID: 10, WorldSize: 9, Role: "worker", Rests: smi.Some(true), Stack: []smi.Frame{odd}},
 		}},
 	}
 	if read := readBack(t, events...); !reflect.DeepEqual(read, events) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -52,9 +53,9 @@ func ids(usages []procinfo.Usage) (ids []int) {
 
 func (j *job) update(load procinfo.Load, seen hotlines.Seen) {
 	main, threads, unknown := splitThreads(load.Threads, seen.Threads)
-	workers := slices.DeleteFunc(slices.Clone(load.Children), func(u procinfo.Usage) bool { return u.Name != "pt_data_worker" })
+	workers := slices.DeleteFunc(slices.Clone(load.Children), func(u procinfo.Usage) bool { return u.Name != procinfo.LoaderName })
 	j.seen = seen.Sightings
-	j.noteLoaders(ids(workers))
+	j.noteLoaders(workers, load.Children)
 	if others := slices.Concat(threads, load.Children); len(workers) == 0 && demand(total(others...)) >= leastPool {
 		workers = others
 	}
@@ -82,15 +83,19 @@ func (j *job) update(load procinfo.Load, seen hotlines.Seen) {
 	j.readings = r
 }
 
-// noteLoaders sights a restart when none of the workers is one of those before.
-func (j *job) noteLoaders(loaders []int) {
+// noteLoaders sights a restart when there are workers, and all those before have gone. Without the name,
+// they are the busy children of a job that is in a DataLoader.
+func (j *job) noteLoaders(loaders, children []procinfo.Usage) {
+	if len(loaders) == 0 && slices.ContainsFunc(j.seen, func(s smi.Sighting) bool { return s.Spot.Value().Call == where.DataLoader }) {
+		loaders = withoutIdle(slices.Clone(children))
+	}
 	if len(loaders) == 0 {
 		return
 	}
-	if len(j.loaders) > 0 && !slices.ContainsFunc(loaders, func(pid int) bool { return slices.Contains(j.loaders, pid) }) {
+	if len(j.loaders) > 0 && !slices.ContainsFunc(children, func(u procinfo.Usage) bool { return slices.Contains(j.loaders, u.ID) }) {
 		j.seen = j.seen.Add(smi.Sight(smi.Spot{Role: smi.RoleRestart}, 1))
 	}
-	j.loaders = loaders
+	j.loaders = ids(loaders)
 }
 
 // withoutIdle leaves out those that are awake for under half as long as the busiest, such as loggers

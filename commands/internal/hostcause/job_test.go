@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -128,4 +129,17 @@ func TestPythonThreads(t *testing.T) {
 	load := loadOf(usages{using(2), using(97)}, nil)
 	kindOfJob{"a thread that loads data", 30, load, Workers, 1}.check(t, hotlines.Seen{Threads: allThreads(hotlines.Python)})
 	kindOfJob{"a thread that runs the loop", 30, load, MainThread, 0}.check(t, hotlines.Seen{Threads: allThreads(hotlines.Driver)})
+}
+
+func TestWorkersWithoutTheNameRestartOnlyUnderADataLoader(t *testing.T) {
+	for call, want := range map[string]int{where.DataLoader: 2, "subprocess.run": 1} {
+		var j job
+		for epoch := range 2 {
+			load := procinfo.Load{Threads: usages{using(2)}, Children: usages{{ID: 5}, {ID: 10 + epoch, CPU: 90}}}
+			j.update(load, hotlines.Seen{Sightings: smi.Sightings{smi.Sight(smi.Spot{Role: smi.RoleAwaiting, Call: call}, 1)}})
+		}
+		if len(j.seen) != want {
+			t.Errorf("in %s, %d spots were sighted, want %d", call, len(j.seen), want)
+		}
+	}
 }

@@ -49,17 +49,12 @@ func (t *target) readThreads(workerID int) (frames int) {
 }
 
 func (t *target) learnKinds(threads []pystack.Thread) {
-	runsOwnCode := func(thread pystack.Thread) bool {
-		place := where.PlaceOf(thread.Stack)
-		return place.Own && place.Call != "threading.join"
-	}
-	// The first thread may only have started the loop, as under Ray.
 	t.lead = t.PID
-	if at := slices.IndexFunc(threads, runsOwnCode); at > 0 && !threads[0].Torn && slices.Contains(t.Threads, threads[at].ID) {
+	if at := where.Leading(threads); slices.Contains(t.Threads, threads[at].ID) {
 		t.lead = threads[at].ID
 	}
 	// Before 3.11 Python does not keep the ids of its threads.
-	idsAreMissed := slices.ContainsFunc(threads, func(thread pystack.Thread) bool { return thread.ID == 0 && runsOwnCode(thread) })
+	idsAreMissed := slices.ContainsFunc(threads, func(thread pystack.Thread) bool { return thread.ID == 0 && where.Leads(thread.Stack) })
 
 	t.kinds = map[int]Kind{}
 	for _, id := range t.Threads {

@@ -132,7 +132,7 @@ func (d Death) outranks(other *Death) bool {
 // stuckIn returns the time in which every recorder's part of the job stood still, or had ended.
 func (r *Run) stuckIn(logs []*Log) *Stuck {
 	s := &Stuck{Window: r.Window}
-	var stacks [][]smilog.Process
+	var stacks []smilog.Process
 	lastOthers := r.From
 	for _, l := range logs {
 		stuck, found := l.Event(smilog.EventStuck)
@@ -140,7 +140,7 @@ func (r *Run) stuckIn(logs []*Log) *Stuck {
 			lastOthers = max(lastOthers, l.Span.To)
 			continue
 		}
-		stacks = append(stacks, stuck.Processes)
+		stacks = append(stacks, stuck.Processes...)
 		s.From = max(s.From, l.At(stuck.Time))
 		if moved, found := l.Event(smilog.EventMoved); found {
 			s.To = min(s.To, l.At(moved.Time))
@@ -150,7 +150,7 @@ func (r *Run) stuckIn(logs []*Log) *Stuck {
 	if s.Seconds() <= 0 || lastOthers > s.From+Teardown {
 		return nil
 	}
-	if s.Groups = where.FromLog(stacks...); len(s.Groups) == 0 {
+	if s.Groups = where.FromLog(stacks); len(s.Groups) == 0 {
 		return nil
 	}
 	return s

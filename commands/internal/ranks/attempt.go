@@ -107,8 +107,8 @@ func (a *attempt) predecessor(p *process) *process {
 // beginAttempt tells a restart from the next step of a script, which runs another command or follows a success.
 func (w *Watch) beginAttempt(before, next *process) {
 	const mostUnseen = 100
-	restarts := min(next.launch.restarts-before.launch.restarts, mostUnseen)
-	if next.member.Rank.Known && next.launch.command == before.launch.command && len(w.attempt.failed()) > 0 {
+	restarts := min(next.launch.Restarts-before.launch.Restarts, mostUnseen)
+	if next.member.Rank.Known && next.launch.Command == before.launch.Command && len(w.attempt.failed()) > 0 {
 		restarts = max(restarts, 1)
 	}
 	if restarts > 0 {

@@ -66,8 +66,6 @@ func (w *Watch) End(e Ending) {
 		if d.cause != "" || len(w.attempt.failed()) > 0 {
 			w.note(smilog.EventDeath, d.at, string(d.cause), d.first...)
 		}
-	} else if victim := w.kills.victim; victim != nil {
-		w.note(smilog.EventDeath, victim.at, string(phases.HostOutOfMemory), victim.Process)
 	}
 }
 
@@ -129,7 +127,7 @@ func (w *Watch) firstToFail() *process {
 	first := failed[at]
 	// No rank is killed or crashes for another's sake, whereas it aborts or exits when it loses a peer.
 	isStruck := first.exit.status > signalBase && first.exit.status != statusAborted
-	if !isStruck && (first.launch.worldSize > len(w.attempt.ranks) || w.onlyWaited(first)) {
+	if !isStruck && (first.launch.WorldSize > len(w.attempt.ranks) || w.onlyWaited(first)) {
 		return nil
 	}
 	for _, other := range w.attempt.ranks {
@@ -151,7 +149,8 @@ func (w *Watch) onlyWaited(p *process) bool {
 }
 
 func (p *process) follows(first *process, isStruck bool) bool {
-	if p.exit != nil && p.exit.status == 0 {
+	// Otherwise the first may have failed for want of a peer that had finished, as with uneven inputs.
+	if isStruck && p.exit != nil && p.exit.status == 0 {
 		return true
 	}
 	// One that raises can be slower to exit than the peer that it takes with it.

@@ -20,10 +20,11 @@ func TestARankWentFirstOnlyIfTheOthersFollowed(t *testing.T) {
 		"the launcher ends the others":       {ends: []end{{143, 90}, {1, 0}, {143, 95}}, first: 1},
 		"they reach us in the wrong order":   {ends: []end{{143, 0}, {137, 1}}, first: 1},
 		"a peer fails on losing one killed":  {ends: []end{{1, 40}, {137, 0}}, first: 1},
-		"one has finished, and one lives on": {ends: []end{{0, 0}, {lives, 0}, {1, 5000}}, first: 2},
+		"one has finished, and one lives on": {ends: []end{{0, 0}, {lives, 0}, {137, 5000}}, first: 2},
 		"one is killed on this of two hosts": {ends: []end{{143, 90}, {137, 0}}, worldSize: 4, first: 1},
 
 		"all meet the same error":              {ends: []end{{1, 0}, {1, 60}}, first: nobody},
+		"one has run out of inputs":            {ends: []end{{1, 300}, {0, 0}}, first: nobody},
 		"all are killed":                       {ends: []end{{137, 0}, {137, 3}}, first: nobody},
 		"one outlasts SIGTERM, and is killed":  {ends: []end{{143, 0}, {137, 30000}}, first: nobody},
 		"one may have lost another host's":     {ends: []end{{143, 90}, {1, 0}}, worldSize: 4, first: nobody},
@@ -31,7 +32,7 @@ func TestARankWentFirstOnlyIfTheOthersFollowed(t *testing.T) {
 	} {
 		var w Watch
 		for _, e := range c.ends {
-			p := &process{launch: launch{worldSize: c.worldSize}}
+			p := &process{launch: where.Launch{WorldSize: c.worldSize}}
 			if e.status != lives {
 				p.exit = &exit{at: time.UnixMilli(int64(e.milliseconds)), isExact: true, status: e.status}
 			}

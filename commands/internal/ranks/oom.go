@@ -1,19 +1,14 @@
 package ranks
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
-const (
-	// The kernel picks the largest process, so a small one that has vanished was not its choice.
-	leastVictim = 32 << 20
-	// survived is when a job that has lost a process is told so, since its report may be far off.
-	survived = 10 * time.Second
-)
+// The kernel picks the largest process, so a small one that has vanished was not its choice.
+const leastVictim = 32 << 20
 
 // oomKills follows the kernel's count of the processes that it has killed for lack of memory. A
 // neighbour can raise that too, so a rise counts only if one of the job's is dying at that moment.
@@ -29,8 +24,7 @@ type oomKills struct {
 // victim is a process of the job that the kernel killed. Its rank is that of the main process above it.
 type victim struct {
 	smilog.Process
-	at     time.Time
-	isTold bool
+	at time.Time
 }
 
 // explains reports whether a job's trouble began so soon after the kill that it followed from it.
@@ -60,10 +54,6 @@ func (w *Watch) checkKills() {
 		w.findVictim(now, k.readAt)
 	}
 	k.count, k.known, k.readAt = count, known, now
-	if v := k.victim; v != nil && !v.isTold && now.Sub(v.at) > survived {
-		v.isTold = true
-		w.note(smilog.EventWarning, now, fmt.Sprintf("the kernel has killed the job's process %d for lack of host memory", v.PID))
-	}
 }
 
 // findVictim takes the largest of the processes that SIGKILL has struck since some time.

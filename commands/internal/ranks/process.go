@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
@@ -19,7 +17,7 @@ import (
 type process struct {
 	procinfo.Process
 	activity procinfo.Activity
-	launch   launch
+	launch   where.Launch
 	gpus     []int // which it keeps when it leaves them, as it does to exit
 	member   where.Member
 
@@ -27,23 +25,16 @@ type process struct {
 	reads      int
 	stack      pystack.Stack
 	stackErr   error
-	inScriptAt time.Time // when it was last seen not to have begun its exit
+	waits      bool          // its main thread does, so its other threads and its children speak for it
+	behind     pystack.Stack // where each of those threads is in the user's code
+	inScriptAt time.Time     // when it was last seen not to have begun its exit
 
 	effort effort
-	hasRun bool // its main thread has, of late
 
 	inherited int64 // see [procinfo.Sharing]
 
 	exits chan exit // nil unless its exit is awaited
 	exit  *exit     // nil while it lives
-}
-
-// launch is how a process was started. The command line never leaves this package.
-type launch struct {
-	command   string
-	settings  where.RankSettings
-	worldSize int
-	restarts  int
 }
 
 func (w *Watch) add(found procinfo.Process) *process {
@@ -120,30 +111,13 @@ func (w *Watch) meet(p *process) {
 		}
 		return
 	}
-	// These are read from the process's memory, which can block.
 	go func(of procinfo.Process) {
-		launch := readLaunch(w.system, of)
+		launch := where.ReadLaunch(w.system, of)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		p.launch = launch
 		w.recast = true
 	}(p.Process)
-}
-
-func readLaunch(system procinfo.System, p procinfo.Process) launch {
-	environment := system.Environment(p)
-	l := launch{command: system.Describe(p).Command, settings: where.ParseRankSettings(environment)}
-	for _, setting := range environment {
-		name, value, _ := strings.Cut(setting, "=")
-		number, _ := strconv.Atoi(value)
-		switch name {
-		case "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE":
-			l.worldSize = max(l.worldSize, number)
-		case "TORCHELASTIC_RESTART_COUNT":
-			l.restarts = number
-		}
-	}
-	return l
 }
 
 func (w *Watch) find(pid int) *process {
@@ -175,8 +149,8 @@ func (w *Watch) castRoles() {
 			Parent:   p.Parent,
 			Name:     p.Name,
 			GPUs:     p.gpus,
-			Settings: p.launch.settings,
-			IsChild:  p.activity.Forked || strings.HasSuffix(p.launch.command, " --multiprocessing-fork"),
+			Launch:   p.launch,
+			Forked:   p.activity.Forked,
 			Sighting: where.Sighting{Stack: p.stack, Err: p.stackErr},
 		}
 	}
@@ -208,7 +182,7 @@ func (p *process) isMain() bool { return p.member.Role == where.Main }
 func (w *Watch) mains() []*process { return w.those((*process).isMain) }
 
 // isLaunched reports a rank that has its number from a launcher within the job.
-func (w *Watch) isLaunched(p *process) bool { return p.member.Rank.Known && p.launch.settings != w.own }
+func (w *Watch) isLaunched(p *process) bool { return p.member.Rank.Known && p.launch.Settings != w.own }
 
 // mainOf returns the main process that is or has started p, if there is one.
 func (w *Watch) mainOf(p *process) *process {
@@ -226,4 +200,4 @@ func (p *process) logged() smilog.Process {
 	return smilog.Process{PID: p.PID, Rank: p.member.Rank, Role: string(cmp.Or(p.member.Role, where.Helper)), GPUs: p.gpus}
 }
 
-func (p *process) program() string { return words.Program(p.launch.command, p.Name) }
+func (p *process) program() string { return words.Program(p.launch.Command, p.Name) }

@@ -2,7 +2,6 @@ package ranks
 
 import (
 	"errors"
-	"path"
 	"slices"
 	"time"
 
@@ -28,12 +27,11 @@ const (
 
 // effort follows what a process uses, from look to look.
 type effort struct {
-	cpu         time.Duration
-	traffic     procinfo.Traffic
-	mainWritten int64
-	naps        int64
-	isReady     bool
-	work        time.Duration // beyond the idle share, which drains it
+	cpu     time.Duration
+	traffic procinfo.Traffic
+	main    procinfo.Traffic
+	isReady bool
+	work    time.Duration // beyond the idle share, which drains it
 }
 
 // progress notes that the job has moved, or may have.
@@ -46,23 +44,18 @@ func (w *Watch) stillFor() time.Duration {
 	return max(min(w.lookedAt.Sub(w.progressAt), w.cards.StillFor), 0)
 }
 
-// stacksDecide reports whether all that drives the cards can be read. A thread that waits for a
-// child says nothing of what that does.
+// stacksDecide reports whether all that drives the cards can be read, and speaks for itself.
 func (w *Watch) stacksDecide() bool {
 	drivers := w.those(func(p *process) bool { return p.isMain() || len(w.cards.Of[p.PID]) > 0 })
 	return len(drivers) > 0 && !slices.ContainsFunc(drivers, func(p *process) bool {
-		return p.stackErr != nil || len(p.stack) == 0 || p.waitsForChild()
+		return p.stackErr != nil || len(p.stack) == 0 || where.Defers(p.stack)
 	})
-}
-
-func (p *process) waitsForChild() bool {
-	return slices.ContainsFunc(p.stack, func(f pystack.Frame) bool { return path.Base(f.File) == "subprocess.py" })
 }
 
 // isExcused reports a job that need not be looked at for progress.
 func (w *Watch) isExcused() bool {
 	switch {
-	case !w.cards.Quiet, w.isStopped():
+	case !w.cards.Quiet, w.isStopped(), slices.ContainsFunc(w.mains(), func(p *process) bool { return where.InEventLoop(p.stack) }):
 		return true
 	case w.cards.Absent: // its work may be anywhere, unless these are ranks that have yet to meet
 		return !w.stacksDecide() || !slices.ContainsFunc(w.processes, w.isLaunched)
@@ -82,11 +75,6 @@ func (w *Watch) isStopped() bool {
 
 // judge looks for progress since the last look, other than in the stacks.
 func (w *Watch) judge(now time.Time) {
-	for _, p := range w.mains() {
-		naps, known := w.system.Naps(p.Process)
-		p.hasRun = !known || naps != p.effort.naps || p.activity.State == procinfo.Running
-		p.effort.naps = naps
-	}
 	if w.isExcused() || w.showsEffort(now.Sub(w.lookedAt)) {
 		w.progress(now)
 	}
@@ -102,15 +90,14 @@ func (w *Watch) showsEffort(elapsed time.Duration) (shown bool) {
 		traffic, known := w.system.Traffic(p.Process)
 		p.effort.traffic = traffic
 		p.effort.cpu = p.activity.CPU
-		switch {
+		switch main := w.mainOf(p); {
 		case !known && len(w.cards.Of[p.PID]) > 0: // it may be writing
 			shown = true
-		case anyOutputCounts && traffic.Written != before.traffic.Written:
-			shown = true
-		case !anyOutputCounts && w.leads(p):
-			main, _ := w.system.MainTraffic(p.Process)
-			p.effort.mainWritten = main.Written
-			shown = shown || main.Written != before.mainWritten
+		case anyOutputCounts, main != nil && main.waits:
+			shown = shown || traffic.Written != before.traffic.Written
+		case main == p, main == nil && len(p.stack) > 0: // what a rank starts may be its logger
+			p.effort.main, _ = w.system.MainTraffic(p.Process)
+			shown = shown || p.effort.main.Written != before.main.Written || main == p && p.effort.main.Read != before.main.Read
 		}
 
 		idle := time.Duration(idleShare * float64(elapsed))
@@ -131,10 +118,6 @@ func (w *Watch) showsEffort(elapsed time.Duration) (shown bool) {
 	}
 	return shown
 }
-
-// leads reports a process whose main thread speaks for the job: a rank, or a Python above or beside the
-// ranks. What a rank starts may be its logger.
-func (w *Watch) leads(p *process) bool { return p.isMain() || len(p.stack) > 0 && w.mainOf(p) == nil }
 
 func (w *Watch) mayDrive(p *process, gpu int) bool {
 	if len(w.cards.Of) > 0 {
@@ -170,6 +153,9 @@ func (w *Watch) sampleStacks(now time.Time, processes []*process) {
 		} else {
 			w.takeSample(p, sample, now)
 		}
+		if !isExcused && p.isMain() && len(p.stack) > 0 {
+			w.lookBehind(p, now)
+		}
 	}
 	if len(away) == 0 {
 		return
@@ -181,6 +167,28 @@ func (w *Watch) sampleStacks(now time.Time, processes []*process) {
 		}
 		w.takeSample(away[i], sample, now)
 	}
+}
+
+// lookBehind finds out whether a main thread only waits, and then takes a move of another thread for progress.
+func (w *Watch) lookBehind(p *process, now time.Time) {
+	place := where.PlaceOf(p.stack)
+	// A call of os.system or time.sleep has no frame.
+	p.waits = where.Defers(p.stack) || !place.Collective && place.Call != where.DataLoader && w.system.Pauses(p.Process)
+	if !p.waits && where.Leads(p.stack) {
+		return
+	}
+	threads, _ := p.python.Threads()
+	p.waits = p.waits || where.Leading(threads) > 0
+	var behind pystack.Stack
+	for i, thread := range threads {
+		if i > 0 && where.Leads(thread.Stack) {
+			behind = append(behind, where.PlaceOf(thread.Stack).At)
+		}
+	}
+	if !slices.Equal(behind, p.behind) {
+		w.progress(now)
+	}
+	p.behind = behind
 }
 
 func sampleMain(processes []*process) []pystack.Sample {

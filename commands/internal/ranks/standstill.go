@@ -94,9 +94,7 @@ func (w *Watch) takeStacks() (taken []smilog.Process) {
 	}
 	for _, p := range w.processes {
 		if p.member.Role == where.Worker && w.isAwaited(p) {
-			worker := w.withStack(p)
-			worker.Parent = w.mainOf(p).PID
-			taken = append(taken, worker)
+			taken = append(taken, w.withStack(p))
 		}
 	}
 	if !isRead {
@@ -107,12 +105,14 @@ func (w *Watch) takeStacks() (taken []smilog.Process) {
 
 func (w *Watch) withStack(p *process) smilog.Process {
 	logged := p.logged()
-	stack := where.Trim(p.stack)
-	if !where.PlaceOf(stack).Own && len(stack) > 0 || len(stack) == 0 && p.stackErr == nil {
-		threads, _ := p.python.Threads() // without any, the stack is not known
-		stack = where.Leading(threads)
+	logged.WorldSize = p.launch.WorldSize
+	stack := p.stack
+	if !where.Leads(stack) {
+		if threads, _ := p.python.Threads(); len(threads) > 0 {
+			stack = threads[where.Leading(threads)].Stack
+		}
 	}
-	logged.Stack = shorten(stack)
+	logged.Stack = shorten(where.Trim(stack))
 	if len(p.gpus) == 1 {
 		rests, known := w.cards.Rest[p.gpus[0]]
 		logged.Rests = smi.Optional[bool]{Value: rests, Known: known}

@@ -52,9 +52,7 @@ type Cards struct {
 // State is what the processes show of the job.
 type State struct {
 	// Read means that stacks decide whether it makes progress. Otherwise any output is progress.
-	Read bool
-	// Asleep holds the PIDs whose main threads did not run between the last two looks, if stacks decide.
-	Asleep        map[int]bool
+	Read          bool
 	Memory, Limit smi.Optional[int64] // of the host, in bytes
 	Events        []smilog.Event      // since the last State
 }
@@ -91,7 +89,7 @@ type Watch struct {
 // New returns a watch for a job that may not have started yet. It looks about as often as the
 // cards are sampled, and sees any progress well within the time for which the job may stand still.
 func New(tree *job.Tree, interval, patience time.Duration) *Watch {
-	w := &Watch{tree: tree, own: where.ParseRankSettings(os.Environ())}
+	w := &Watch{tree: tree, own: where.ParseLaunch(os.Environ()).Settings}
 	w.interval = min(interval, lookGap, patience/4)
 	w.stackGap = patience / samplesToJudge
 	w.enough = min(realWork, max(patience/20, leastWork))
@@ -171,10 +169,6 @@ func (w *Watch) State() State {
 	defer w.mu.Unlock()
 	s := State{Read: w.stacksDecide(), Memory: w.memory.used, Limit: w.memory.limit, Events: w.events}
 	w.events = nil
-	s.Asleep = map[int]bool{}
-	for _, p := range w.mains() {
-		s.Asleep[p.PID] = s.Read && !p.hasRun
-	}
 	return s
 }
 

@@ -25,7 +25,7 @@ func Here(now time.Time) smilog.Recording {
 		Job:       cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID"), os.Getenv("PBS_JOBID"), lsfJob()),
 	}
 	r.Host, _ = os.Hostname()
-	r.Rank = where.ParseRankSettings(os.Environ()).Innermost()
+	r.Rank = where.ParseLaunch(os.Environ()).Rank()
 	return r
 }
 

@@ -87,7 +87,7 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 func (r *Recorder) followJob(tick *smi.Tick, cards map[int]occupants, dog *watchdog) {
 	setJobMemory(tick.Samples, cards)
 	state := r.takeState()
-	dog.add(tick.Samples, cards, state.Asleep)
+	dog.add(tick.Samples, cards)
 	if !r.Recording.Demo { // simulated cards say nothing of a real job
 		r.ranks.Tell(dog.evidence(cards))
 		setHostMemory(tick.Samples, state)

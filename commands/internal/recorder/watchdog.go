@@ -60,7 +60,7 @@ func (w *watchdog) forget() {
 
 // add takes a tick, with the PIDs that are known not to have run. While the job is on no card, no time
 // passes for the tracks: the job is at work on the host, or the list of processes is missing.
-func (w *watchdog) add(samples []smi.Sample, cards map[int]occupants, asleep map[int]bool) {
+func (w *watchdog) add(samples []smi.Sample, cards map[int]occupants) {
 	w.learn(cards)
 	w.present = false
 	w.latest = nil
@@ -80,7 +80,7 @@ func (w *watchdog) add(samples []smi.Sample, cards map[int]occupants, asleep map
 	w.absentFor = 0
 	for i := range samples {
 		if t := w.watched[samples[i].Index.Value]; t != nil {
-			t.Add(w.jobsPart(&samples[i], cards, asleep))
+			t.Add(w.jobsPart(&samples[i], cards))
 		}
 	}
 	if !slices.ContainsFunc(w.cards, func(c *phases.Card) bool { return c.Track.Latest() == track.Working }) {
@@ -160,11 +160,10 @@ func (w *watchdog) holds(s *smi.Sample, cards map[int]occupants) bool {
 }
 
 // jobsPart returns what a watched card's sample says about the job.
-func (w *watchdog) jobsPart(s *smi.Sample, cards map[int]occupants, asleep map[int]bool) *smi.Sample {
-	on, listed := cards[s.Index.Value]
+func (w *watchdog) jobsPart(s *smi.Sample, cards map[int]occupants) *smi.Sample {
+	_, listed := cards[s.Index.Value]
 	_, readable := s.Get(smi.MemoryUsed)
-	isNeighbours := len(on.pids) > 0 && on.hasNeighbour() && !slices.ContainsFunc(on.pids, func(pid int) bool { return !asleep[pid] })
-	if w.holds(s, cards) && !isNeighbours {
+	if w.holds(s, cards) {
 		return s
 	}
 	part := &smi.Sample{Time: s.Time, Identity: s.Identity}

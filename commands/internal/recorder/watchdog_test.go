@@ -39,7 +39,7 @@ func lasting(seconds int, cards ...cardAt) phase { return phase{seconds, cards} 
 
 // play returns the first seconds at which the cards seem hung, and at which they let a timeout of 300 s
 // end a job whose stacks cannot be read. Either is 0 for never.
-func play(asleep bool, all []phase) (warnedAt, endedAt int) {
+func play(all []phase) (warnedAt, endedAt int) {
 	const timeout, pid = 300 * time.Second, 7
 	dog := newWatchdog(time.Second, timeout, false)
 	second := 0
@@ -58,7 +58,7 @@ func play(asleep bool, all []phase) (warnedAt, endedAt int) {
 					cards[index] = on
 				}
 			}
-			dog.add(samples, cards, map[int]bool{pid: asleep && second >= all[0].seconds})
+			dog.add(samples, cards)
 			shown := dog.evidence(cards)
 			shown.StillFor = shown.StillFor.Round(time.Second)
 			if shown.Begun && shown.StillFor >= patience && dog.latest.Hang != nil && warnedAt == 0 {
@@ -106,6 +106,9 @@ func TestOnlyTheJobsOwnCardsAreJudged(t *testing.T) {
 		"a neighbour pauses on the card where the job loads": {
 			phases: []phase{lasting(10, neighbour), lasting(100, cardAt{"work", "both"}), lasting(999, cardAt{"rest", "both"})},
 		},
+		"the work on a shared card may be the job's": {
+			phases: []phase{lasting(100, work), lasting(999, cardAt{"work", "both"})},
+		},
 		"a long load":        {phases: []phase{lasting(999, rest)}},
 		"checkpoints":        {phases: []phase{lasting(100, work), lasting(250, rest), lasting(100, work), lasting(250, rest)}},
 		"one card works on":  {phases: []phase{lasting(100, work, work), lasting(999, work, rest)}},
@@ -122,20 +125,9 @@ func TestOnlyTheJobsOwnCardsAreJudged(t *testing.T) {
 			phases: []phase{lasting(100, cardAt{"work", "nobody"}), lasting(999, rest)},
 		},
 	} {
-		if warnedAt, ended := play(false, c.phases); warnedAt != c.warnedAt || ended != c.ended {
+		if warnedAt, ended := play(c.phases); warnedAt != c.warnedAt || ended != c.ended {
 			t.Errorf("%s: warned at %d s and ended at %d s, want %d and %d", name, warnedAt, ended, c.warnedAt, c.ended)
 		}
-	}
-}
-
-func TestANeighboursWorkIsNotThatOfAJobThatNeverWakes(t *testing.T) {
-	t.Parallel()
-	shared := []phase{lasting(100, cardAt{"work", "job"}), lasting(999, cardAt{"work", "both"})}
-	if _, ended := play(true, shared); ended != 400 {
-		t.Errorf("asleep, it is ended at %d s", ended)
-	}
-	if _, ended := play(false, shared); ended != 0 {
-		t.Errorf("awake, it is ended at %d s", ended)
 	}
 }
 

@@ -72,10 +72,6 @@ func TestWhatRecordReadDecidesTheOutcome(t *testing.T) {
 			[]smilog.Event{stuck, told(smilog.EventMoved, 120, ""), told(smilog.EventRestart, 119, "collective_timeout")},
 			"restarted", "rank 1 (GPU 1) stands apart",
 		},
-		"a script swallows an OOM kill": {
-			[][]stage{{working(600)}, {working(600)}}, 0, nobody, []smilog.Event{told(smilog.EventDeath, 1, "host_out_of_memory")},
-			"oom_kill", "finished with exit 0, but a process was killed",
-		},
 	} {
 		r := ofJobs(t, job{program: "torchrun", exit: smi.Some(c.exit), cards: c.cards, events: append([]smilog.Event{ranks}, c.events...)})
 		suspect := r.Runs[0].SuspectRank

@@ -30,7 +30,6 @@ const (
 	Hang             ID = "hang"
 	Failure          ID = "failed"
 	Restarted        ID = "restarted"
-	OOMKill          ID = "oom_kill"
 	StoppedEarly     ID = "stopped_early"
 	ReadingsLost     ID = "readings_lost"
 	HardwareSlowdown ID = "hardware_slowdown"
@@ -127,7 +126,6 @@ func (r *Run) find() (findings []Finding) {
 	add(r.hang())
 	add(r.failure())
 	add(r.restarted())
-	add(r.oomKill())
 	apply(r.Cards, r.stoppedEarly)
 	apply(counted, r.readingsLost, r.hardwareSlowdown)
 	add(r.cutOffClaim())

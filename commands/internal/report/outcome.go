@@ -71,7 +71,11 @@ func (r *Run) firstFailedLog() smi.Optional[int] {
 	})
 	// Under srun, the log of a host's launcher has that host's number for a rank.
 	launches := slices.ContainsFunc(l.Cards, func(c *phases.Card) bool { return c.Rank() != l.OfRank() || len(c.Ranks) > 1 })
-	if !othersDiffer || launches && l.Recorded {
+	// With uneven inputs, a rank fails for want of one that has finished.
+	wasLeft := !phases.IsEndedFromOutside(l.Exit.Value) && slices.ContainsFunc(r.Model.Logs, func(other *phases.Log) bool {
+		return other.Exit == smi.Some(0) && other.Span.To-l.Span.To <= r.Model.Slack()
+	})
+	if !othersDiffer || wasLeft || launches && l.Recorded {
 		return smi.Optional[int]{}
 	}
 	return l.OfRank()

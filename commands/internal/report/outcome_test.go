@@ -173,6 +173,9 @@ func TestTheRankThatFailedFirstIsNamed(t *testing.T) {
 	if r.Runs[0].ExitStatus.Value != 1 || !strings.Contains(prose(r), "Rank 1 failed with exit status 1") {
 		t.Error(prose(r))
 	}
+	if r = ofJobs(t, rank(0, 1, working(301)), rank(1, 0, working(300))); r.Runs[0].SuspectRank.Known {
+		t.Errorf("with uneven inputs:\n%s", prose(r))
+	}
 	r = ofJobs(t, rank(0, 143, working(300), spinning(600)), rank(1, 1, working(300)))
 	if ids(r, Note) != "hang stopped_early" || !strings.Contains(prose(r), "(GPU 0 on b (rank 1) stopped first), exit 1") {
 		t.Error(prose(r))

@@ -168,15 +168,3 @@ func (r *Run) restarted() *claim {
 	}
 	return r.blame(c)
 }
-
-// oomKill is for a kill that no finding of a failure or a hang tells of.
-func (r *Run) oomKill() *claim {
-	d := r.Model.Death
-	if d == nil || d.Cause != phases.HostOutOfMemory || r.endedBadly() && r.death() != nil {
-		return nil
-	}
-	c := &claim{id: OOMKill, severity: Error, at: d.At, wholeRun: true, account: r.deathText(d)}
-	c.brief = "a process was killed for lack of host memory"
-	c.rank = r.suspectIn(d).Rank
-	return c
-}

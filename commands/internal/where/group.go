@@ -7,8 +7,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
 )
 
-// Group is the processes of one role that are at the same place. It holds all that [Sentence]
-// needs, and its JSON holds all of it.
+// Group is the processes of one role that are at the same place.
 type Group struct {
 	Members []Member `json:"processes"`
 	Place
@@ -23,17 +22,12 @@ type Group struct {
 }
 
 // Role is that of all its members.
-func (g Group) Role() Role {
-	if len(g.Members) == 0 {
-		return ""
-	}
-	return g.Members[0].Role
-}
+func (g Group) Role() Role { return g.Members[0].Role }
 
 // Suspect returns the process that stands apart, if one does.
 func Suspect(groups []Group) (Member, bool) {
 	for _, g := range groups {
-		if g.Apart && len(g.Members) == 1 {
+		if g.Apart {
 			return g.Members[0], true
 		}
 	}
@@ -42,8 +36,9 @@ func Suspect(groups []Group) (Member, bool) {
 
 // Groups puts together the processes of one job that were seen at the same place, and marks the
 // suspect. That comes first, and then the other main processes. Those without a stack are in no group.
-func Groups(processes []Process) (groups []Group) {
-	members := Members(processes)
+func Groups(processes []Process) []Group { return group(processes, Members(processes)) }
+
+func group(processes []Process, members []Member) (groups []Group) {
 	order := make([]int, len(processes))
 	for i := range order {
 		order[i] = i
@@ -68,7 +63,7 @@ func Groups(processes []Process) (groups []Group) {
 			groups[at].Still = groups[at].Still && p.Still
 		}
 		if member.Role == Main {
-			peers = append(peers, peer{Process: p, isNumbered: member.Rank.Known, group: at})
+			peers = append(peers, peer{Process: p, rank: member.Rank, group: at})
 		}
 	}
 	tellApart(groups)

@@ -1,9 +1,7 @@
 package where
 
 import (
-	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +14,8 @@ const (
 	waits   = allReduce + "~train.py:142:step"
 	barrier = "+torch/distributed/distributed_c10d.py:9:barrier ~train.py:160:save"
 	item    = "~train.py:145:step"
+	saves   = "+torch/distributed/checkpoint/utils.py:260:all_reduce +torch/distributed/checkpoint/state_dict_saver.py:9:save ~a.py:7:main"
+	writes  = "+torch/distributed/checkpoint/filesystem.py:9:create_stream "
 	fetches = "@socket.py:720:readinto ~data.py:88:fetch_shard"
 )
 
@@ -23,25 +23,19 @@ const (
 func ranksAt(stacks ...string) (processes []Process) {
 	for rank, stack := range stacks {
 		processes = append(processes, Process{
-			PID: 100 + rank, GPUs: []int{rank}, Settings: RankSettings{smi.Some(rank)},
+			PID: 100 + rank, GPUs: []int{rank}, Launch: Launch{Settings: RankSettings{smi.Some(rank)}},
 			Sighting: Sighting{Stack: stackOf(stack), Still: true},
 		})
 	}
 	return processes
 }
 
-func TestTheSentenceOutlivesALog(t *testing.T) {
+func TestTheSentence(t *testing.T) {
 	const want = "rank 5 (GPU 5) stands apart, at data.py:88 in fetch_shard, in socket.readinto. " +
 		"Ranks 0-4,6,7 wait at train.py:142 in step, in all_reduce."
 	processes := ranksAt(waits, waits, waits, waits, waits, fetches, waits, waits)
 	slices.Reverse(processes)
-	groups := Groups(processes)
-	stored, err := json.Marshal(groups)
-	var loaded []Group
-	if err != nil || json.Unmarshal(stored, &loaded) != nil || !reflect.DeepEqual(loaded, groups) {
-		t.Errorf("%s came back as %+v (%v)", stored, loaded, err)
-	}
-	if got := Sentence(loaded); got != want {
+	if got := Sentence(Groups(processes)); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -50,6 +44,13 @@ func TestASuspectNeedsEvidence(t *testing.T) {
 	const nobody = -1
 	rests := func(cards ...smi.Optional[bool]) func([]Process) {
 		return func(p []Process) { p[0].Rests, p[1].Rests = cards[0], cards[1] }
+	}
+	ofEight := func(cards ...smi.Optional[bool]) func([]Process) {
+		return func(p []Process) {
+			for i := range p {
+				p[i].WorldSize, p[i].Rests = 8, cards[i]
+			}
+		}
 	}
 	unnumbered := func(p []Process) {
 		for i := range p {
@@ -80,6 +81,10 @@ func TestASuspectNeedsEvidence(t *testing.T) {
 		"the odd one moves":                  {[]string{waits, waits, fetches}, func(p []Process) { p[2].Still = false }, nobody},
 		"another moves":                      {[]string{waits, waits, fetches}, func(p []Process) { p[0].Still = false }, nobody},
 		"one cannot be read":                 {[]string{waits, waits, fetches, ""}, func(p []Process) { p[3].Err = pystack.ErrStuck }, nobody},
+		"one host's, and all spin":           {[]string{item, fetches, fetches}, ofEight(no, no, no), nobody},
+		"one host's, and one spins outside":  {[]string{item, waits, waits}, ofEight(no, no, no), nobody},
+		"one host's, and one rests":          {[]string{item, fetches, item}, ofEight(no, yes, no), 1},
+		"one writes its checkpoint":          {[]string{allReduce + saves, writes + saves}, nil, 1},
 		"strangers":                          {[]string{item, item, fetches}, unnumbered, nobody},
 		"no numbers, but a collective":       {[]string{waits, waits, fetches}, unnumbered, 2},
 		"no numbers, but started as ranks":   {[]string{item + spawned, item + spawned, fetches + spawned}, unnumbered, 2},
@@ -116,8 +121,8 @@ func TestGroupsWithOnePlaceAreToldApart(t *testing.T) {
 func TestRanksAndRoles(t *testing.T) {
 	const none = -1
 	process := func(pid, parent, gpu int, name, environment string) Process {
-		p := Process{PID: pid, Parent: parent, Name: name, Settings: ParseRankSettings(strings.Fields(environment))}
-		p.IsChild = name == "child" || name == "pt_data_worker"
+		p := Process{PID: pid, Parent: parent, Name: name, Launch: ParseLaunch(strings.Fields(environment))}
+		p.Forked = name == "child" || name == "pt_data_worker"
 		if gpu != none {
 			p.GPUs = []int{gpu}
 		}

@@ -4,28 +4,15 @@ import (
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
-// FromLog groups the processes of a standstill that gpu record has logged. Those of each recorder of
-// the job come in a list of their own, since PIDs repeat from host to host.
-func FromLog(recorders ...[]smilog.Process) []Group {
-	const pidRange = 1 << 22 // Linux has no more
-	var processes []Process
-	for i, logged := range recorders {
-		for _, p := range logged {
-			read := Process{PID: i*pidRange + p.PID, GPUs: p.GPUs, Settings: RankSettings{p.Rank}, Rests: p.Rests}
-			if Role(p.Role) == Worker {
-				read.Name = "pt_data_worker"
-				read.Parent = i*pidRange + p.Parent
-			}
-			read.Stack = p.Stack
-			read.Still = len(read.Stack) > 0
-			processes = append(processes, read)
+// FromLog groups the processes of a standstill that one or several of gpu record have logged.
+func FromLog(logged []smilog.Process) []Group {
+	processes, members := make([]Process, len(logged)), make([]Member, len(logged))
+	for i, p := range logged {
+		processes[i] = Process{Launch: Launch{WorldSize: p.WorldSize}, Rests: p.Rests, Sighting: Sighting{Stack: p.Stack, Still: true}}
+		members[i] = Member{PID: p.PID, Role: Main, Rank: p.Rank, GPUs: append([]int{}, p.GPUs...)}
+		if Role(p.Role) == Worker {
+			members[i].Role = Worker
 		}
 	}
-	groups := Groups(processes)
-	for _, g := range groups {
-		for i := range g.Members {
-			g.Members[i].PID %= pidRange
-		}
-	}
-	return groups
+	return group(processes, members)
 }

@@ -61,8 +61,8 @@ func watch(ctx context.Context, source Source) Sighting {
 			reason = pystack.ErrTorn
 		case err != nil:
 			return Sighting{Err: err}
-		default:
-			stacks[i] = Leading(threads)
+		case len(threads) > 0:
+			stacks[i] = Trim(threads[Leading(threads)].Stack)
 		}
 	}
 	sighting := Settle(stacks)
@@ -70,20 +70,6 @@ func watch(ctx context.Context, source Source) Sighting {
 		sighting.Err = reason
 	}
 	return sighting
-}
-
-// Leading returns the stack that stands for a process: the main thread's, unless that is only a
-// framework's and another thread runs the user's code, as under Ray.
-func Leading(threads []pystack.Thread) pystack.Stack {
-	for _, thread := range threads {
-		if place := PlaceOf(thread.Stack); place.Own || place.Collective {
-			return Trim(thread.Stack)
-		}
-	}
-	if len(threads) == 0 {
-		return nil
-	}
-	return Trim(threads[0].Stack)
 }
 
 // Settle sums up the looks at one process. An empty stack is a look that failed.

@@ -3,7 +3,6 @@ package where
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/procinfo"
@@ -29,19 +28,12 @@ type Machine struct {
 	gpus     map[int][]int
 	living   map[int]procinfo.Process
 	children map[int][]int
-	learnt   map[int]start
-}
-
-// start is how a process was started.
-type start struct {
-	command  string
-	settings RankSettings
-	isChild  bool
+	learnt   map[int]Launch
 }
 
 // ReadMachine lists the processes. gpus holds the cards of those that are on any, by PID.
 func ReadMachine(host Host, gpus map[int][]int) (*Machine, error) {
-	m := &Machine{host: host, gpus: gpus, living: map[int]procinfo.Process{}, children: map[int][]int{}, learnt: map[int]start{}}
+	m := &Machine{host: host, gpus: gpus, living: map[int]procinfo.Process{}, children: map[int][]int{}, learnt: map[int]Launch{}}
 	all, err := procinfo.All(host)
 	self := host.Self().PID
 	for _, p := range all {
@@ -70,8 +62,8 @@ func (m *Machine) Processes(pids []int) []Process {
 	m.learn(pids...)
 	processes := make([]Process, len(pids))
 	for i, pid := range pids {
-		p, s := m.living[pid], m.learnt[pid]
-		processes[i] = Process{PID: pid, Parent: p.Parent, Name: p.Name, GPUs: m.gpus[pid], Settings: s.settings, IsChild: s.isChild}
+		p := m.living[pid]
+		processes[i] = Process{PID: pid, Parent: p.Parent, Name: p.Name, GPUs: m.gpus[pid], Launch: m.learnt[pid], Forked: m.host.Origin(p).Forked}
 	}
 	return processes
 }
@@ -80,7 +72,7 @@ func (m *Machine) Processes(pids []int) []Process {
 func (m *Machine) learn(pids ...int) {
 	type answer struct {
 		pid int
-		start
+		Launch
 	}
 	answers := make(chan answer, len(pids))
 	asked := 0
@@ -89,27 +81,18 @@ func (m *Machine) learn(pids ...int) {
 		if _, known := m.learnt[pid]; known || !lives {
 			continue
 		}
-		m.learnt[pid] = start{command: p.Name}
+		m.learnt[pid] = Launch{Command: p.Name}
 		asked++
-		go func() { answers <- answer{pid, readStart(m.host, p)} }()
+		go func() { answers <- answer{pid, ReadLaunch(m.host, p)} }()
 	}
 	deadline := time.After(readDeadline)
 	for range asked {
 		select {
 		case a := <-answers:
-			m.learnt[a.pid] = a.start
+			m.learnt[a.pid] = a.Launch
 		case <-deadline:
 			return
 		}
-	}
-}
-
-func readStart(host Host, p procinfo.Process) start {
-	command := host.Describe(p).Command
-	return start{
-		command:  command,
-		settings: ParseRankSettings(host.Environment(p)),
-		isChild:  host.Origin(p).Forked || strings.HasSuffix(command, " --multiprocessing-fork"),
 	}
 }
 
@@ -133,9 +116,8 @@ func (m *Machine) Jobs(pids []int) (jobs [][]int) {
 // multiprocessing, or while on a card, as Lightning's first rank starts the others.
 func (m *Machine) head(pid int) int {
 	for range m.living {
-		m.learn(pid)
 		parent, known := m.living[m.living[pid].Parent]
-		isPart := m.learnt[pid].isChild || len(m.gpus[parent.PID]) > 0
+		isPart := m.Processes([]int{pid})[0].isChild() || len(m.gpus[parent.PID]) > 0
 		// Whoever adopts an orphan is in another process group.
 		if !known || !isPart || m.host.Origin(parent).Group != m.host.Origin(m.living[pid]).Group {
 			break
@@ -149,7 +131,7 @@ func (m *Machine) head(pid int) int {
 // has one. That is the nearest ancestor whose children have different ranks. A wrapper on the way
 // has the same rank as the process.
 func (m *Machine) launchedWith(head int) []int {
-	settings := m.learnt[head].settings
+	settings := m.learnt[head].Settings
 	variable := settings.innermost()
 	for pid, steps := head, 0; variable >= 0 && steps < len(m.living); steps++ {
 		parent := m.living[pid].Parent
@@ -157,7 +139,7 @@ func (m *Machine) launchedWith(head int) []int {
 		var tasks []int
 		ranks := map[int]bool{}
 		for _, sibling := range m.children[parent] {
-			if s := m.learnt[sibling].settings; s.innermost() == variable && m.living[sibling].UID == m.living[pid].UID {
+			if s := m.learnt[sibling].Settings; s.innermost() == variable && m.living[sibling].UID == m.living[pid].UID {
 				tasks = append(tasks, sibling)
 				ranks[s[variable].Value] = true
 			}
@@ -166,20 +148,10 @@ func (m *Machine) launchedWith(head int) []int {
 		if len(tasks) > 1 && len(ranks) == len(tasks) {
 			return m.Under(tasks...)
 		}
-		if m.learnt[parent].settings[variable] != settings[variable] {
+		if m.learnt[parent].Settings[variable] != settings[variable] {
 			break
 		}
 		pid = parent
 	}
 	return m.Under(head)
-}
-
-// innermost returns the position of the first variable that is set, or -1.
-func (s RankSettings) innermost() int {
-	for i, rank := range s {
-		if rank.Known {
-			return i
-		}
-	}
-	return -1
 }

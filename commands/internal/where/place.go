@@ -130,9 +130,10 @@ func outermost(stack pystack.Stack, matches func(pystack.Frame) bool) (pystack.F
 }
 
 // isCollective takes in the calls between two ranks and those that set up a group, which wait for
-// others just as well. It leaves out backward, which may be waiting for them or for its own card.
+// others just as well. It leaves out backward, which may be waiting for them or for its own card,
+// and the all_reduce of torch.distributed.checkpoint, which writes the files before it calls the real one.
 func isCollective(f pystack.Frame) bool {
-	if !isIn(f, "torch/distributed/", "deepspeed/comm/", "horovod/", "vllm/distributed/") {
+	if !isIn(f, "torch/distributed/", "deepspeed/comm/", "horovod/", "vllm/distributed/") || isIn(f, "torch/distributed/checkpoint/") {
 		return false
 	}
 	return slices.ContainsFunc([]string{
@@ -163,7 +164,7 @@ func callInto(library pystack.Stack) string {
 func isPublic(f pystack.Frame) bool {
 	name := f.Function
 	isPrivate := strings.HasPrefix(name, "_") || strings.HasPrefix(name, "<")
-	isDecorator := name == "inner" || strings.Contains(name, "wrap") || strings.HasPrefix(name, "decorat")
+	isDecorator := strings.HasPrefix(name, "inner") || strings.Contains(name, "wrap") || strings.HasPrefix(name, "decorat")
 	return !isPrivate && !isDecorator
 }
 

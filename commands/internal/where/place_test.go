@@ -62,13 +62,16 @@ func TestPlaces(t *testing.T) {
 	}
 }
 
-func TestAThreadStandsForAMainThreadThatIsOnlyAFrameworks(t *testing.T) {
-	ray, own, logger := stackOf("+ray/worker.py:9:main_loop"), stackOf("~a.py:3:train"), stackOf("~a.py:9:log")
-	if got := Leading([]pystack.Thread{{Stack: ray}, {Stack: ray}, {Stack: own}}); !slices.Equal(got, own) {
-		t.Errorf("under Ray: %v", got)
-	}
-	if got := Leading([]pystack.Thread{{Stack: own}, {Stack: logger}}); !slices.Equal(got, own) {
-		t.Errorf("beside a logger: %v", got)
+func TestWhichThreadStandsForAProcess(t *testing.T) {
+	const ray, own, joins = "+ray/worker.py:9:main_loop", "~a.py:3:train", "@threading.py:9:join ~a.py:9:main"
+	for want, stacks := range map[int][]string{0: {own, waits}, 1: {joins, own, own}, 2: {ray, ray, own}, 3: {joins, own, ray, waits}} {
+		var threads []pystack.Thread
+		for _, stack := range stacks {
+			threads = append(threads, pystack.Thread{Stack: stackOf(stack)})
+		}
+		if got := Leading(threads); got != want {
+			t.Errorf("%q: got %d, want %d", stacks, got, want)
+		}
 	}
 }
 

@@ -4,10 +4,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
+	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -16,41 +15,12 @@ type Process struct {
 	PID, Parent int
 	Name        string // the kernel's short name
 	GPUs        []int  // on which it has more than a context, in order
-	Settings    RankSettings
-	// IsChild means that it was forked, or started by multiprocessing, and so has its parent's Settings.
-	IsChild bool
+	Launch
+	Forked bool
 	// Rests is whether its card had nothing to do while we looked.
 	Rests smi.Optional[bool]
 	// The Sighting is zero if we have not looked.
 	Sighting
-}
-
-// RankSettings holds what an environment has for each of the variables that give a rank, from that
-// of the innermost launcher outwards.
-type RankSettings [5]smi.Optional[int]
-
-// ParseRankSettings keeps the ranks of an environment, and nothing else of it.
-func ParseRankSettings(environment []string) (s RankSettings) {
-	names := []string{"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}
-	for _, setting := range environment {
-		name, value, _ := strings.Cut(setting, "=")
-		if at := slices.Index(names, name); at >= 0 {
-			rank, err := strconv.ParseUint(value, 10, 31)
-			s[at] = smi.Optional[int]{Value: int(rank), Known: err == nil}
-		}
-	}
-	return s
-}
-
-// Innermost is the rank that the nearest launcher gave. Under mpirun in a batch script, every rank
-// also inherits the script's SLURM_PROCID of 0.
-func (s RankSettings) Innermost() smi.Optional[int] {
-	for _, rank := range s {
-		if rank.Known {
-			return rank
-		}
-	}
-	return smi.Optional[int]{}
 }
 
 // Role is what a process is to its job.
@@ -128,7 +98,7 @@ func (f family) evidentRole(p Process) Role {
 	case p.Name == "pt_elastic", p.passes("", "torch/distributed/launcher/", "deepspeed/launcher/"):
 		return Launcher
 	case !p.Settings[0].Known && p.passes("join", "torch/multiprocessing/spawn.py", "multiprocessing/process.py"):
-		children := f.where(func(c Process) bool { return c.Parent == p.PID && c.IsChild && !isWorker(c) })
+		children := f.where(func(c Process) bool { return c.Parent == p.PID && c.isChild() && !isWorker(c) })
 		if len(children) > 1 {
 			return Launcher
 		}
@@ -138,7 +108,7 @@ func (f family) evidentRole(p Process) Role {
 
 // isWorker asks the stack too, since PyTorch has not always named its workers.
 func isWorker(p Process) bool {
-	return p.Name == "pt_data_worker" || p.passes("_worker_loop", "torch/utils/data/")
+	return p.Name == procinfo.LoaderName || p.passes("_worker_loop", "torch/utils/data/")
 }
 
 // passes reports whether the stack has this function, or any if it is empty, in one of these libraries.
@@ -181,14 +151,14 @@ func (f family) ranksBy(variable int, onCards, candidates family) map[int]smi.Op
 	for pid, p := range onCards {
 		ranks[pid] = p.Settings[variable]
 		taken[ranks[pid]] = true
-		if p.IsChild || !ranks[pid].Known {
+		if p.isChild() || !ranks[pid].Known {
 			return nil
 		}
 	}
 	for pid, p := range candidates {
 		rank := p.Settings[variable]
 		hasSameRank := func(other Process) bool { return other.Settings[variable] == rank }
-		if rank.Known && !p.IsChild && !taken[rank] && !f.isUnder(p, candidates, hasSameRank) {
+		if rank.Known && !p.isChild() && !taken[rank] && !f.isUnder(p, candidates, hasSameRank) {
 			ranks[pid] = rank
 		}
 	}

@@ -13,9 +13,6 @@ import (
 func Sentence(groups []Group) string {
 	var sentences []string
 	for _, g := range groups {
-		if len(g.Members) == 0 {
-			continue
-		}
 		sentence := fmt.Sprintf("%s %s at %s", Name(g.Members), g.verb(), g.Place)
 		if g.Via != nil {
 			sentence += ", by way of " + Short(*g.Via)
@@ -57,12 +54,10 @@ func Name(members []Member) string {
 	}
 	name := words.Numbered("PID", pids)
 	switch {
-	case len(members) == 0:
-		return ""
 	case members[0].Role != Main && len(members) == 1:
-		return fmt.Sprintf("%s %s", words.Clean(string(members[0].Role)), name)
+		return fmt.Sprintf("%s %s", members[0].Role, name)
 	case members[0].Role != Main:
-		return fmt.Sprintf("%s (%s)", words.Count(len(members), words.Clean(string(members[0].Role))), name)
+		return fmt.Sprintf("%s (%s)", words.Count(len(members), string(members[0].Role)), name)
 	case len(ranks) > 1:
 		return words.Numbered("rank", ranks)
 	case len(ranks) == 1:

@@ -49,8 +49,7 @@ func (s Survey) Run(ctx context.Context, jobs [][]int) []Job {
 	}
 	watching, stop := context.WithCancel(ctx)
 	answer := make(chan map[int]bool)
-	pairs := s.pairsOfCards(jobs)
-	go func() { answer <- s.Resting(watching, pairs) }()
+	go func() { answer <- s.Resting(watching, s.cardsOf(slices.Concat(jobs...))) }()
 	sightings := Look(ctx, sources)
 	stop()
 	resting := <-answer
@@ -83,16 +82,6 @@ func (s Survey) cardsOf(pids []int) (gpus []int) {
 	return slices.Compact(gpus)
 }
 
-// pairsOfCards returns the cards of the jobs that have two, since only there do they decide anything.
-func (s Survey) pairsOfCards(jobs [][]int) (gpus []int) {
-	for _, pids := range jobs {
-		if cards := s.cardsOf(pids); len(cards) == 2 {
-			gpus = append(gpus, cards...)
-		}
-	}
-	return gpus
-}
-
 func (s Survey) report(processes []Process) Job {
 	m := s.Machine
 	members := Members(processes)
@@ -100,7 +89,7 @@ func (s Survey) report(processes []Process) Job {
 	uid := m.living[first].UID
 	head := m.head(first)
 	job := Job{
-		Program: cmp.Or(words.Program(m.learnt[head].command, m.living[head].Name), m.living[head].Name),
+		Program: cmp.Or(words.Program(m.learnt[head].Command, m.living[head].Name), m.living[head].Name),
 		User:    m.host.UserNames([]uint32{uid})[uid],
 		Groups:  Groups(processes),
 	}

@@ -1,12 +1,16 @@
 package where
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gpu-toolbox/gpu/smi"
+)
 
 // peer is a main process.
 type peer struct {
 	Process
-	isNumbered bool
-	group      int // its position, or -1 if it could not be read
+	rank  smi.Optional[int]
+	group int // its position, or -1 if it could not be read
 }
 
 // findSuspect names a process only when all were read and all stand still: a healthy job's ranks
@@ -35,16 +39,20 @@ func standsApart(p peer, others []peer, groups []Group) bool {
 		}
 	}
 	isWaiting := groups[p.group].Collective
+	rests := p.Rests == smi.Some(true)
+	// NCCL keeps the card of a waiting rank busy, wherever its Python has got to.
+	restsAlone := rests && !slices.ContainsFunc(others, func(other peer) bool { return other.Rests != smi.Some(false) })
+	// Otherwise it may wait, at a line of its own, for a rank that we do not see.
+	isWhole := p.WorldSize <= len(others)+1 && !slices.ContainsFunc(others, func(other peer) bool { return p.rank.Known && other.rank == p.rank })
 	switch {
 	case !isWaiting && waiting == len(others):
-		return true
+		return isWhole || rests
 	case isWaiting && waiting == 0:
 		return false // it may only have got there first
-	case !p.isNumbered && !p.passes("_wrap", "torch/multiprocessing/spawn.py"):
+	case !p.rank.Known && !p.passes("_wrap", "torch/multiprocessing/spawn.py"):
 		return false // nothing shows that they work in step
-	case len(others) == 1:
-		// NCCL keeps the card of a waiting rank busy, wherever its Python has got to.
-		return p.Rests.Known && p.Rests.Value && others[0].Rests.Known && !others[0].Rests.Value
+	case len(others) == 1, !isWhole:
+		return restsAlone
 	}
 	return len(groups[others[0].group].Members) == len(others)
 }

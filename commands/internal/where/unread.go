@@ -60,7 +60,7 @@ func explainRefusal(refusal pystack.Refusal, uid uint32, self procinfo.Self) Obs
 	yama := fmt.Sprintf("kernel.yama.ptrace_scope is %d", refusal.Yama)
 	switch {
 	case refusal.Yama == descendantsOnly:
-		return Obstacle{"yama", yama + ", so only a job's ancestors may read it", privilege + " Or run the job under gpu record."}
+		return Obstacle{"yama", yama + ", so only a job's ancestors may read it", privilege + " Without it, a job that is started under gpu record gets its stacks in the report if it hangs."}
 	case refusal.Yama >= never:
 		return Obstacle{"yama", yama + ", so nobody may read it", "Only a restart with a lower setting changes that."}
 	case refusal.Yama > 0:

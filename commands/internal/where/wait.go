@@ -30,5 +30,36 @@ func AwaitsOthers(stack pystack.Stack) bool {
 
 // UsesNativeLoader reports a thread that is in a library whose data is loaded by threads that run no Python.
 func UsesNativeLoader(stack pystack.Stack) bool {
-	return slices.ContainsFunc(library(stack), func(f pystack.Frame) bool { return isIn(f, "tensorflow/", "nvidia/dali/") })
+	return callsInto(stack, "tensorflow/", "nvidia/dali/")
+}
+
+// Defers reports a thread whose stack says nothing of its job's progress, since it waits for a thread or a
+// child. The workers of a DataLoader are read in its place.
+func Defers(stack pystack.Stack) bool {
+	return PlaceOf(stack).Call != DataLoader && (AwaitsOthers(stack) || callsInto(stack, "subprocess.py", "threading.py"))
+}
+
+// InEventLoop reports a thread whose tasks are on no stack for as long as they wait.
+func InEventLoop(stack pystack.Stack) bool { return callsInto(stack, "asyncio/", "uvloop/") }
+
+// Leads reports a thread that runs its user's loop. A first thread may only have started that, as under Ray.
+func Leads(stack pystack.Stack) bool {
+	place := PlaceOf(stack)
+	return place.Collective || place.Own && place.Call != "threading.join"
+}
+
+// Leading returns the position of the thread that stands for a process: the first if it [Leads], or else
+// one in a collective, or else the oldest that leads.
+func Leading(threads []pystack.Thread) int {
+	if len(threads) == 0 || threads[0].Torn || Leads(threads[0].Stack) {
+		return 0
+	}
+	if at := slices.IndexFunc(threads, func(t pystack.Thread) bool { return PlaceOf(t.Stack).Collective }); at >= 0 {
+		return at
+	}
+	return max(slices.IndexFunc(threads, func(t pystack.Thread) bool { return Leads(t.Stack) }), 0)
+}
+
+func callsInto(stack pystack.Stack, libraries ...string) bool {
+	return slices.ContainsFunc(library(stack), func(f pystack.Frame) bool { return isIn(f, libraries...) })
 }

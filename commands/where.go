@@ -170,7 +170,15 @@ func (o *whereOptions) underPIDs(ctx context.Context, survey where.Survey) ([]wh
 			return nil, notDone("there is no process %d", pid).try("`gpu where` alone finds the jobs on the cards")
 		}
 	}
-	return survey.Run(ctx, [][]int{survey.Machine.Under(o.pids...)}), nil
+	if len(o.pids) > 1 {
+		return survey.Run(ctx, [][]int{survey.Machine.Under(o.pids...)}), nil
+	}
+	jobs := survey.Run(ctx, survey.Machine.JobsUnder(o.pids[0]))
+	isAside := func(j where.Job) bool { return len(j.Groups)+len(j.GPUs) == 0 && j.Unread[0].Reason == where.NotPython }
+	if asked := slices.DeleteFunc(slices.Clone(jobs), isAside); len(asked) > 0 {
+		return asked, nil
+	}
+	return jobs, nil
 }
 
 func (o *whereOptions) opener() func(procinfo.Process) where.Source {
@@ -183,22 +191,27 @@ func (o *whereOptions) opener() func(procinfo.Process) where.Source {
 
 // resting is [where.Survey.Resting]. It takes more than one reading to believe either answer.
 func (o *whereOptions) resting(ctx context.Context, gpus []int) map[int]bool {
-	const interval = 200 * time.Millisecond
+	const interval, enough, patience = 200 * time.Millisecond, 5, 5 * time.Second
+	ctx, stop := context.WithTimeout(ctx, patience)
+	defer stop()
 	cards := slices.DeleteFunc(smi.Working(o.cards), func(c smi.Card) bool { return !slices.Contains(gpus, c.Index) })
 	if len(cards) == 0 {
 		return nil
 	}
-	readings := map[int][]float64{}
+	readings, ticks := map[int][]float64{}, 0
 	for tick := range o.client.Watch(ctx, smi.WatchOptions{Cards: cards, Interval: interval}) {
 		for _, sample := range tick.Samples {
 			if busy, known := sample.Get(smi.Utilization); known && sample.Index.Known {
 				readings[sample.Index.Value] = append(readings[sample.Index.Value], busy)
 			}
 		}
+		if ticks++; ticks == enough {
+			break
+		}
 	}
 	rests := map[int]bool{}
 	for gpu, busy := range readings {
-		if len(busy) > 1 && (slices.Max(busy) < track.Noise || slices.Min(busy) >= track.Noise) {
+		if len(busy) > 1 && (slices.Max(busy) < track.Noise || slices.Min(busy) > 100-track.Noise) {
 			rests[gpu] = busy[0] < track.Noise
 		}
 	}

@@ -52,6 +52,12 @@ func readTraffic(path string) (Traffic, bool) {
 	return Traffic{Read: read, Written: wholeNumber(valueOf(text, "wchar:"))}, text != ""
 }
 
+// Naps counts how often a thread has gone to sleep.
+func (System) Naps(p Process, thread int) int64 {
+	status, _ := readKernelFile(threadDir(p.PID, thread) + "/status")
+	return wholeNumber(statusValue(status, "voluntary_ctxt_switches"))
+}
+
 // Pauses reports whether a process's first thread sleeps for a set time or until a child exits, as opposed to
 // waiting for a lock, a file or a device. It takes the same right as reading its memory.
 func (System) Pauses(p Process) bool {

@@ -32,6 +32,9 @@ func (System) Traffic(p Process) (Traffic, bool) {
 // MainTraffic is known on Linux only.
 func (System) MainTraffic(Process) (Traffic, bool) { return Traffic{}, false }
 
+// Naps is known on Linux only.
+func (System) Naps(Process, int) int64 { return 0 }
+
 // Pauses is known on Linux only.
 func (System) Pauses(Process) bool { return false }
 

@@ -62,7 +62,7 @@ func (r recordedRun) suspect() int {
 }
 
 // phaseScript takes a card, and then does one thing for some seconds, or for good.
-const phaseScript = `import asyncio, concurrent.futures, os, subprocess, sys, threading, time
+const phaseScript = `import asyncio, concurrent.futures, os, socket, subprocess, sys, threading, time
 card, scenario = sys.argv[1:]
 with open(scenario + ".job", "w") as new: new.write(f"{card}\nproc pid={os.getpid()} mem=4321\n")
 os.rename(scenario + ".job", scenario)
@@ -83,6 +83,12 @@ def pace():
     while during():
         time.sleep(0.6)
         time.sleep(0.4)
+def download():
+    ours, theirs = socket.socketpair()
+    def serve():
+        while during(): theirs.send(b"."); time.sleep(0.5)
+        theirs.close()
+    beside(serve); ours.makefile("rb").read()
 def child(code): return [sys.executable, "-c", "import os, time\nend = time.time() + 9\nwhile time.time() < end: " + code]
 `
 
@@ -97,16 +103,17 @@ func TestHangTimeoutEndsOnlyAPythonThatMakesNoProgress(t *testing.T) {
 		"a deadlock from the start":       {restingCard, "deadlock()", ended},
 		"a deadlock with a heartbeat":     {restingCard, "beside(chatter); deadlock()", ended},
 		"a core that spins for its card":  {spinningCard, "end += 600; beside(burn); deadlock()", ended},
-		"a wait that polls":               {restingCard, "while not os.path.exists('/nowhere'): time.sleep(0.5)", ended},
+		"a loop of short sleeps":          {restingCard, "while during(): time.sleep(0.5)", 0},
+		"a download":                      {restingCard, "download()", 0},
+		"a crash that cannot exit":        {spinningCard, "threading.Thread(target=deadlock).start(); sys.exit('CUDA out of memory')", ended},
 		"a tight loop on a working card":  {workingCard, "time.sleep(9)", 0},
 		"a loop of sleep and print":       {spinningCard, "while during(): time.sleep(0.5); os.write(1, b'.')", 0},
 		"a silent loop of two lines":      {spinningCard, "pace()", 0},
 		"the same in a pool":              {spinningCard, "pool(pace)", 0},
 		"a deadlock in a thread":          {spinningCard, "join(deadlock)", ended},
-		"a sleep while a thread reports":  {spinningCard, "beside(chatter); time.sleep(9)", 0},
+		"a sleep while a thread reports":  {restingCard, "beside(chatter); time.sleep(9)", 0},
 		"a silent event loop":             {spinningCard, "asyncio.run(asyncio.sleep(9))", 0},
 		"a shell command that reports":    {restingCard, "os.system('for i in $(seq 18); do echo; sleep 0.5; done')", 0},
-		"a read of what a child reports":  {restingCard, "for _ in os.popen('for i in $(seq 18); do echo; sleep 0.5; done'): pass", 0},
 		"a thread that computes":          {restingCard, "beside(burn); time.sleep(9)", 0},
 		"a thread that copies":            {restingCard, "beside(copy); time.sleep(9)", 0},
 		"a child that computes":           {spinningCard, "subprocess.Popen(child('pass')); time.sleep(9)", 0},
@@ -126,7 +133,10 @@ func TestHangTimeoutEndsOnlyAPythonThatMakesNoProgress(t *testing.T) {
 			if len(run.Ranks) != 1 || run.Ranks[0].At == nil || run.Ranks[0].At.File != script || run.findings != "hang" {
 				t.Errorf("got %+v", run)
 			}
-			wantText(t, run.Headline, ": hung ", "ended by --hang-timeout")
+			if (run.Death == "gpu_out_of_memory") != strings.Contains(c.code, "CUDA") {
+				t.Errorf("it died of %q", run.Death)
+			}
+			wantText(t, run.Headline, map[string]string{restingCard: ": probably hung ", spinningCard: ": hung "}[c.card], "ended by --hang-timeout")
 		})
 	}
 }

@@ -55,7 +55,7 @@ func TestTorchHangIsEndedAndNamed(t *testing.T) {
 		t.Errorf("the ranks are %+v", run.Ranks)
 	}
 	wantText(t, run.Headline, "ddp.py on 2 × ", ": hung after")
-	wantText(t, run.messages, fmt.Sprintf("rank 1 (GPU 2) stands apart, at ddp.py:%d in save_checkpoint. Rank 0 (GPU 3) waits at", deadlock.Line))
+	wantText(t, run.messages, fmt.Sprintf("Rank 1 (GPU 2) stands apart, at ddp.py:%d in save_checkpoint. Rank 0 (GPU 3) waits at", deadlock.Line))
 	wantText(t, page, "Where the job stood", "distributed_c10d.py:", "Host memory of the job", "GPU 2 (rank 1)")
 }
 
@@ -119,6 +119,8 @@ func TestOnlyEvidenceNamesTheFirstRankOrARestart(t *testing.T) {
 		"one is killed":                   {"launch " + waits + " " + killed, 1, 0},
 		"all are ended from outside":      {"launch " + waits + " 'os.kill(os.getpid(), 15)'", -1, 0},
 		"the first is slow to exit":       {"launch 'import atexit; atexit.register(time.sleep, 600); 1/0' 'time.sleep(3); 1/0'", -1, 0},
+		"the first has lost its peer":     {"launch " + waits + ` 'sys.exit("[rank1]: RuntimeError: Connection closed by peer")'`, -1, 0},
+		"one has run out of data":         {"launch pass 'time.sleep(2); 1/0'; exit 1", -1, 0},
 		"the same command again":          {"for i in 1 2 3; do launch " + waits + " " + killed + "; done", 1, 2},
 		"another command after a failure": {"launch " + waits + " " + killed + "; launch pass pass", -1, 0},
 		"the same again after a success":  {"launch pass pass; launch pass pass", -1, 0},
@@ -137,6 +139,8 @@ func TestOnlyEvidenceNamesTheFirstRankOrARestart(t *testing.T) {
 			_ = exitOf(cmd)
 			if run := analyzed(t, log); run.suspect() != c.suspect || run.Restarts != c.restarts || run.Program != "rank.py" || len(run.Ranks) != 2 {
 				t.Errorf("got %+v, with the suspect %d", run, run.suspect())
+			} else if strings.Contains(run.messages, "Rank 0 had already left") != strings.Contains(name, "out of data") {
+				t.Error(run.messages)
 			}
 		})
 	}

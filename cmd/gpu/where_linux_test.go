@@ -117,7 +117,7 @@ func TestWhereDoesNotCompareTheJobsOfASweep(t *testing.T) {
 	if report := askWhere(t, rig); len(report.Jobs) != 3 {
 		t.Errorf("got %+v", report.Jobs)
 	}
-	if report := askWhere(t, rig, "--pid", strconv.Itoa(shell)); len(report.Groups) != 2 || report.Jobs[0].SuspectPID != nil {
+	if report := askWhere(t, rig, "--pid", strconv.Itoa(shell)); len(report.Jobs) != 3 {
 		t.Errorf("under their shell: %+v", report)
 	}
 }

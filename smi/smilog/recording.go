@@ -47,6 +47,7 @@ const (
 	// Of each of these kinds, a reader keeps only the latest.
 	EventRanks EventKind = "ranks" // its processes are the job's main ones
 	EventStuck EventKind = "stuck" // the job made no progress from then on; its processes have their stacks
+	EventSpin  EventKind = "spin"  // cards had long waited for a job that still moved; these were its stacks
 	EventMoved EventKind = "moved" // that standstill ended
 )
 

@@ -33,6 +33,7 @@ type Process struct {
 	Program   string
 	GPUs      []int
 	Rests     smi.Optional[bool] // its cards had nothing to do
+	Stopped   bool               // by a signal or a debugger
 	Exit      smi.Optional[int]  // as a shell would give it
 	Stack     []smi.Frame        // innermost first
 }
@@ -71,6 +72,7 @@ func processComment(p Process) string {
 	}
 	add("rests", "yes", p.Rests == smi.Some(true))
 	add("rests", "no", p.Rests == smi.Some(false))
+	add("stopped", "yes", p.Stopped)
 	add("exit", strconv.Itoa(p.Exit.Value), p.Exit.Known)
 	return strings.Join(settings, " ")
 }
@@ -83,7 +85,7 @@ func (r *Recording) readEvent(kind EventKind, value string) bool {
 	}
 	switch kind {
 	case EventStarted, EventWarning, EventDurationUp, EventHangTimeout, EventEnded, EventRestart:
-	case EventRanks, EventMoved, EventDeath:
+	case EventRanks, EventMoved, EventDeath, EventSpin:
 		r.dropEvents(kind)
 	case EventStuck:
 		r.dropEvents(EventStuck, EventMoved)
@@ -108,7 +110,7 @@ func (r *Recording) addProcess(value string) {
 	event := &r.Events[len(r.Events)-1]
 	most := 0
 	switch event.Kind {
-	case EventRanks, EventStuck:
+	case EventRanks, EventStuck, EventSpin:
 		most = maxProcesses
 	case EventRestart, EventDeath:
 		most = 1
@@ -139,6 +141,8 @@ func parseProcess(value string) (p Process) {
 			}
 		case "rests":
 			p.Rests = smi.Some(text == "yes")
+		case "stopped":
+			p.Stopped = text == "yes"
 		case "exit":
 			p.Exit = number
 		}
@@ -152,7 +156,7 @@ func (r *Recording) addFrame(value string) {
 		return
 	}
 	event := &r.Events[len(r.Events)-1]
-	if event.Kind != EventStuck || len(event.Processes) == 0 {
+	if event.Kind != EventStuck && event.Kind != EventSpin || len(event.Processes) == 0 {
 		return
 	}
 	if p := &event.Processes[len(event.Processes)-1]; len(p.Stack) < MaxFrames {

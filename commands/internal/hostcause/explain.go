@@ -3,6 +3,7 @@ package hostcause
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -19,9 +20,10 @@ func (f *Finding) explain() (text, advice string) {
 		workers = 0
 	}
 	lines := f.HotLines.Sentence(workers, 100-e.Waiting)
+	top := f.HotLines.Hottest()
 	switch f.Cause {
 	case Workers:
-		text, advice = e.explainWorkers(lines != "" && f.HotLines.Hottest().Thread == smi.RoleWorker)
+		text, advice = e.explainWorkers(lines != "" && top.Thread == smi.RoleWorker)
 	case MainThread:
 		subject := "Its main thread"
 		if lines != "" {
@@ -29,7 +31,10 @@ func (f *Finding) explain() (text, advice string) {
 		}
 		text = fmt.Sprintf("%s uses %.0f%% of a core.", subject, e.MainCPU)
 		advice = "Take work out of the main loop: load data in worker processes, and avoid calls that synchronise, such as " +
-			".item() and .cpu(). If it is launch overhead, use larger batches, torch.compile or CUDA graphs."
+			".item() and .cpu()."
+		if top.Percent < mostly || strings.HasPrefix(top.Call, "torch") {
+			advice += " If it is launch overhead, use larger batches, torch.compile or CUDA graphs."
+		}
 	case CPUContention:
 		text = fmt.Sprintf("Its threads wait for a core %.0f%% of the time%s.", e.Queued, e.andFreeCores())
 		advice = "Ask for more CPUs, check that the job is not bound to too few cores (taskset -cp PID),"
@@ -45,10 +50,14 @@ func (f *Finding) explain() (text, advice string) {
 		}
 		advice = "Copy the data to a local disk or cache it in memory, and pack small files into larger ones."
 	case Blocked:
-		text = "The job is asleep meanwhile."
-		advice = "It waits for something else: the network, a lock, another rank, or requests that do not come."
-		if lines == "" {
+		text = "Its main thread is asleep meanwhile."
+		advice = "It waits for something else: the network, a lock, a child, another rank, or requests that do not come."
+		switch {
+		case lines == "":
 			advice += " For a Python job, gpu where shows which."
+		case top.Thread == smi.RoleWorker:
+			text = "That time is spent asleep, as in a wait for the network."
+			advice = "Use more workers, even more than there are cores, or fetch the data ahead of time."
 		}
 	default:
 		text = fmt.Sprintf("No one cause stands out: its main thread uses %.0f%% of a core.", e.MainCPU)
@@ -58,7 +67,7 @@ func (f *Finding) explain() (text, advice string) {
 		advice = "Measure for longer with gpu record, or profile a few steps."
 	}
 	if e.Restarts {
-		if f.Cause == Workers { // their number and their share of a core say little, and more of them would not help
+		if f.Cause == Workers || f.Cause == Blocked { // their use of a core says little, and more of them would not help
 			text, advice = "", ""
 		}
 		text = words.Sentences(text, "Its workers start again each epoch.")

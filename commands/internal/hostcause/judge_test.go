@@ -45,7 +45,7 @@ func TestSentences(t *testing.T) {
 		{readings{mainCPU: 50, queued: 50, throttled: 48}, nil, "Its job has used up its CPU quota, and is stopped 48% of the time.", "CPU limit"},
 		{readings{diskWait: 80, readRate: smi.Some(96.0)}, nil, "Its job waits for storage 80% of the time, reading 96 MiB/s.", "local disk"},
 		{readings{diskWait: 80, readRate: smi.Some(0.0)}, nil, "Its job waits for storage 80% of the time.", "local disk"},
-		{readings{mainCPU: 1}, nil, "The job is asleep meanwhile.", "gpu where"},
+		{readings{mainCPU: 1}, nil, "Its main thread is asleep meanwhile.", "gpu where"},
 		{readings{mainCPU: 50}, nil, "No one cause stands out: its main thread uses 50% of a core.", "profile"},
 	}
 	for _, c := range cases {

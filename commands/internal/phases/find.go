@@ -33,7 +33,9 @@ func Find(all []*Log, keep func(smi.Identity) bool) (found Found) {
 		found.Runs = append(found.Runs, a.runs(cards)...)
 	}
 	slices.SortStableFunc(found.Runs, func(a, b *Run) int { return a.Start().Compare(b.Start()) })
-	found.Remarks = unseenRemarks(slices.Compact(slices.Sorted(slices.Values(unseenOn))))
+	if slices.ContainsFunc(found.Runs, func(r *Run) bool { return len(r.Members) > 0 }) { // or nothing is put down to the job
+		found.Remarks = unseenRemarks(slices.Compact(slices.Sorted(slices.Values(unseenOn))))
+	}
 	return found
 }
 

@@ -209,7 +209,7 @@ func (r *Run) hangOfStacks(work track.Window) *Standstill {
 	_, _, timedOut := r.Event(smilog.EventHangTimeout)
 	gaveUp := r.Death != nil && r.Death.Cause == CollectiveTimeout
 	waits := s.WaitsForPeer() || len(hang.Waiting) > 0
-	hang.Certain = timedOut || gaveUp || waits
+	hang.Certain = gaveUp || waits // otherwise it may have been one long sleep
 	endedFromOutside := slices.ContainsFunc(r.Logs, func(l *Log) bool { return IsEndedFromOutside(l.Exit.Value) })
 	switch {
 	case timedOut, gaveUp:

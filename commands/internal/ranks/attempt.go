@@ -78,16 +78,24 @@ func (w *Watch) enrolRanks() {
 			go w.stderr.add(w.system.StandardError(p.PID))
 		}
 	}
-	if described := a.describe(); len(described) > 0 && !reflect.DeepEqual(described, a.logged) {
+	if described := a.describe(time.Time{}); len(described) > 0 && !reflect.DeepEqual(described, a.logged) {
 		a.logged = described
 		w.note(smilog.EventRanks, time.Now(), "", described...)
 	}
 }
 
-func (a *attempt) describe() (described []smilog.Process) {
+// noteLeavers logs the ranks again if any had finished by some time, as one does that runs out of data.
+func (w *Watch) noteLeavers(by time.Time) {
+	if described := w.attempt.describe(by); slices.ContainsFunc(described, func(p smilog.Process) bool { return p.Exit.Known }) {
+		w.note(smilog.EventRanks, by, "", described...)
+	}
+}
+
+func (a *attempt) describe(finishedBy time.Time) (described []smilog.Process) {
 	for _, p := range a.ranks {
 		logged := p.logged()
 		logged.Program = p.program()
+		logged.Exit.Known = p.exit != nil && p.exit.status == 0 && p.exit.at.Before(finishedBy)
 		described = append(described, logged)
 	}
 	slices.SortFunc(described, func(a, b smilog.Process) int { return cmp.Or(a.Rank.Value-b.Rank.Value, a.PID-b.PID) })

@@ -57,13 +57,14 @@ func (w *Watch) End(e Ending) {
 		w.endStandstill(now)
 	}
 
-	if e.Status.Value != 0 || !e.Status.Known && len(w.attempt.failed()) > 0 {
+	if e.Status.Value != 0 || !e.Status.Known && (len(w.attempt.failed()) > 0 || w.standstill.lasts() && w.standstill.crashed) {
 		end := w.root.exit
 		if end == nil {
 			end = &exit{at: now, status: unknownStatus}
 		}
 		d := w.explain(end, e.Killed)
 		if d.cause != "" || len(w.attempt.failed()) > 0 {
+			w.noteLeavers(d.at)
 			w.note(smilog.EventDeath, d.at, string(d.cause), d.first...)
 		}
 	}
@@ -80,6 +81,9 @@ func (w *Watch) explain(end *exit, wasKilled bool) death {
 	if w.standstill.reaches(d.at) {
 		w.logStandstill()
 		troubleBegan = w.standstill.from
+		if w.standstill.crashed {
+			return death{at: troubleBegan, cause: phases.GPUOutOfMemory}
+		}
 	}
 	victim := w.kills.victim
 	w.kills.victim = nil
@@ -93,13 +97,14 @@ func (w *Watch) explain(end *exit, wasKilled bool) death {
 	} else if len(failed) > 0 {
 		status = failed[0].exit.status
 	}
-	if first := w.firstToFail(); first != nil {
+	texts := w.stderr.read()
+	if first := w.firstToFail(); first != nil && !lostPeer(texts, first.member.Rank.Value) {
 		logged := first.logged()
 		logged.Exit = smi.Some(first.exit.status)
 		d.first = []smilog.Process{logged}
 	}
 	// What a job wrote of an error says nothing if something else then ended it.
-	if said := w.stderr.cause(); said == phases.TimeLimit || !phases.IsEndedFromOutside(status) {
+	if said := causeInAll(texts); said == phases.TimeLimit || !phases.IsEndedFromOutside(status) {
 		d.cause = said
 	}
 	if d.cause == phases.CollectiveTimeout {

@@ -25,9 +25,8 @@ type process struct {
 	reads      int
 	stack      pystack.Stack
 	stackErr   error
-	waits      bool          // its main thread does, so its other threads and its children speak for it
-	behind     pystack.Stack // where each of those threads is in the user's code
-	inScriptAt time.Time     // when it was last seen not to have begun its exit
+	waits      bool      // its main thread does, so its other threads and its children speak for it
+	inScriptAt time.Time // when it was last seen not to have begun its exit
 
 	effort effort
 

@@ -27,11 +27,12 @@ const (
 
 // effort follows what a process uses, from look to look.
 type effort struct {
-	cpu     time.Duration
-	traffic procinfo.Traffic
-	main    procinfo.Traffic
-	isReady bool
-	work    time.Duration // beyond the idle share, which drains it
+	cpu         time.Duration
+	traffic     procinfo.Traffic
+	mainWritten int64
+	naps        int64
+	isReady     bool
+	work        time.Duration // beyond the idle share, which drains it
 }
 
 // progress notes that the job has moved, or may have.
@@ -90,14 +91,16 @@ func (w *Watch) showsEffort(elapsed time.Duration) (shown bool) {
 		traffic, known := w.system.Traffic(p.Process)
 		p.effort.traffic = traffic
 		p.effort.cpu = p.activity.CPU
+		shown = w.hasWoken(p) || shown
 		switch main := w.mainOf(p); {
 		case !known && len(w.cards.Of[p.PID]) > 0: // it may be writing
 			shown = true
 		case anyOutputCounts, main != nil && main.waits:
 			shown = shown || traffic.Written != before.traffic.Written
 		case main == p, main == nil && len(p.stack) > 0: // what a rank starts may be its logger
-			p.effort.main, _ = w.system.MainTraffic(p.Process)
-			shown = shown || p.effort.main.Written != before.main.Written || main == p && p.effort.main.Read != before.main.Read
+			own, _ := w.system.MainTraffic(p.Process)
+			p.effort.mainWritten = own.Written
+			shown = shown || own.Written != before.mainWritten
 		}
 
 		idle := time.Duration(idleShare * float64(elapsed))
@@ -153,9 +156,6 @@ func (w *Watch) sampleStacks(now time.Time, processes []*process) {
 		} else {
 			w.takeSample(p, sample, now)
 		}
-		if !isExcused && p.isMain() && len(p.stack) > 0 {
-			w.lookBehind(p, now)
-		}
 	}
 	if len(away) == 0 {
 		return
@@ -167,28 +167,6 @@ func (w *Watch) sampleStacks(now time.Time, processes []*process) {
 		}
 		w.takeSample(away[i], sample, now)
 	}
-}
-
-// lookBehind finds out whether a main thread only waits, and then takes a move of another thread for progress.
-func (w *Watch) lookBehind(p *process, now time.Time) {
-	place := where.PlaceOf(p.stack)
-	// A call of os.system or time.sleep has no frame.
-	p.waits = where.Defers(p.stack) || !place.Collective && place.Call != where.DataLoader && w.system.Pauses(p.Process)
-	if !p.waits && where.Leads(p.stack) {
-		return
-	}
-	threads, _ := p.python.Threads()
-	p.waits = p.waits || where.Leading(threads) > 0
-	var behind pystack.Stack
-	for i, thread := range threads {
-		if i > 0 && where.Leads(thread.Stack) {
-			behind = append(behind, where.PlaceOf(thread.Stack).At)
-		}
-	}
-	if !slices.Equal(behind, p.behind) {
-		w.progress(now)
-	}
-	p.behind = behind
 }
 
 func sampleMain(processes []*process) []pystack.Sample {

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
 	"github.com/gpu-toolbox/gpu/commands/internal/where"
+	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -14,6 +16,8 @@ const (
 	// suspicion is when stacks are first taken, long before they would be logged: a collective's own
 	// time-out may end the job at any moment.
 	suspicion = 3 * time.Second
+	// longSpin is longer than cards wait for each other in most steps and checkpoints, which would fill the log.
+	longSpin = 30 * time.Second
 	// aftermath is how long a job can take to die of something. torchrun waits 30 s for a rank to end.
 	aftermath = time.Minute
 )
@@ -23,6 +27,7 @@ type standstill struct {
 	from, to time.Time        // to is zero while it lasts
 	stacks   []smilog.Process // empty if none could be read
 	logged   bool
+	crashed  bool // a rank ran out of GPU memory, left its script, and hangs on its way out
 }
 
 func (s *standstill) lasts() bool { return s != nil && s.to.IsZero() }
@@ -36,6 +41,12 @@ func (w *Watch) noteStandstill(now time.Time) {
 	if w.stillFor() >= suspicion && !w.standstill.lasts() {
 		w.beginStandstill(now)
 	}
+	// A rank that retries for ever makes progress of a kind, while the cards of the others spin.
+	spins := len(w.cards.FlatOut) > 0 && w.cards.StillFor >= longSpin
+	if spins && !w.spinLogged && !w.standstill.lasts() {
+		w.note(smilog.EventSpin, now, "", w.takeStacks()...)
+	}
+	w.spinLogged = spins && (w.spinLogged || !w.standstill.lasts())
 }
 
 func (w *Watch) beginStandstill(now time.Time) {
@@ -46,6 +57,8 @@ func (w *Watch) beginStandstill(now time.Time) {
 		return
 	}
 	w.standstill = &standstill{from: now.Add(-w.stillFor()), stacks: w.takeStacks()}
+	hasLeft := func(p *process) bool { return !p.inScriptAt.IsZero() && p.inScriptAt.Before(w.standstill.from) }
+	w.standstill.crashed = slices.ContainsFunc(w.mains(), hasLeft) && causeInAll(w.stderr.read()) == phases.GPUOutOfMemory
 }
 
 func (w *Watch) endStandstill(now time.Time) {
@@ -78,6 +91,7 @@ func (w *Watch) logStandstill() {
 		return
 	}
 	s.logged = true
+	w.noteLeavers(s.from.Add(suspicion))
 	w.note(smilog.EventStuck, s.from, "", s.stacks...)
 	if !s.lasts() {
 		w.note(smilog.EventMoved, s.to, "")
@@ -105,6 +119,7 @@ func (w *Watch) takeStacks() (taken []smilog.Process) {
 
 func (w *Watch) withStack(p *process) smilog.Process {
 	logged := p.logged()
+	logged.Stopped = p.activity.State == procinfo.Stopped
 	logged.WorldSize = p.launch.WorldSize
 	stack := p.stack
 	if !where.Leads(stack) {

@@ -2,8 +2,10 @@ package ranks
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -77,27 +79,42 @@ func (t *tails) each(do func(f *tail, size int64)) {
 	}
 }
 
-// cause returns what the files say that the job died of, if anything.
-func (t *tails) cause() phases.Cause {
-	answer := make(chan phases.Cause, 1)
+// read returns the recent text of each file.
+func (t *tails) read() []string {
+	answer := make(chan []string, 1)
 	go func() {
-		var causes []phases.Cause
+		var texts []string
 		t.each(func(f *tail, size int64) {
 			from := max(f.sizes[0], size-tailBytes)
 			if from > size { // it has been truncated
 				from = max(size-tailBytes, 0)
 			}
 			text, _ := io.ReadAll(io.NewSectionReader(f.file, from, size-from))
-			causes = append(causes, causeIn(string(text)))
+			texts = append(texts, string(text))
 		})
-		answer <- phases.RootCause(causes...)
+		answer <- texts
 	}()
 	select {
-	case cause := <-answer:
-		return cause
+	case texts := <-answer:
+		return texts
 	case <-time.After(tailPatience):
-		return ""
+		return nil
 	}
+}
+
+// lostPeer reports a rank that says that another went before it, in the words of gloo or NCCL. That one may
+// have left the group and still be cleaning up.
+func lostPeer(texts []string, rank int) bool {
+	said := regexp.MustCompile(fmt.Sprintf(`\[rank%d\]:.*(Connection (closed|reset) by peer|remote process exited)`, rank))
+	return slices.ContainsFunc(texts, said.MatchString)
+}
+
+// causeInAll returns what the files say that the job died of, if anything.
+func causeInAll(texts []string) (cause phases.Cause) {
+	for _, text := range texts {
+		cause = phases.RootCause(cause, causeIn(text))
+	}
+	return cause
 }
 
 // causeIn goes by the last error of each rank, since a job may catch one and then die of another.

@@ -81,6 +81,7 @@ type Watch struct {
 	sampledAt  time.Time
 	progressAt time.Time
 	standstill *standstill // the latest
+	spinLogged bool
 	attempt    attempt
 	memory     hostMemory
 	kills      oomKills

@@ -38,6 +38,8 @@ func TestWhatRecordReadDecidesTheOutcome(t *testing.T) {
 	alone := told(smilog.EventStuck, 299, "", rankAt(0, inFetch()...), rankAt(1, inFetch()...))
 	killed := rankAt(0)
 	killed.Exit = smi.Some(137)
+	left := rankAt(1)
+	left.Exit = smi.Some(0)
 	rests := []stage{working(300), resting(300)}
 	spins := []stage{working(300), spinning(300)}
 	resumes := []stage{working(300), resting(200), working(100)}
@@ -47,7 +49,7 @@ func TestWhatRecordReadDecidesTheOutcome(t *testing.T) {
 		events         []smilog.Event
 		findings, says string
 	}{
-		"every card rests": {[][]stage{rests, rests}, 143, 1, []smilog.Event{stuck}, "hang", ": hung after 5m00s, exit 143\nrank 1 (GPU 1) stands apart"},
+		"every card rests": {[][]stage{rests, rests}, 143, 1, []smilog.Event{stuck}, "hang", ": hung after 5m00s, exit 143\nRank 1 (GPU 1) stands apart"},
 		"the stacks win over the cards": {
 			[][]stage{rests, spins}, 143, 1, []smilog.Event{stuck}, "hang", ": hung after 5m00s, exit 143",
 		},
@@ -58,6 +60,14 @@ func TestWhatRecordReadDecidesTheOutcome(t *testing.T) {
 			[][]stage{rests, spins}, 143, 0,
 			[]smilog.Event{told(smilog.EventStuck, 299, "", rankAt(1, inAllReduce()...)), told(smilog.EventDeath, 300, "", killed)},
 			"hang", "Rank 0 (GPU 0) went first, by SIGKILL",
+		},
+		"one has run out of data": {
+			[][]stage{spins, rests}, 143, nobody,
+			[]smilog.Event{told(smilog.EventRanks, 299, "", rankAt(0), left), told(smilog.EventStuck, 299, "", rankAt(0, inAllReduce()...))},
+			"hang", "Rank 1 (GPU 1) had already left",
+		},
+		"one retries for ever": {
+			[][]stage{spins, rests}, 143, nobody, []smilog.Event{told(smilog.EventSpin, 270, "", stuck.Processes...)}, "hang", "rank 1 (GPU 1) at data.py:88",
 		},
 		"a server may only be idle": {[][]stage{rests, rests}, 143, nobody, []smilog.Event{alone}, "hang", "probably hung"},
 		"it fails after a long sleep": {

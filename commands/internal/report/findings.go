@@ -123,7 +123,7 @@ func (r *Run) find() (findings []Finding) {
 	counted := slices.DeleteFunc(slices.Concat(r.Cards, r.Others), func(c *Card) bool { return !c.Counted })
 	judged := slices.DeleteFunc(slices.Clone(r.Cards), func(c *Card) bool { return !r.hasEvidence(c) })
 
-	add(r.hang())
+	add(r.withGlimpse(r.hang()))
 	add(r.failure())
 	add(r.restarted())
 	apply(r.Cards, r.stoppedEarly)

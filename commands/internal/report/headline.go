@@ -111,6 +111,8 @@ func (r *Run) activity() string {
 		return "memory was held for " + r.timeText(r.heldSeconds()) + "; the log has no utilisation to judge by"
 	case !r.hasUtilization():
 		return "the log has no utilisation to judge by"
+	case r.mostlySpun() && len(r.Model.Standstills[0].Resting) > 0:
+		return "for most of the time, some cards waited for others"
 	case r.mostlySpun():
 		return "about 100% utilised, but mostly with no sign of real work"
 	case working == 0 && r.isStillLoading():

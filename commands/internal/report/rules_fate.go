@@ -47,11 +47,11 @@ func (r *Run) blame(c *claim) *claim {
 // withStacks makes the claim of a hang say where the job stood.
 func (r *Run) withStacks(c *claim) *claim {
 	h := r.Model.Hang
-	c.account = where.Sentence(h.Groups)
-	if d := r.death(); d != nil && d.First != nil && d.At <= h.From+phases.Teardown {
-		c.account = words.Sentences(r.deathText(d), words.Capital(c.account))
+	c.account = words.Sentences(r.leavers(), words.Capital(where.Sentence(h.Groups)))
+	if d := r.death(); d != nil && (d.First != nil || r.diedOf(phases.GPUOutOfMemory)) && d.At <= h.From+phases.Teardown {
+		c.account = words.Sentences(r.deathText(d), c.account)
 	}
-	c.advice = "The job made no progress from " + r.timeText(h.From-r.Model.From)
+	c.advice = "No progress was seen from " + r.timeText(h.From-r.Model.From)
 	if clock := r.clockAt(h.From); clock != "" {
 		c.advice += " (" + clock + ")"
 	}
@@ -60,6 +60,37 @@ func (r *Run) withStacks(c *claim) *claim {
 		c.advice = words.Sentences(c.advice, words.Capital(NameCards(lost)), "had become unreadable, which may be the cause.")
 	}
 	return r.blame(c)
+}
+
+// withGlimpse adds where a job was seen that still moved while its cards showed a hang.
+func (r *Run) withGlimpse(c *claim) *claim {
+	if c == nil || len(r.Model.Hang.Groups) > 0 {
+		return c
+	}
+	var seen []smilog.Process
+	for _, l := range r.Model.Logs {
+		if e, found := l.Event(smilog.EventSpin); found && l.At(e.Time) > r.Model.Hang.From {
+			seen = append(seen, e.Processes...)
+		}
+	}
+	for _, g := range where.FromLog(seen) {
+		c.advice = words.Sentences(c.advice, fmt.Sprintf("One look found %s at %s.", where.Name(g.Members), g.Place))
+	}
+	return c
+}
+
+// leavers names the ranks that had finished before the others hung or failed.
+func (r *Run) leavers() string {
+	var left []where.Member
+	for _, p := range r.Model.Ranks {
+		if p.Exit.Known && p.Rank.Known {
+			left = append(left, where.Member{Role: where.Main, Rank: p.Rank, GPUs: p.GPUs})
+		}
+	}
+	if len(left) == 0 {
+		return ""
+	}
+	return words.Capital(where.Name(left)) + " had already left, with exit status 0."
 }
 
 func nameProcess(p *smilog.Process) string {
@@ -89,11 +120,11 @@ func (r *Run) deathText(d *phases.Death) string {
 	}
 	var who, why string
 	if d.First != nil {
-		how := fmt.Sprint("with exit status ", d.First.Exit.Value)
+		how := fmt.Sprint("exited first, with status ", d.First.Exit.Value)
 		if signal, _ := signalOf(d.First.Exit.Value); signal != "" {
-			how = "by " + signal
+			how = "went first, by " + signal
 		}
-		who = fmt.Sprintf("%s went first, %s %s.", words.Capital(nameProcess(d.First)), how, when)
+		who = fmt.Sprintf("%s %s %s.", words.Capital(nameProcess(d.First)), how, when)
 	}
 	switch d.Cause {
 	case phases.GPUOutOfMemory:
@@ -132,14 +163,14 @@ func (r *Run) explainFailure(c *claim) {
 	case d.First != nil && d.Cause == "":
 		_, meaning := signalOf(d.First.Exit.Value)
 		c.account = read
-		c.advice = cmp.Or(meaning, "Its own output should say why.")
+		c.advice = cmp.Or(meaning, "It may only have lost a peer, so look for the earliest error of any rank.")
 	case d.First != nil:
 		c.account = read
 		c.advice = ""
 	case read != "":
 		c.advice = read
 	}
-	c.advice = words.Sentences(c.advice, r.lastStand(d))
+	c.advice = words.Sentences(r.leavers(), c.advice, r.lastStand(d))
 	if d.First != nil || r.stuckBefore(d) != nil {
 		c.at = d.At
 		r.blame(c)

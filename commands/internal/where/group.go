@@ -15,6 +15,8 @@ type Group struct {
 	Via *pystack.Frame `json:"via,omitempty"`
 	// Still means that each was there at every look.
 	Still bool `json:"still"`
+	// Stopped means by a signal or a debugger.
+	Stopped bool `json:"stopped"`
 	// Apart marks the suspect, which is alone in its group.
 	Apart bool `json:"apart"`
 	// Stack is its first member's.
@@ -54,10 +56,12 @@ func group(processes []Process, members []Member) (groups []Group) {
 		stack := Trim(p.Stack)
 		at := -1
 		if len(stack) > 0 {
-			at = slices.IndexFunc(groups, func(g Group) bool { return g.Role() == member.Role && samePlace(g.Stack, stack) })
+			at = slices.IndexFunc(groups, func(g Group) bool {
+				return g.Role() == member.Role && g.Stopped == p.Stopped && samePlace(g.Stack, stack)
+			})
 			if at < 0 {
 				at = len(groups)
-				groups = append(groups, Group{Place: PlaceOf(stack), Stack: stack, Still: true})
+				groups = append(groups, Group{Place: PlaceOf(stack), Stack: stack, Still: true, Stopped: p.Stopped})
 			}
 			groups[at].Members = append(groups[at].Members, member)
 			groups[at].Still = groups[at].Still && p.Still

@@ -23,7 +23,7 @@ const (
 func ranksAt(stacks ...string) (processes []Process) {
 	for rank, stack := range stacks {
 		processes = append(processes, Process{
-			PID: 100 + rank, GPUs: []int{rank}, Launch: Launch{Settings: RankSettings{smi.Some(rank)}},
+			PID: 100 + rank, GPUs: []int{rank}, Rests: smi.Some(true), Launch: Launch{Settings: RankSettings{smi.Some(rank)}},
 			Sighting: Sighting{Stack: stackOf(stack), Still: true},
 		})
 	}
@@ -31,9 +31,10 @@ func ranksAt(stacks ...string) (processes []Process) {
 }
 
 func TestTheSentence(t *testing.T) {
-	const want = "rank 5 (GPU 5) stands apart, at data.py:88 in fetch_shard, in socket.readinto. " +
+	const want = "rank 5 (GPU 5) stands apart, at data.py:88 in fetch_shard, in socket.readinto, stopped by a signal or a debugger. " +
 		"Ranks 0-4,6,7 wait at train.py:142 in step, in all_reduce."
 	processes := ranksAt(waits, waits, waits, waits, waits, fetches, waits, waits)
+	processes[5].Stopped = true
 	slices.Reverse(processes)
 	if got := Sentence(Groups(processes)); got != want {
 		t.Errorf("got %s", got)
@@ -43,13 +44,15 @@ func TestTheSentence(t *testing.T) {
 func TestASuspectNeedsEvidence(t *testing.T) {
 	const nobody = -1
 	rests := func(cards ...smi.Optional[bool]) func([]Process) {
-		return func(p []Process) { p[0].Rests, p[1].Rests = cards[0], cards[1] }
-	}
-	ofEight := func(cards ...smi.Optional[bool]) func([]Process) {
 		return func(p []Process) {
 			for i := range p {
-				p[i].WorldSize, p[i].Rests = 8, cards[i]
+				p[i].Rests = cards[i]
 			}
+		}
+	}
+	ofEight := func(p []Process) {
+		for i := range p {
+			p[i].WorldSize = 8
 		}
 	}
 	unnumbered := func(p []Process) {
@@ -81,9 +84,11 @@ func TestASuspectNeedsEvidence(t *testing.T) {
 		"the odd one moves":                  {[]string{waits, waits, fetches}, func(p []Process) { p[2].Still = false }, nobody},
 		"another moves":                      {[]string{waits, waits, fetches}, func(p []Process) { p[0].Still = false }, nobody},
 		"one cannot be read":                 {[]string{waits, waits, fetches, ""}, func(p []Process) { p[3].Err = pystack.ErrStuck }, nobody},
-		"one host's, and all spin":           {[]string{item, fetches, fetches}, ofEight(no, no, no), nobody},
-		"one host's, and one spins outside":  {[]string{item, waits, waits}, ofEight(no, no, no), nobody},
-		"one host's, and one rests":          {[]string{item, fetches, item}, ofEight(no, yes, no), 1},
+		"the odd one spins":                  {[]string{item, fetches, fetches}, rests(no, yes, yes), nobody},
+		"the odd one spins outside":          {[]string{item, waits, waits}, rests(no, no, no), nobody},
+		"the odd one's card is unknown":      {[]string{item, fetches, fetches}, rests(unknown, no, no), nobody},
+		"one host's, and all rest":           {[]string{item, fetches, fetches}, ofEight, nobody},
+		"one host's, and one rests":          {[]string{item, fetches, item}, func(p []Process) { ofEight(p); rests(no, yes, no)(p) }, 1},
 		"one writes its checkpoint":          {[]string{allReduce + saves, writes + saves}, nil, 1},
 		"strangers":                          {[]string{item, item, fetches}, unnumbered, nobody},
 		"no numbers, but a collective":       {[]string{waits, waits, fetches}, unnumbered, 2},

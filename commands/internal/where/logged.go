@@ -8,7 +8,7 @@ import (
 func FromLog(logged []smilog.Process) []Group {
 	processes, members := make([]Process, len(logged)), make([]Member, len(logged))
 	for i, p := range logged {
-		processes[i] = Process{Launch: Launch{WorldSize: p.WorldSize}, Rests: p.Rests, Sighting: Sighting{Stack: p.Stack, Still: true}}
+		processes[i] = Process{GPUs: p.GPUs, Stopped: p.Stopped, Launch: Launch{WorldSize: p.WorldSize}, Rests: p.Rests, Sighting: Sighting{Stack: p.Stack, Still: true}}
 		members[i] = Member{PID: p.PID, Role: Main, Rank: p.Rank, GPUs: append([]int{}, p.GPUs...)}
 		if Role(p.Role) == Worker {
 			members[i].Role = Worker

@@ -64,6 +64,7 @@ func (m *Machine) Processes(pids []int) []Process {
 	for i, pid := range pids {
 		p := m.living[pid]
 		processes[i] = Process{PID: pid, Parent: p.Parent, Name: p.Name, GPUs: m.gpus[pid], Launch: m.learnt[pid], Forked: m.host.Origin(p).Forked}
+		processes[i].Stopped = p.State == procinfo.Stopped
 	}
 	return processes
 }
@@ -110,6 +111,15 @@ func (m *Machine) Jobs(pids []int) (jobs [][]int) {
 		jobs = append(jobs, job)
 	}
 	return jobs
+}
+
+// JobsUnder divides what is under a process. That is one job, unless its children are of several, as a shell's may be.
+func (m *Machine) JobsUnder(pid int) [][]int {
+	jobs := m.Jobs(m.children[pid])
+	if len(jobs) < 2 || slices.Contains(slices.Concat(jobs...), pid) {
+		return [][]int{m.Under(pid)}
+	}
+	return append(jobs, []int{pid})
 }
 
 // head climbs to the process that started this one as a part of itself: by forking, through

@@ -92,3 +92,14 @@ func TestOnlyWhatIsThereAtEveryLookIsStill(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichWaitsMayWakeOnATimer(t *testing.T) {
+	for stack, want := range map[string]bool{
+		waits: true, "@selectors.py:9:select @multiprocessing/queues.py:9:get " + nextBatch + item: true, "@threading.py:9:wait " + item: true,
+		fetches: false, item: false, "@ssl.py:9:read @concurrent/futures/thread.py:9:_worker @threading.py:9:_bootstrap": false,
+	} {
+		if Polls(stackOf(stack)) != want {
+			t.Errorf("%s: want %v", stack, want)
+		}
+	}
+}

@@ -16,7 +16,8 @@ type Process struct {
 	Name        string // the kernel's short name
 	GPUs        []int  // on which it has more than a context, in order
 	Launch
-	Forked bool
+	Forked  bool
+	Stopped bool // by a signal or a debugger
 	// Rests is whether its card had nothing to do while we looked.
 	Rests smi.Optional[bool]
 	// The Sighting is zero if we have not looked.

@@ -17,8 +17,11 @@ func Sentence(groups []Group) string {
 		if g.Via != nil {
 			sentence += ", by way of " + Short(*g.Via)
 		}
+		if g.Stopped {
+			sentence += ", stopped by a signal or a debugger"
+		}
 		if len(sentences) > 0 {
-			sentence = strings.ToUpper(sentence[:1]) + sentence[1:]
+			sentence = words.Capital(sentence)
 		}
 		sentences = append(sentences, sentence+".")
 	}

@@ -31,8 +31,8 @@ type Unread struct {
 type Survey struct {
 	Machine *Machine
 	Open    func(procinfo.Process) Source
-	// Resting watches some cards until its context ends, and says of each whether it had nothing to
-	// do. It leaves out a card that did both, or that gave no readings.
+	// Resting watches some cards for about a second, and says of each whether it had nothing to
+	// do, or spun all the time. It leaves out any other.
 	Resting func(ctx context.Context, gpus []int) map[int]bool
 	// Everyone asks for launchers, helpers and idle workers too.
 	Everyone bool
@@ -47,11 +47,9 @@ func (s Survey) Run(ctx context.Context, jobs [][]int) []Job {
 		defer source.Close()
 		sources = append(sources, source)
 	}
-	watching, stop := context.WithCancel(ctx)
 	answer := make(chan map[int]bool)
-	go func() { answer <- s.Resting(watching, s.cardsOf(slices.Concat(jobs...))) }()
+	go func() { answer <- s.Resting(ctx, s.cardsOf(slices.Concat(jobs...))) }()
 	sightings := Look(ctx, sources)
-	stop()
 	resting := <-answer
 	for i, p := range processes {
 		processes[i].Sighting = sightings[i]

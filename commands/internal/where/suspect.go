@@ -29,7 +29,8 @@ func findSuspect(peers []peer, groups []Group) (peer, bool) {
 }
 
 func standsApart(p peer, others []peer, groups []Group) bool {
-	if len(groups[p.group].Members) > 1 {
+	// NCCL keeps the card of a waiting rank busy, wherever its Python has got to.
+	if len(groups[p.group].Members) > 1 || p.Rests == smi.Some(false) {
 		return false
 	}
 	waiting := 0
@@ -40,7 +41,6 @@ func standsApart(p peer, others []peer, groups []Group) bool {
 	}
 	isWaiting := groups[p.group].Collective
 	rests := p.Rests == smi.Some(true)
-	// NCCL keeps the card of a waiting rank busy, wherever its Python has got to.
 	restsAlone := rests && !slices.ContainsFunc(others, func(other peer) bool { return other.Rests != smi.Some(false) })
 	// Otherwise it may wait, at a line of its own, for a rank that we do not see.
 	isWhole := p.WorldSize <= len(others)+1 && !slices.ContainsFunc(others, func(other peer) bool { return p.rank.Known && other.rank == p.rank })
@@ -54,5 +54,5 @@ func standsApart(p peer, others []peer, groups []Group) bool {
 	case len(others) == 1, !isWhole:
 		return restsAlone
 	}
-	return len(groups[others[0].group].Members) == len(others)
+	return len(groups[others[0].group].Members) == len(others) && (rests || len(p.GPUs) == 0)
 }

@@ -15,6 +15,9 @@ type Obstacle struct {
 	Advice string `json:"advice"` // what would work, if anything would
 }
 
+// NotPython is the Reason of a process that runs another program.
+const NotPython = "not_python"
+
 // ErrForeign is for a PID that the driver lists, but that is of another PID namespace.
 var ErrForeign = errors.New("it is outside this container, or the driver gives its PID on the host")
 
@@ -29,7 +32,7 @@ func Explain(err error, uid uint32, self procinfo.Self) Obstacle {
 	case isUnknownVersion:
 		o.Reason, o.Advice = "unknown_version", "gpu reads CPython 3.9 to 3.15. Try py-spy."
 	case errors.Is(err, pystack.ErrNotPython):
-		o.Reason, o.Advice = "not_python", "A debugger such as gdb shows where other programs are."
+		o.Reason, o.Advice = NotPython, "A debugger such as gdb shows where other programs are."
 	case errors.Is(err, pystack.ErrUnsupported):
 		o.Reason, o.Advice = "unsupported_system", "gpu reads them on Linux, on amd64 and arm64. Try py-spy."
 	case errors.Is(err, pystack.ErrStuck):

@@ -33,10 +33,18 @@ func UsesNativeLoader(stack pystack.Stack) bool {
 	return callsInto(stack, "tensorflow/", "nvidia/dali/")
 }
 
+// Polls reports a thread in a wait for another thread, process or rank. Such a wait may wake on a timer,
+// as a DataLoader's does every five seconds.
+func Polls(stack pystack.Stack) bool {
+	waitsForThread := len(stack) > 0 && isIn(stack[0], "threading.py")
+	return waitsForThread || PlaceOf(stack).Collective || AwaitsOthers(stack) || callsInto(stack, "subprocess.py")
+}
+
 // Defers reports a thread whose stack says nothing of its job's progress, since it waits for a thread or a
-// child. The workers of a DataLoader are read in its place.
+// child. Other ranks, and the workers of a DataLoader, are read in their own right.
 func Defers(stack pystack.Stack) bool {
-	return PlaceOf(stack).Call != DataLoader && (AwaitsOthers(stack) || callsInto(stack, "subprocess.py", "threading.py"))
+	place := PlaceOf(stack)
+	return Polls(stack) && !place.Collective && place.Call != DataLoader
 }
 
 // InEventLoop reports a thread whose tasks are on no stack for as long as they wait.

@@ -2,14 +2,11 @@ package commands
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+	"sync"
 	"time"
 	"unicode"
 
@@ -18,7 +15,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/claim"
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
-	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -43,109 +39,99 @@ func (a *App) claimFolder() (claim.Folder, error) {
 }
 
 // request is how `run` and `free --pick` both ask for cards.
-func (a *App) request(folder claim.Folder, count int, memory int64, limit time.Duration) claim.Request {
+func (k *looker) request(folder claim.Folder, count int, memory int64, limit time.Duration) claim.Request {
 	names := map[uint32]string{} // finding one can take a call of getent
 	return claim.Request{
-		Folder:   folder,
-		Count:    count,
-		Memory:   memory,
-		Limit:    limit,
-		First:    a.firstLook,
-		Look:     a.look,
-		Announce: a.announceWait,
+		Wait:   k.waitFor(limit),
+		Folder: folder,
+		Count:  count,
+		Memory: memory,
+		Named:  len(k.gpus) > 0 || os.Getenv(smi.VisibleDevices) != "",
+		First:  k.firstLook,
+		Look:   k.look,
 		UserName: func(uid uint32) string {
 			if names[uid] == "" {
-				names[uid] = a.host.UserNames([]uint32{uid})[uid]
+				names[uid] = k.host.UserNames([]uint32{uid})[uid]
 			}
 			return names[uid]
 		},
 	}
 }
 
-func (a *App) announceWait(reason string) { a.remarkf("waiting: %s", reason) }
-
-// readWholeMachine fails if the cards' health could not be read, unless this driver never gives it.
-func (a *App) readWholeMachine(ctx context.Context) (*ledger.Ledger, error) {
-	survey, err := occupancy.Source{Client: a.client, Host: a.host, Choose: chooser(nil)}.Survey(ctx)
-	if err == nil && !smi.IsKind(survey.HealthErr, smi.Unsupported) && !smi.IsKind(survey.HealthErr, smi.UnknownField) {
-		err = survey.HealthErr
-	}
-	return survey.Ledger, err
+func (a *App) waitFor(limit time.Duration) claim.Wait {
+	return claim.Wait{Limit: limit, Announce: func(reason string) { a.remarkf("waiting: %s", reason) }}
 }
 
-func (a *App) look(ctx context.Context) ([]claim.Card, error) {
-	l, err := a.readWholeMachine(ctx)
+// looker reads the whole machine, time after time.
+type looker struct {
+	*App
+	cards    []smi.Card // at the last look
+	screens  []int      // the cards that drive one
+	warnings []string
+	warned   bool
+}
+
+// look fails if the cards' health could not be read, unless this driver never gives it. Without
+// persistence mode a call can take over a second, so it asks about the cards of the last look at once.
+func (k *looker) look(ctx context.Context) ([]claim.Card, error) {
+	var (
+		health    map[int]smi.Health
+		healthErr error
+		asking    sync.WaitGroup
+	)
+	askHealth := func() { health, healthErr = k.client.Health(ctx, k.cards) }
+	asking.Go(askHealth)
+	l, err := ledger.ReadEvenIfLost(ctx, k.client, k.host, chooser(nil))
+	asking.Wait()
 	if err != nil {
 		return nil, err
 	}
+	same := slices.EqualFunc(k.cards, l.Cards(), func(was, now smi.Card) bool {
+		was.MemoryUsed = now.MemoryUsed
+		return was == now
+	})
+	if k.cards = l.Cards(); !same {
+		asking.Go(askHealth)
+		k.screens, _ = k.client.ActiveDisplays(ctx, smi.Working(k.cards)) // without it, a desktop's processes still tell
+		asking.Wait()
+	}
+	if healthErr != nil && !smi.IsKind(healthErr, smi.Unsupported) && !smi.IsKind(healthErr, smi.UnknownField) {
+		return nil, healthErr
+	}
+	l.ApplyHealth(health, healthErr)
+	k.warnings = l.Warnings
 	return claim.CardsOf(l), nil
 }
 
-func (a *App) firstLook(ctx context.Context) (all, permitted []claim.Card, err error) {
-	l, err := a.readWholeMachine(ctx)
+func (k *looker) firstLook(ctx context.Context) ([]claim.Card, error) {
+	cards, err := k.look(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	cards := l.Cards()
-	chosen, err := pickCards(a.gpus, cards)
+	chosen, err := pickCards(k.gpus, k.cards)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	visible, err := visibleCards(cards)
+	visible, err := visibleCards(k.cards)
 	if err != nil {
-		return nil, nil, wrongCall("%v", err).try("unset it, or list UUIDs in it as `nvidia-smi -L` prints them")
+		return nil, wrongCall("%v", err).try("unset it, or list UUIDs in it as `nvidia-smi -L` prints them")
 	}
-	if len(chosen) == len(cards) { // or they may be of cards that were left out on purpose
-		a.warn(l.Warnings...)
+	if !k.warned && len(chosen) == len(cards) { // or they may be of cards that were left out on purpose
+		k.warn(k.warnings...)
 	}
-	screens, _ := a.client.ActiveDisplays(ctx, smi.Working(cards)) // without it, a desktop's processes still tell
-	all = claim.CardsOf(l)
-	for i, card := range cards {
-		all[i].Screen = all[i].Screen || slices.Contains(screens, card.Index)
-		if slices.Contains(chosen, card) && slices.Contains(visible, card) {
-			permitted = append(permitted, all[i])
+	k.warned = true
+	for i, card := range k.cards {
+		if slices.Contains(k.screens, card.Index) {
+			cards[i].Screen = true
+			cards[i].ForDisplay = ledger.IsForDisplay(card, true, k.cards)
+		}
+		if !slices.Contains(chosen, card) {
+			cards[i].Barred = "is not one that you named"
+		} else if !slices.Contains(visible, card) {
+			cards[i].Barred = "is not in " + smi.VisibleDevices
 		}
 	}
-	return all, permitted, nil
-}
-
-// takeCards waits for cards. A signal that would end the job ends the wait, and leaves nothing behind.
-func takeCards(ctx context.Context, request claim.Request) (*claim.Claim, error) {
-	signals := make(chan os.Signal, 1)
-	for _, sig := range []os.Signal{syscall.SIGTERM, os.Interrupt, syscall.SIGHUP, syscall.SIGQUIT} {
-		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
-		}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	received := make(chan os.Signal)
-	go func() {
-		sig := <-signals
-		cancel()
-		received <- sig
-	}()
-	claimed, err := request.Take(ctx)
-	signal.Stop(signals)
-	close(signals)
-	if sig, signalled := (<-received).(syscall.Signal); signalled {
-		if claimed != nil {
-			claimed.Release()
-		}
-		return nil, endedBy(sig)
-	}
-	if shortage, ok := errors.AsType[*claim.Shortage](err); ok && !shortage.Never && request.Limit > 0 {
-		return nil, fmt.Errorf("gave up waiting: %w", err)
-	}
-	return claimed, err
-}
-
-// endedBy dies of Ctrl-C, since a shell goes on to its next command after one that only exits.
-func endedBy(sig syscall.Signal) error {
-	const signalled = 128
-	if self, err := os.FindProcess(os.Getpid()); err == nil && sig == syscall.SIGINT && self.Signal(sig) == nil {
-		time.Sleep(time.Second) // it is on its way
-	}
-	return &failure{status: signalled + int(sig)}
+	return cards, nil
 }
 
 // parseMemory reads the value of --memory, if it was given, as bytes.

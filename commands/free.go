@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/claim"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/reclaim"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 )
@@ -125,7 +127,14 @@ func (o *freeOptions) read(ctx context.Context) (*ledger.Ledger, error) {
 }
 
 func (o *freeOptions) runWait(ctx context.Context) error {
-	l, err := reclaim.Wait{Limit: o.waitLimit, Read: o.read, Announce: o.announceWait}.Run(ctx)
+	var l *ledger.Ledger
+	try := func(ctx context.Context) (err error) {
+		if l, err = o.read(ctx); err == nil && reclaim.NotFree(l) != "" {
+			return &claim.Shortage{Reason: reclaim.NotFree(l)}
+		}
+		return err
+	}
+	err := o.waitFor(o.waitLimit).Run(ctx, try, func(ctx context.Context) { pause.For(ctx, time.Second) })
 	if l == nil {
 		return err
 	}

@@ -85,7 +85,9 @@ func (o *freeOptions) execute(ctx context.Context, before reclaim.Survey, plan [
 		fmt.Fprint(o.stderr, view.Actions(o.style(o.stderr), result.Actions))
 		return fmt.Errorf("cannot tell whether the memory came back: %w", err)
 	}
-	if err := o.print(o.report(result.After).WithResult(before.GPUs, result.Actions), false); err != nil {
+	report := o.report(result.After).WithResult(before.GPUs, result.Actions)
+	report.Suggestions = view.List(reclaim.SuggestForClaims(result.After.Ledger, o.caller(result.After.Ledger)))
+	if err := o.print(report, false); err != nil {
 		return err
 	}
 	if result.Shortfall != "" {

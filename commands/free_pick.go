@@ -20,7 +20,8 @@ const holdCommand = "hold"
 func (o *freeOptions) runPick(ctx context.Context) error {
 	// Where claims cannot be kept, as on Windows, a script still gets its answer.
 	folder, unheld := o.claimFolder()
-	claimed, err := takeCards(ctx, o.request(folder, o.pick, o.memory, o.waitLimit))
+	folder.UndoPick()
+	claimed, err := (&looker{App: o.App}).request(folder, o.pick, o.memory, o.waitLimit).Take(ctx)
 	if _, short := errors.AsType[*claim.Shortage](err); short && o.format == formatJSON {
 		return errors.Join(o.show(ctx, nil), err)
 	} else if err != nil {
@@ -36,7 +37,7 @@ func (o *freeOptions) runPick(ctx context.Context) error {
 		return err
 	}
 	if folder != "" {
-		unheld = o.handOver(claimed)
+		unheld = o.handOver(claimed, true)
 	}
 	if unheld != nil {
 		o.warn("the cards are not held, so another call may pick them too: " + unheld.Error())
@@ -44,17 +45,17 @@ func (o *freeOptions) runPick(ctx context.Context) error {
 	return nil
 }
 
-func (o *freeOptions) handOver(claimed *claim.Claim) error {
+func (a *App) handOver(claimed *claim.Claim, picked bool) error {
 	self, selfErr := os.Executable()
-	smiPath, smiErr := o.client.Locate()
+	smiPath, smiErr := a.client.Locate()
 	smiPath, pathErr := filepath.Abs(smiPath)
 	if err := errors.Join(selfErr, smiErr, pathErr); err != nil {
 		return err
 	}
-	return claimed.HandOver(exec.Command(self, holdCommand, "--nvidia-smi", smiPath, "--timeout", o.timeout.String()))
+	return claimed.HandOver(exec.Command(self, holdCommand, "--nvidia-smi", smiPath, "--timeout", a.timeout.String()), picked)
 }
 
-// newHold is the process that `free --pick` leaves behind.
+// newHold is the process that `free --pick` leaves behind, as does a `run` whose job outlives its command.
 func newHold(a *App) *cobra.Command {
 	return &cobra.Command{
 		Use:    holdCommand,
@@ -63,7 +64,7 @@ func newHold(a *App) *cobra.Command {
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			ctx, stop := untilInterrupted(ctx)
 			defer stop()
-			return claim.Hold(ctx, a.stdin, a.stdout, a.look, claim.HoldLimit)
+			return claim.Hold(ctx, a.stdin, a.stdout, (&looker{App: a}).look, claim.HoldLimit)
 		}),
 	}
 }

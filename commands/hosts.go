@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
 	"github.com/gpu-toolbox/gpu/commands/internal/hosts"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -24,7 +24,7 @@ type labOptions struct {
 
 func (o *labOptions) bind(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&o.lists, "hosts", nil, "ask these `machines` over ssh: box1,box2 or @FILE")
-	cmd.Flags().BoolVar(&o.copy, "copy", false, "with --hosts, put gpu in ~/.cache on a host that has none")
+	cmd.Flags().BoolVar(&o.copy, "copy", false, "with --hosts, run this very gpu, from a copy in their ~/.cache")
 }
 
 // checkLabFlags refuses what means something on one machine only.
@@ -56,12 +56,13 @@ type labQuestion[Report any] struct {
 	interval time.Duration
 	// simulate answers as a machine of the demo.
 	simulate func(context.Context, *App) error
-	join     func([]hosts.Answer[Report]) (report labReport, warnings []string)
+	join     func([]hosts.Answer[Report]) labReport
 }
 
 type labReport interface {
 	framedReport
-	Failed() []string
+	Failed() int
+	Remarks() []string
 }
 
 func (q labQuestion[Report]) run(ctx context.Context, a *App) error {
@@ -72,22 +73,26 @@ func (q labQuestion[Report]) run(ctx context.Context, a *App) error {
 	if q.watch {
 		return refresh(ctx, a, func(ctx context.Context, send func(reading) bool) error {
 			lab.Watch(ctx, func(answers []hosts.Answer[Report]) bool {
-				report, warnings := q.join(answers)
-				return send(reading{report: report, warnings: warnings})
+				report := q.join(answers)
+				return send(reading{report: report, warnings: report.Remarks()})
 			})
 			return nil
 		}, &reportScreen{style: a.style(a.stdout)})
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	report, warnings := q.join(lab.Ask(ctx)) // after Ctrl-C, of the hosts that have answered
+	report := q.join(lab.Ask(ctx, func(late []string) {
+		if _, isTerminal := terminal(a.stderr); isTerminal && q.duration == 0 {
+			a.remarkf("waiting for %s; Ctrl-C shows the others", words.List(late))
+		}
+	}))
 	stop()
-	a.warn(warnings...)
+	a.warn(report.Remarks()...)
 	if err := a.print(report, false); err != nil {
 		return err
 	}
-	if failed := report.Failed(); len(failed) > 0 {
-		return notDone("no report from %s", strings.Join(failed, ", "))
+	if failed := report.Failed(); failed > 0 {
+		return notDone("no report from %s", words.Count(failed, "host"))
 	}
 	return nil
 }
@@ -125,9 +130,8 @@ func (o *statusOptions) runOnHosts(ctx context.Context) error {
 		simulate: func(ctx context.Context, machine *App) error {
 			return (&statusOptions{App: machine, watch: o.watch, interval: o.interval}).run(ctx, nil)
 		},
-		join: func(answers []hosts.Answer[view.Status]) (labReport, []string) {
-			report := view.NewLabStatus(o.demo, answers, o.processes)
-			return report, report.Warnings
+		join: func(answers []hosts.Answer[view.Status]) labReport {
+			return view.NewLabStatus(o.demo, answers, o.processes)
 		},
 	}.run(ctx, o.App)
 }
@@ -146,9 +150,8 @@ func (o *usersOptions) runOnHosts(ctx context.Context) error {
 			there.App, there.lab, there.users = machine, labOptions{}, nil
 			return there.run(ctx, nil)
 		},
-		join: func(answers []hosts.Answer[view.Users]) (labReport, []string) {
-			report := view.NewLabUsers(o.demo, answers, query, o.processes)
-			return report, report.Warnings
+		join: func(answers []hosts.Answer[view.Users]) labReport {
+			return view.NewLabUsers(o.demo, answers, query, o.processes)
 		},
 	}
 	if o.query.Children {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,12 +29,12 @@ func answersTo[Report any](t *testing.T, document string) []hosts.Answer[Report]
 		_, err := io.WriteString(output, document)
 		return err
 	}
-	return lab.Ask(t.Context())
+	return lab.Ask(t.Context(), func([]string) {})
 }
 
 // Each key of a real report in turn gets a value that no gpu would send.
 func TestWhatAHostSendsStaysText(t *testing.T) {
-	status := strings.Replace(demoDocument(t, "status"), `"state": "free",`, `"state": "free",`+"\n"+`"obstacle": "is odd",`, 1)
+	status := strings.Replace(demoDocument(t, "status"), `"state": "free",`, `"state": "free",`+"\n"+`"caveat": "is odd",`, 1)
 	for document, join := range map[string]func(string) labReport{
 		status: func(text string) labReport { return view.NewLabStatus(false, answersTo[view.Status](t, text), true) },
 		demoDocument(t, "users"): func(text string) labReport {
@@ -43,7 +44,7 @@ func TestWhatAHostSendsStaysText(t *testing.T) {
 			return view.NewLabUsers(false, answersTo[view.Users](t, text), occupancy.Query{}, true)
 		},
 	} {
-		if failed := join(document).Failed(); len(failed) > 0 {
+		if join(document).Failed() > 0 {
 			t.Fatal("the report is refused as it is")
 		}
 		keys := map[string]bool{"": true} // for the items of lists
@@ -68,8 +69,28 @@ func TestWhatAHostSendsStaysText(t *testing.T) {
 func TestAHostFromBeforeClaimsIsNamed(t *testing.T) {
 	current := demoDocument(t, "status")
 	for document, want := range map[string]int{current: 0, strings.Replace(current, `"waiting"`, `"other"`, 1): 1} {
-		if report := view.NewLabStatus(false, answersTo[view.Status](t, document), false); len(report.Warnings) != want || len(report.Failed()) > 0 {
-			t.Errorf("warnings %q and failures %q, want %d warnings", report.Warnings, report.Failed(), want)
+		if report := view.NewLabStatus(false, answersTo[view.Status](t, document), false); len(report.Warnings) != want || report.Failed() > 0 {
+			t.Errorf("warnings %q and %d failures, want %d warnings", report.Warnings, report.Failed(), want)
 		}
+	}
+}
+
+func TestASlowHostIsNamedWhileItIsAwaited(t *testing.T) {
+	t.Parallel()
+	ctx, giveUp := context.WithCancel(t.Context())
+	lab := hosts.Lab[view.Status]{Names: []string{"hung"}, Work: time.Minute}
+	lab.Run = func(ctx context.Context, _ string, _ io.Writer, _ func()) error {
+		<-ctx.Done()
+		return nil
+	}
+	var named []string
+	answers := lab.Ask(ctx, func(late []string) {
+		named = late
+		giveUp()
+	})
+	answers[0].Error.Value = strings.Repeat("a long reason ", 10)
+	table := view.NewLabStatus(false, answers, false).Table(view.Style{Width: 80})
+	if !slices.Equal(named, lab.Names) || strings.Count(table, "hung") != 1 {
+		t.Errorf("named %q, and drew:\n%s", named, table)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
@@ -29,6 +30,7 @@ type recordOptions struct {
 	// logIsOptional means that without --output there is no log, and not one of the default name.
 	logIsOptional bool
 	pageIsRetired bool
+	known         []smi.Card // the cards to record, if they need not be asked for
 }
 
 func newRecord(a *App) *cobra.Command {

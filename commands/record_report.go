@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/recorder"
+	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
@@ -25,15 +26,27 @@ func (o *recordOptions) conclude(result recorder.Result) error {
 	r, remarks := o.report.build(result.Loaded.Results)
 	r.Document = view.NewDocument(o.demo, slices.Concat(result.Warnings, unread, remarks))
 	forPeople := !o.quiet && (o.format == formatTable || o.format == formatMarkdown)
-	if forPeople {
+	if o.logIsOptional && o.output == "" && len(r.Runs) == 1 {
+		r.Runs[0].Files = []string{}
+	}
+	// In a sweep, a job that went well and gave nothing to judge by needs no more than a line.
+	isBrief := forPeople && o.logIsOptional && o.format == formatTable && hasNoNews(r)
+	if isBrief {
+		o.remarkf("%v", r.Headline())
+	} else if forPeople {
 		fmt.Fprintln(o.stderr)
 		o.warn(remarks...)
 	}
-	err := o.report.deliver(r, o.quiet)
+	err := o.report.deliver(r, o.quiet || isBrief)
 	if forPeople && len(result.Files) > 0 {
 		fmt.Fprintf(o.stderr, "\nLog: %s\n", words.Clean(strings.Join(result.Files, " ")))
 	}
 	return err
+}
+
+func hasNoNews(r view.Analysis) bool {
+	hasTrouble := slices.ContainsFunc(r.Folded, func(f report.Folded) bool { return f.Severity != report.Note })
+	return !hasTrouble && r.Comparison == nil && !r.Runs[0].AvgUtilization.Known
 }
 
 func (o *recordOptions) concludeEmpty(result recorder.Result) error {

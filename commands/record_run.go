@@ -19,6 +19,9 @@ const jobPatience = 2 * time.Second
 
 // discover finds the cards to record and checks the extra fields.
 func (o *recordOptions) discover(ctx context.Context) (recorder.Discovery, error) {
+	if o.known != nil && len(o.fields) == 0 {
+		return recorder.Discovery{Cards: o.known}, nil
+	}
 	cards, warnings, err := o.workingCards(ctx)
 	if err != nil {
 		return recorder.Discovery{}, err
@@ -155,7 +158,7 @@ func (o *recordOptions) runJob(ctx context.Context, options recorder.Options, co
 	}
 	result, err := r.RunJob(ctx, command)
 	if claimed != nil {
-		claimed.Release()
+		o.release(ctx, claimed)
 	}
 	if notStarted, ok := errors.AsType[*job.StartError](err); ok {
 		return &failure{status: notStarted.Status, message: notStarted.Error()}

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"os"
 	"slices"
 	"time"
 
@@ -80,17 +79,29 @@ func (o *runOptions) run(ctx context.Context, command []string) error {
 	if err != nil {
 		return err
 	}
-	request := o.request(folder, o.count, o.memory, o.limit)
-	request.Inherited = os.Getenv(smi.VisibleDevices)
-	claimed, err := takeCards(ctx, request)
+	machine := &looker{App: o.App}
+	request := machine.request(folder, o.count, o.memory, o.limit)
+	request.StartsJob = true
+	claimed, err := request.Take(ctx)
 	if err != nil {
 		return err
 	}
 	defer claimed.Release()
-	if err := o.give(claimed); err != nil {
+	if err := claimed.Export(); err != nil {
 		return err
 	}
+	o.keepTo(claimed.Cards(), machine.cards)
 	return o.runJob(ctx, options, command, claimed)
+}
+
+// release ends a claim, unless the job has left processes that may yet get on its cards.
+func (a *App) release(ctx context.Context, claimed *claim.Claim) {
+	if claimed.HasJob(ctx) {
+		if err := a.handOver(claimed, false); err != nil {
+			a.warn("the cards are not held for what the job has left running: " + err.Error())
+		}
+	}
+	claimed.Release()
 }
 
 // checkBeforeWaiting finds now the mistakes that would otherwise show after hours in the line.
@@ -108,26 +119,18 @@ func (o *runOptions) checkBeforeWaiting(ctx context.Context, options recorder.Op
 	return err
 }
 
-// give puts the cards in the job's environment, and keeps the recording to them.
-func (o *runOptions) give(claimed *claim.Claim) error {
-	settings := claimed.Environment()
-	settings[smi.VisibleDevices] = claimed.UUIDs()
-	for name, value := range settings {
-		if err := os.Setenv(name, value); err != nil {
-			return err
-		}
-	}
-	cards := claimed.Cards()
+// keepTo keeps the recording to the job's cards.
+func (o *runOptions) keepTo(cards []claim.Card, machine []smi.Card) {
 	var indexes []int
 	for _, card := range cards {
 		indexes = append(indexes, card.Index)
 	}
 	o.gpus = words.EachRange(indexes)
+	o.known, _ = pickCards(o.gpus, machine)
 	if !o.quiet {
 		o.remarkf("running on %s", words.Numbered("GPU", indexes))
 	}
 	if slices.ContainsFunc(cards, func(card claim.Card) bool { return card.Model != cards[0].Model }) {
 		o.warn("these cards are of different models, since too few of one were free; -i or --memory narrows the choice")
 	}
-	return nil
 }

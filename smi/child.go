@@ -45,6 +45,7 @@ func (c *Client) start(args []string, stream bool) (*child, error) {
 	cmd.Stderr = w
 	// UTC has no daylight saving, and dmon stops at 16 cards unless told otherwise.
 	cmd.Env = append(os.Environ(), "TZ=UTC", "NVSMI_SHOW_ALL_DEVICES=1")
+	cmd.Env = append(cmd.Env, "GPU_CLAIM=") // or `gpu run` would take it for a process that its job has left
 	cmd.SysProcAttr = childAttributes(stream)
 	ch := &child{output: r, done: make(chan struct{})}
 	if !stream {

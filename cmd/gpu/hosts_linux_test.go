@@ -165,7 +165,9 @@ func TestCopyToHosts(t *testing.T) {
 	lab.add(&sshHost{name: "box2", bare: true, home: home})
 	other := lab.add(&sshHost{name: "box3", bare: true})
 	rigtest.WriteFile(t, other.bin+"/uname", "#!/bin/sh\necho Linux sparc64\n", 0o755)
-	installed := lab.add(&sshHost{name: "box4"})
+	hasAnother := lab.add(&sshHost{name: "box4", gpu: "echo another program"})
+	installed := lab.add(&sshHost{name: "box5"})
+	rigtest.WriteFile(t, installed.bin+"/uname", "#!/bin/sh\necho Linux sparc64\n", 0o755)
 	wantFiles := func(home string, want int) {
 		t.Helper()
 		if files, _ := filepath.Glob(home + "/.cache/gpu/*"); len(files) != want {
@@ -176,13 +178,14 @@ func TestCopyToHosts(t *testing.T) {
 	_, _, code := lab.run("--hosts", "box1")
 	wantExit(t, code, 1)
 	wantFiles(home, 0)
-	stdout, _, code := lab.run("--hosts", "box1,box2,box3,box4", "--copy")
+	stdout, _, code := lab.run("--hosts", "box1,box2,box3,box4,box5", "--copy")
 	wantExit(t, code, 1)
-	wantText(t, stdout, "Free: box1:0 box2:0 box4:0", "sparc64")
+	wantText(t, stdout, "Free: box1:0 box2:0 box4:0 box5:0", "sparc64")
 	wantFiles(home, 1)
 	wantFiles(other.home, 0)
+	wantFiles(hasAnother.home, 1)
 	wantFiles(installed.home, 0)
-	_, _, code = lab.run("--hosts", "box1,box2")
+	_, _, code = lab.run("--hosts", "box1,box2,box4")
 	wantExit(t, code, 0)
 }
 

@@ -2,7 +2,7 @@ package claim
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -19,12 +19,16 @@ type Card struct {
 	Memory int64 // bytes; 0 if it reports none
 	Jobs   int   // the processes that have a real share of it
 	Screen bool  // it draws a desktop
+	// ForDisplay means that it is there for nothing else.
+	ForDisplay bool
 
 	// Each of these completes "GPU 0" with why it is no place for a job, or is empty.
-	Busy  string // that may pass
-	Unfit string // that takes an administrator
+	Busy   string // that may pass
+	Unfit  string // that takes an administrator
+	Barred string // that is about the job
 
-	locked bool // by a process that has no ticket
+	mayRecover bool // its fault may be a failed query
+	locked     bool // by a process that has no ticket
 }
 
 // load ranks the cards within a job, which may be in use.
@@ -35,19 +39,38 @@ func (c Card) load() int {
 	return 0
 }
 
+// worth puts the smallest card first, which leaves the large to those who need them, and a desktop's last.
+func (c Card) worth() int64 {
+	if c.Screen || c.ForDisplay {
+		return math.MaxInt64
+	}
+	return soldAs(c.Memory)
+}
+
 // CardsOf describes the cards of a ledger whose health has been checked.
 func CardsOf(l *ledger.Ledger) []Card {
 	var cards []Card
 	for _, g := range l.GPUs {
-		card := Card{Index: g.Index, UUID: g.UUID, Model: g.Name, Memory: g.Total.Value, Screen: g.Desktop, Busy: g.Obstacle()}
+		card := Card{Index: g.Index, UUID: g.UUID, Model: g.Name, Memory: g.Total.Value, Screen: g.Desktop, ForDisplay: g.ForDisplay}
+		var users []string
 		for _, e := range l.On(g.Index) {
 			if e.Spared == "" && !e.ContextOnly {
 				card.Jobs++
+				if !e.IsDead() && !slices.Contains(users, e.Name()) {
+					users = append(users, e.Name())
+				}
 			}
 		}
-		if !g.Free {
+		switch {
+		case len(users) > 0:
+			card.Busy = "is in use by " + words.List(users)
+		case !g.Free:
 			card.Busy = "is not free: " + g.Reason
+		case g.Obstacle() != ledger.IsDisplayCard:
+			card.Busy = g.Obstacle()
 		}
+		// The driver says this of a card that has fallen off the bus, and of one that changes its power state.
+		card.mayRecover = strings.Contains(g.Reason, "Unknown Error")
 		switch {
 		case g.MIG, g.Health.ComputeProhibited, slices.ContainsFunc(g.Health.Faults, lasts):
 			card.Unfit = g.Obstacle()
@@ -81,14 +104,6 @@ func cardWith(cards []Card, uuid string) (Card, bool) {
 	return cards[at], true
 }
 
-// isForDisplay reports a card that is there to draw the desktop while larger ones compute. The
-// "NVIDIA DGX Display" of a DGX Station has 4 GiB, and need not have a screen on it.
-func isForDisplay(card Card, machine []Card) bool {
-	const small = 4 << 30
-	hasLarger := slices.ContainsFunc(machine, func(other Card) bool { return card.Memory > 0 && card.Memory < other.Memory*3/4 })
-	return strings.HasSuffix(card.Model, " Display") || hasLarger && (card.Screen || card.Memory <= small)
-}
-
 // soldAs is the size by which people know a card. ECC takes a sixteenth of a 48 GB L40S, and an
 // 80 GB H100 shows 79.6 GiB.
 func soldAs(memory int64) int64 {
@@ -109,31 +124,4 @@ func sizeProblem(card Card, least int64) string {
 		return "does not report its size"
 	}
 	return "has only " + words.Size(card.Memory)
-}
-
-// reasons gathers why cards are passed over, and says it once for those that share a reason.
-type reasons struct {
-	order []string
-	cards map[string][]int
-}
-
-func (r *reasons) add(card Card, why string) {
-	if r.cards == nil {
-		r.cards = map[string][]int{}
-	}
-	if r.cards[why] == nil {
-		r.order = append(r.order, why)
-	}
-	r.cards[why] = append(r.cards[why], card.Index)
-}
-
-func (r *reasons) String() (text string) {
-	for _, why := range r.order {
-		each := ""
-		if len(r.cards[why]) > 1 {
-			each = "each of "
-		}
-		text += fmt.Sprintf("; %s%s %s", each, words.Numbered("GPU", r.cards[why]), why)
-	}
-	return text
 }

@@ -15,39 +15,43 @@ func TestChoice(t *testing.T) {
 		card.Screen = true
 		return card
 	}
+	display := Card{Model: "NVIDIA DGX Display", Memory: 4 << 30, ForDisplay: true}
 	for name, c := range map[string]struct {
 		cards     []Card
 		count     int
 		gibibytes int64
-		behind    []string
+		named     bool
 		want      string // the cards, or a part of the refusal
 	}{
-		"one model":               {cards: []Card{a100, h100, t4, h100}, count: 2, want: "b,d"},
-		"else a mixture":          {cards: []Card{a100, h100}, count: 2, want: "a,b"},
-		"80G as sold":             {cards: []Card{l40s, h100}, count: 1, gibibytes: 80, want: "b"},
-		"48G as sold":             {cards: []Card{a100, l40s}, count: 1, gibibytes: 48, want: "b"},
-		"41G is more than 40":     {cards: []Card{a100}, count: 1, gibibytes: 41, want: "GPU 0 has only 40.0 GiB"},
-		"no size":                 {cards: []Card{model("GB10", 0)}, count: 1, gibibytes: 1, want: "does not report its size"},
-		"DGX Station":             {cards: []Card{model("NVIDIA DGX Display", 4096), h100}, count: 2, want: "GPU 0 is a display card"},
-		"small card beside":       {cards: []Card{model("T400", 2048), a100}, count: 1, want: "b"},
-		"desktop on a lesser":     {cards: []Card{withScreen(t4), h100}, count: 2, want: "GPU 0 is a display card"},
-		"desktop on an equal":     {cards: []Card{withScreen(h100), h100}, count: 1, want: "b"},
-		"desktop on the only one": {cards: []Card{withScreen(t4)}, count: 1, want: "a"},
-		"faulty":                  {cards: []Card{{Unfit: "has a fault"}, h100}, count: 2, want: "1 of this machine's 2 can be used; GPU 0 has a fault"},
-		"leaves what others need": {cards: []Card{h100, h100}, count: 1, behind: []string{"a"}, want: "b"},
+		"one model":            {cards: []Card{a100, h100, t4, h100}, count: 2, want: "b,d"},
+		"else a mixture":       {cards: []Card{a100, h100}, count: 2, want: "a,b"},
+		"the smallest":         {cards: []Card{h100, l40s, t4}, count: 1, gibibytes: 20, want: "b"},
+		"80G as sold":          {cards: []Card{l40s, h100}, count: 1, gibibytes: 80, want: "b"},
+		"48G as sold":          {cards: []Card{a100, l40s}, count: 1, gibibytes: 48, want: "b"},
+		"41G is more than 40":  {cards: []Card{a100}, count: 1, gibibytes: 41, want: "GPU 0 has only 40.0 GiB"},
+		"no size":              {cards: []Card{model("GB10", 0)}, count: 1, gibibytes: 1, want: "does not report its size"},
+		"too many":             {cards: []Card{h100}, count: 2, want: "2 GPUs wanted, but this machine has 1"},
+		"display card":         {cards: []Card{display, h100}, count: 2, want: "GPU 0 is a display card"},
+		"named and needed":     {cards: []Card{display, h100}, count: 2, named: true, want: "b,a"},
+		"named and not needed": {cards: []Card{display, h100}, count: 1, named: true, want: "b"},
+		"nothing but display":  {cards: []Card{display}, count: 1, want: "a"},
+		"desktop last":         {cards: []Card{withScreen(t4), h100}, count: 1, want: "b"},
+		"desktop if needed":    {cards: []Card{withScreen(t4), h100}, count: 2, want: "b,a"},
+		"faulty":               {cards: []Card{{Unfit: "has a fault"}, h100}, count: 2, want: "2 GPUs wanted, but GPU 0 has a fault"},
 	} {
 		for i := range c.cards {
 			c.cards[i].Index = i
 			c.cards[i].UUID = string(rune('a' + i))
 		}
-		candidates, err := Request{Count: c.count, Memory: c.gibibytes << 30}.candidates(c.cards, c.cards, line{})
+		r := Request{Count: c.count, Memory: c.gibibytes << 30, Named: c.named}
+		candidates, err := r.candidates(r.sift(c.cards, line{}))
 		if err != nil {
 			if len(c.want) < 4 || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%s: %v", name, err)
 			}
 			continue
 		}
-		l := line{waiters: []ticket{{id: "me", Count: c.count, Candidates: uuidsOf(candidates)}, {Count: 1, Candidates: c.behind}}}
+		l := line{waiters: []ticket{{id: "me", Count: c.count, Candidates: candidates}}}
 		if got := strings.Join(uuidsOf(l.allot(c.cards)["me"]), ","); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
@@ -62,6 +66,7 @@ func TestIdleTime(t *testing.T) {
 		sample := smi.Sample{Identity: smi.Identity{Index: smi.Some(3)}}
 		sample.Set(smi.Utilization, utilization)
 		for second := from; second <= to; second++ {
+			sample.Time = at(second)
 			c.observe([]smi.Sample{sample}, at(second), time.Second)
 		}
 	}

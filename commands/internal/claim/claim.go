@@ -2,6 +2,7 @@ package claim
 
 import (
 	"crypto/rand"
+	"errors"
 	"maps"
 	"os"
 	"reflect"
@@ -9,14 +10,14 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // Claim is a place in the line, and then some cards.
 type Claim struct {
 	folder Folder
-	// These are set once the cards are ours.
-	cards     []Card
-	withinJob bool
+	cards  []Card // once they are ours
 
 	mu      sync.Mutex
 	ticket  ticket
@@ -39,17 +40,14 @@ func (c *Claim) Cards() []Card { return c.cards }
 // UUIDs returns the claimed cards as CUDA_VISIBLE_DEVICES lists them.
 func (c *Claim) UUIDs() string { return strings.Join(uuidsOf(c.cards), ",") }
 
-// Environment returns the settings by which a call of gpu inside the job finds this claim.
-func (c *Claim) Environment() map[string]string {
-	if c.folder == "" {
-		return map[string]string{}
-	}
+// Export sets the variables that give the job its cards, and by which a call of gpu inside it finds this claim.
+func (c *Claim) Export() error {
 	t := c.current()
-	settings := map[string]string{withinVariable: strings.Join(append(slices.Clone(t.Within), t.id), ",")}
-	if os.Getenv(FolderVariable) != "" {
-		settings[FolderVariable] = string(c.folder) // the job may leave our working folder
+	err := errors.Join(os.Setenv(smi.VisibleDevices, c.UUIDs()), os.Setenv(withinVariable, strings.Join(append(slices.Clone(t.Within), t.id), ",")))
+	if c.folder != "" && os.Getenv(FolderVariable) != "" {
+		return errors.Join(err, os.Setenv(FolderVariable, string(c.folder))) // the job may leave our working folder
 	}
-	return settings
+	return err
 }
 
 func (c *Claim) current() ticket {
@@ -67,7 +65,7 @@ func (c *Claim) update(change func(*ticket)) error {
 		return nil
 	}
 	if c.keeper == nil {
-		c.keeper = time.AfterFunc(untilBeat(), c.keep)
+		c.keeper = time.AfterFunc(untilNext(beat), c.keep)
 	}
 	if c.file != nil && reflect.DeepEqual(c.ticket, c.written) {
 		return nil
@@ -95,13 +93,13 @@ func (c *Claim) keep() {
 	if c.ended {
 		return
 	}
-	c.keeper.Reset(untilBeat())
+	c.keeper.Reset(untilNext(beat))
 	now := time.Now()
 	if c.work != nil {
 		c.ticket.Idle = idleTimes(c.work, now)
 	}
 	missing := os.Chtimes(c.folder.path(ticketPrefix+c.ticket.id), now, now) != nil
-	if missing && c.ticket.Picked == "" {
+	if missing && c.ticket.Lapses.IsZero() {
 		_ = makeShared(string(c.folder))
 	}
 	for uuid, l := range c.locks {
@@ -113,13 +111,13 @@ func (c *Claim) keep() {
 }
 
 // lock takes all the cards or none, and returns the one that it could not have.
-func (c *Claim) lock(uuids []string, nameOf func(uuid string) string) (refused string, err error) {
+func (c *Claim) lock(uuids []string, within string) (refused string, err error) {
 	if c.folder == "" {
 		return "", nil
 	}
 	locks := map[string]lock{}
 	for _, uuid := range uuids {
-		l, err := c.folder.lock(nameOf(uuid))
+		l, err := c.folder.lock(lockName(uuid, within))
 		if err != nil {
 			for _, l := range locks {
 				c.folder.unlock(l)

@@ -101,16 +101,16 @@ func TestADeletedClaimHoldsAndComesBack(t *testing.T) {
 		names, _ := filepath.Glob(folder.path("gpu-*"))
 		return names
 	}
-	c.mu.Lock() // as if the holder were suspended
-	for _, name := range files() {
+	for _, name := range files() { // either file alone keeps the card
+		c.mu.Lock() // as if the holder were suspended
 		_ = os.Remove(name)
+		_, err := m.request(folder, 1).Take(t.Context())
+		c.mu.Unlock()
+		if err == nil {
+			t.Fatal("the card was given twice without", name)
+		}
+		rigtest.Eventually(t, func() bool { return len(files()) == 2 })
 	}
-	_, err := m.request(folder, 1).Take(t.Context())
-	c.mu.Unlock()
-	if err == nil {
-		t.Fatal("the card was given twice")
-	}
-	rigtest.Eventually(t, func() bool { return len(files()) == 2 })
 
 	rigtest.Eventually(t, func() bool { return os.RemoveAll(string(folder)) == nil })
 	rigtest.Eventually(t, func() bool { return len(files()) == 2 })
@@ -129,7 +129,7 @@ func TestPickedCardsAreHeldUntilTheLimit(t *testing.T) {
 		holder := exec.Command("/proc/self/exe", limit)
 		holder.Env = []string{roleVariable + "=holder"}
 		c := take(t, m.request(folder, 1), want)
-		if err := c.HandOver(holder); err != nil {
+		if err := c.HandOver(holder, true); err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = holder.Process.Kill() })

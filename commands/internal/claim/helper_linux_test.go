@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -65,12 +66,17 @@ func (m *machine) request(folder Folder, count int, only ...string) Request {
 		Folder: folder,
 		Count:  count,
 		Look:   m.look,
-		First: func(ctx context.Context) (all, permitted []Card, err error) {
-			all, err = m.look(ctx)
-			isLeftOut := func(card Card) bool { return len(only) > 0 && !slices.Contains(only, card.UUID) }
-			return all, slices.DeleteFunc(slices.Clone(all), isLeftOut), err
+		Named:  len(only) > 0,
+		First: func(ctx context.Context) ([]Card, error) {
+			cards, err := m.look(ctx)
+			for i, card := range cards {
+				if len(only) > 0 && !slices.Contains(only, card.UUID) {
+					cards[i].Barred = "is left out"
+				}
+			}
+			return cards, err
 		},
-		Announce: func(string) {},
+		Wait:     Wait{Announce: func(string) {}},
 		UserName: func(uid uint32) string { return fmt.Sprint(uid) },
 		tick:     5 * time.Millisecond,
 	}
@@ -115,16 +121,16 @@ func refusal(t *testing.T, r Request) string {
 type pending struct {
 	t     *testing.T
 	claim chan *Claim
+	said  chan string // what it has announced
 }
 
 // queue returns once the request is in the line.
 func queue(t *testing.T, r Request) pending {
 	t.Helper()
-	p := pending{t, make(chan *Claim, 1)}
-	waiting, done := make(chan struct{}), make(chan struct{})
+	p := pending{t, make(chan *Claim, 1), make(chan string, 100)}
+	done := make(chan struct{})
 	r.Limit = Forever
-	announce := sync.OnceFunc(func() { close(waiting) })
-	r.Announce = func(string) { announce() }
+	r.Announce = func(reason string) { p.said <- reason }
 	var c *Claim
 	go func() {
 		defer close(done)
@@ -137,7 +143,7 @@ func queue(t *testing.T, r Request) pending {
 		}
 	})
 	select {
-	case <-waiting:
+	case <-p.said:
 	case <-done:
 		t.Fatal("it did not wait")
 	}
@@ -152,4 +158,9 @@ func (p pending) gets(want string) *Claim {
 		p.t.Fatalf("got %+v, want %s", c, want)
 	}
 	return c
+}
+
+func (p pending) says(want string) {
+	p.t.Helper()
+	rigtest.Eventually(p.t, func() bool { return len(p.said) > 0 && strings.Contains(<-p.said, want) })
 }

@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
@@ -12,6 +13,7 @@ const shortestIdle = 10 * time.Second
 
 // activity is what the job's recording has shown of one card.
 type activity struct {
+	track   *track.Track
 	worked  time.Time // or when the readings began
 	read    time.Time // last
 	current time.Time // until when that reading stands
@@ -30,21 +32,21 @@ func (c *Claim) observe(samples []smi.Sample, now time.Time, interval time.Durat
 		c.work = map[string]activity{}
 	}
 	for _, card := range c.cards {
-		for i := range samples {
-			s := &samples[i]
-			utilization, known := s.Get(smi.Utilization)
-			if !known || s.Index != smi.Some(card.Index) {
-				continue
-			}
-			a := c.work[card.UUID]
-			busy := max(utilization, s.Reading(smi.Encoder).Value, s.Reading(smi.Decoder).Value)
-			if busy >= track.Noise || now.After(a.current) { // it may have worked unseen
-				a.worked = now
-			}
-			a.read = now
-			a.current = now.Add(interval + longestSilence)
-			c.work[card.UUID] = a
+		at := slices.IndexFunc(samples, func(s smi.Sample) bool { return s.Index == smi.Some(card.Index) })
+		if at < 0 || !track.BusyOf(&samples[at]).Known {
+			continue
 		}
+		a := c.work[card.UUID]
+		if a.track == nil {
+			a.track = track.New(track.Options{Keep: 1})
+		}
+		a.track.Add(&samples[at])
+		if a.track.Latest().IsActive() || now.After(a.current) { // it may have worked unseen
+			a.worked = now
+		}
+		a.read = now
+		a.current = now.Add(interval + longestSilence)
+		c.work[card.UUID] = a
 	}
 }
 

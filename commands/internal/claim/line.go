@@ -1,11 +1,11 @@
 package claim
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
@@ -18,18 +18,25 @@ type line struct {
 
 func (f Folder) line(me ticket) (line, error) {
 	tickets, err := f.tickets()
-	others := slices.DeleteFunc(tickets, func(t ticket) bool { return t.id == me.id })
+	return lineOf(me, tickets), err
+}
+
+func lineOf(me ticket, tickets []ticket) line {
+	others := slices.DeleteFunc(slices.Clone(tickets), func(t ticket) bool { return t.id == me.id })
 	l := line{outer: outerClaims(me, others), waiters: []ticket{me}}
 	for _, t := range others {
+		if !t.Troubled.IsZero() && me.failed.After(t.Troubled) { // an outage that we shared costs nobody their place
+			t.Troubled = me.failed
+		}
 		switch {
 		case t.holds() && !slices.Contains(me.Within, t.id):
 			l.holders = append(l.holders, t)
-		case t.inLine() && innermost(outerClaims(t, others)) == innermost(l.outer):
+		case t.inLine() && innermost(outerClaims(t, others)).id == innermost(l.outer).id:
 			l.waiters = append(l.waiters, t)
 		}
 	}
 	slices.SortFunc(l.waiters, byArrival)
-	return l, err
+	return l
 }
 
 // outerClaims leaves out those that have ended, so that a waiter which outlives its parent joins the common line.
@@ -42,11 +49,11 @@ func outerClaims(of ticket, tickets []ticket) (outer []ticket) {
 	return outer
 }
 
-func innermost(claims []ticket) string {
+func innermost(claims []ticket) ticket {
 	if len(claims) == 0 {
-		return ""
+		return ticket{}
 	}
-	return claims[len(claims)-1].id
+	return claims[len(claims)-1]
 }
 
 // enclosing returns the claims that this process runs within. The variable reaches a process that
@@ -54,12 +61,7 @@ func innermost(claims []ticket) string {
 func enclosing(tickets []ticket) (ids []string) {
 	ids = strings.FieldsFunc(os.Getenv(withinVariable), func(r rune) bool { return r == ',' })
 	namespace := pidNamespace()
-	var ancestors []int
-	for pid := os.Getppid(); pid > 0 && !slices.Contains(ancestors, pid); {
-		ancestors = append(ancestors, pid)
-		p, _ := procinfo.System{}.Lookup(pid)
-		pid = p.Parent
-	}
+	ancestors := ledger.Ancestors(procinfo.System{}, os.Getppid())
 	for _, t := range tickets {
 		isAncestor := t.Namespace == namespace && slices.Contains(ancestors, t.PID)
 		if t.holds() && isAncestor && !slices.Contains(ids, t.id) {
@@ -69,25 +71,7 @@ func enclosing(tickets []ticket) (ids []string) {
 	return ids
 }
 
-// job returns the innermost claim of a running job that we are nested in.
-func (l line) job() (ticket, bool) {
-	for _, t := range slices.Backward(l.outer) {
-		if t.Picked == "" {
-			return t, true
-		}
-	}
-	return ticket{}, false
-}
-
-// lockName is the name under which we can lock a card.
-func (l line) lockName(uuid string) string {
-	for _, t := range slices.Backward(l.outer) {
-		if slices.Contains(t.Cards, uuid) {
-			return lockName(uuid, t.id)
-		}
-	}
-	return lockName(uuid, "")
-}
+func (l line) isWithinJob() bool { return len(l.outer) > 0 }
 
 func (l line) holderOf(uuid string) (ticket, bool) {
 	for _, t := range l.holders {
@@ -102,8 +86,7 @@ func (l line) holderOf(uuid string) (ticket, bool) {
 // cards are the job's own, and may be waiting for us.
 func (l line) isOpen(card Card) bool {
 	_, claimed := l.holderOf(card.UUID)
-	_, withinJob := l.job()
-	return !claimed && !card.locked && card.Unfit == "" && (card.Busy == "" || withinJob)
+	return !claimed && !card.locked && card.Unfit == "" && (card.Busy == "" || l.isWithinJob())
 }
 
 // allot shares out the open cards in order of arrival, and returns them by ticket. A waiter that
@@ -112,7 +95,7 @@ func (l line) isOpen(card Card) bool {
 func (l line) allot(cards []Card) map[string][]Card {
 	open := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool { return !l.isOpen(card) })
 	allotted := map[string][]Card{}
-	for i, t := range l.waiters {
+	for _, t := range l.waiters {
 		var share []Card
 		for _, uuid := range t.Candidates {
 			if card, isOpen := cardWith(open, uuid); isOpen {
@@ -120,7 +103,7 @@ func (l line) allot(cards []Card) map[string][]Card {
 			}
 		}
 		if len(share) > t.Count {
-			share = choose(share, t.Count, l.waiters[i+1:])
+			share = choose(share, t.Count)
 		}
 		allotted[t.id] = share
 		open = slices.DeleteFunc(open, func(card Card) bool { return slices.Contains(share, card) })
@@ -128,18 +111,9 @@ func (l line) allot(cards []Card) map[string][]Card {
 	return allotted
 }
 
-// choose prefers cards of one model, since a job runs at the pace of its slowest. Then it prefers
-// empty ones, and those that the waiters behind have least use for.
-func choose(cards []Card, count int, behind []ticket) []Card {
-	demand := map[string]int{}
-	for _, t := range behind {
-		for _, uuid := range t.Candidates {
-			demand[uuid]++
-		}
-	}
-	slices.SortStableFunc(cards, func(a, b Card) int {
-		return cmp.Or(cmp.Compare(a.load(), b.load()), cmp.Compare(demand[a.UUID], demand[b.UUID]))
-	})
+// choose prefers cards of one model, since a job runs at the pace of its slowest, and then empty ones.
+func choose(cards []Card, count int) []Card {
+	slices.SortStableFunc(cards, func(a, b Card) int { return a.load() - b.load() })
 	for _, first := range cards {
 		alike := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool { return card.Model != first.Model })
 		if len(alike) >= count {
@@ -170,14 +144,14 @@ func (t ticket) canBeMet(cards []Card) bool {
 	return sound >= t.Count
 }
 
-// lookoutsFor returns those ahead of a waiter that see all of its cards. The first queries for it.
-func (l line) lookoutsFor(me ticket) (ids []string) {
+// lookoutFor returns the first waiter ahead that sees all of our cards, and so can query for us.
+func (l line) lookoutFor(me ticket) (id string) {
 	for _, t := range l.waiters {
 		if byArrival(t, me) < 0 && len(without(me.Sees, t.Sees)) == 0 {
-			ids = append(ids, t.id)
+			return t.id
 		}
 	}
-	return ids
+	return ""
 }
 
 // wantsUnclaimed reports whether a query could be of use to anyone.
@@ -188,12 +162,4 @@ func (l line) wantsUnclaimed() bool {
 			return !claimed
 		})
 	})
-}
-
-// members changes whenever a card or a place is taken or given back.
-func (l line) members() (ids []string) {
-	for _, t := range slices.Concat(l.outer, l.holders, l.waiters) {
-		ids = append(append(ids, t.id), t.Cards...)
-	}
-	return ids
 }

@@ -1,140 +1,109 @@
 package claim
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
-// Forever is the limit of a wait that has none.
-const Forever = 100 * 365 * 24 * time.Hour
-
 // Request is a job's wish for cards.
 type Request struct {
+	Wait
 	Folder Folder // prepared, or none
 	Count  int
-	Memory int64         // the least size of a card, in bytes
-	Limit  time.Duration // for the wait; with 0 there is none
+	Memory int64 // the least size of a card, in bytes
+	Named  bool  // the user has said which cards may be used
+	// StartsJob means that a pick in CUDA_VISIBLE_DEVICES is held for this very request.
+	StartsJob bool
 
-	// First reads all the machine's cards, and says which of them the job may use. Look then reads them again.
-	First func(context.Context) (all, permitted []Card, err error)
-	Look  func(context.Context) ([]Card, error)
-	// Inherited is the job's CUDA_VISIBLE_DEVICES. If `free --pick` printed that for this user, the
-	// cards are held for this very job.
-	Inherited string
-	// Announce is told what we wait for, at first and when queries begin to fail.
-	Announce func(reason string)
-	UserName func(uid uint32) string
+	// First reads all the machine's cards, and bars those that the job may not use. Look reads them again.
+	First, Look func(context.Context) ([]Card, error)
+	UserName    func(uid uint32) string
 
 	tick time.Duration // a shorter one, for tests
 }
 
-// Shortage is a request that has not been met.
-type Shortage struct {
-	Reason string
-	Never  bool // waiting would not help
-
-	unsound bool // some cards have broken during the wait, and too few are left
-}
-
-func (s *Shortage) Error() string { return s.Reason }
-
-// within returns the claims whose cards the job may use.
-func (r Request) within() ([]string, error) {
-	tickets, err := r.Folder.tickets()
-	ids := enclosing(tickets)
-	for _, t := range tickets {
-		if t.Picked != "" && t.Picked == r.Inherited && t.uid == uint32(os.Getuid()) {
-			ids = append(ids, t.id)
+// sift bars the cards that could never meet the request.
+func (r Request) sift(cards []Card, l line) []Card {
+	cards = slices.Clone(cards)
+	computing := 0
+	for i, card := range cards {
+		if l.isWithinJob() && !slices.Contains(innermost(l.outer).Cards, card.UUID) {
+			cards[i].Barred = "is outside the job that this runs in"
+		} else if card.Barred == "" && !card.ForDisplay {
+			computing++
 		}
 	}
-	return ids, err
-}
-
-// candidates returns the cards that could ever meet the request, with those that draw a desktop last.
-func (r Request) candidates(all, permitted []Card, l line) ([]Card, error) {
-	job, withinJob := l.job()
-	if withinJob {
-		permitted = slices.DeleteFunc(slices.Clone(permitted), func(card Card) bool { return !slices.Contains(job.Cards, card.UUID) })
-	}
-	// Whoever permits only display cards means them.
-	hasOthers := slices.ContainsFunc(permitted, func(card Card) bool { return !isForDisplay(card, all) })
-	var (
-		plain, withScreen []Card
-		passedOver        reasons
-	)
-	for _, card := range permitted {
-		switch tooSmall, obstruction := sizeProblem(card, r.Memory), r.Folder.obstruction(l.lockName(card.UUID)); {
-		case card.Unfit != "":
-			passedOver.add(card, card.Unfit)
-		case hasOthers && isForDisplay(card, all):
-			passedOver.add(card, "is a display card")
-		case tooSmall != "":
-			passedOver.add(card, tooSmall)
-		case obstruction != "":
-			passedOver.add(card, obstruction)
-		case card.Screen:
-			withScreen = append(withScreen, card)
-		default:
-			plain = append(plain, card)
+	// Whoever names display cards that the job needs, or has no others, means them.
+	takesDisplay := computing == 0 || r.Named && computing < r.Count
+	for i, card := range cards {
+		cards[i].Barred = cmp.Or(card.Barred, card.Unfit, sizeProblem(card, r.Memory))
+		if cards[i].Barred == "" && card.ForDisplay && !takesDisplay {
+			cards[i].Barred = ledger.IsDisplayCard
 		}
 	}
-	candidates := append(plain, withScreen...)
-	if len(candidates) >= r.Count {
-		return candidates, nil
+	return cards
+}
+
+// candidates returns the cards that are not barred, in order of preference, if there are enough.
+func (r Request) candidates(cards []Card) ([]string, error) {
+	var barred ledger.Reasons
+	for _, card := range cards {
+		barred.Add(card.Index, card.Barred)
 	}
-	reason := fmt.Sprintf("%s, but %d of this machine's %d can be used", r.wanted(), len(candidates), len(all))
+	usable := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool { return card.Barred != "" })
+	slices.SortStableFunc(usable, func(a, b Card) int { return cmp.Compare(a.worth(), b.worth()) })
 	switch {
-	case withinJob:
-		reason += "; this runs within a job that has claimed " + named(all, job.Cards)
-	case len(permitted) < len(all):
-		reason += "; -i or CUDA_VISIBLE_DEVICES allows " + named(all, uuidsOf(permitted))
+	case r.Count > len(cards):
+		return nil, errors.New(r.wanted(fmt.Sprint("this machine has ", len(cards))))
+	case r.Count > len(usable):
+		return nil, errors.New(r.wanted(barred.Join("; ")))
 	}
-	return nil, &Shortage{Reason: reason + passedOver.String(), Never: true}
+	return uuidsOf(usable), nil
 }
 
-func (r Request) wanted() string {
+func (r Request) wanted(obstacle string) string {
+	wish := words.Count(r.Count, "GPU")
 	if r.Memory > 0 {
-		return fmt.Sprintf("%s of %s wanted", words.Count(r.Count, "GPU"), words.Size(r.Memory))
+		wish += " of " + words.Size(r.Memory)
 	}
-	return words.Count(r.Count, "GPU") + " wanted"
+	return wish + " wanted, but " + obstacle
 }
 
-func named(cards []Card, uuids []string) string {
-	var indexes []int
-	for _, card := range cards {
-		if slices.Contains(uuids, card.UUID) {
-			indexes = append(indexes, card.Index)
-		}
-	}
-	if len(indexes) == 0 {
-		return "none of them"
-	}
-	return words.Numbered("GPU", indexes)
-}
-
-// shortage says what stands between a waiter and its cards.
-func (r Request) shortage(me ticket, l line, cards, share []Card) *Shortage {
-	var passedOver reasons
-	for _, card := range cards {
+// shortage says what stands between a waiter and its cards, and why it leaves others that are free.
+func (w *waiter) shortage(me ticket, l line, cards []Card, allotted map[string][]Card) *Shortage {
+	var reasons ledger.Reasons
+	for _, first := range w.cards {
+		card, there := cardWith(cards, first.UUID)
 		holder, claimed := l.holderOf(card.UUID)
+		keeper := slices.IndexFunc(l.waiters, func(t ticket) bool { return slices.Contains(allotted[t.id], card) })
+		var why string
 		switch {
-		case !slices.Contains(me.Candidates, card.UUID), slices.Contains(share, card):
-		case claimed:
-			passedOver.add(card, "is claimed by "+r.UserName(holder.uid))
+		case first.Barred != "" && l.isOpen(card) && !l.isWithinJob():
+			why = first.Barred
+		case first.Barred != "":
+		case !there:
+			why = "cannot be read"
 		case card.Unfit != "":
-			passedOver.add(card, card.Unfit)
+			why = card.Unfit
+		case holder.holdsPick() && holder.isMine():
+			why = "is held by your own --pick until " + holder.Lapses.Local().Format(time.TimeOnly)
+		case claimed:
+			why = "is claimed by " + w.UserName(holder.uid)
 		case !l.isOpen(card):
-			passedOver.add(card, card.Busy)
-		default:
-			passedOver.add(card, "is kept for a job that came first")
+			why = card.Busy
+		case l.waiters[keeper].id != me.id:
+			why = ledger.KeptFor(w.UserName(l.waiters[keeper].uid))
 		}
+		reasons.Add(first.Index, why)
 	}
-	reason := fmt.Sprintf("%s, and %d of %d free%s", r.wanted(), len(share), len(me.Candidates), &passedOver)
+	reason := w.wanted(reasons.Join("; "))
 	ahead := 0
 	for _, t := range l.waiters {
 		if byArrival(t, me) < 0 && len(without(t.Candidates, me.Candidates)) < len(t.Candidates) {

@@ -13,52 +13,46 @@ import (
 func (f Folder) Read(l *ledger.Ledger) ledger.Claims {
 	tickets, err := f.tickets()
 	claims := ledger.Claims{ByUUID: map[string]ledger.Claim{}, Err: err}
-	if f == "" || !hasFlock {
+	if len(tickets) == 0 {
 		return claims
 	}
-	var own []string
-	if len(tickets) > 0 {
-		own = enclosing(tickets)
-	}
+	own := enclosing(tickets)
+	allotted := lineOf(ticket{}, tickets).allot(CardsOf(l))
 	for _, g := range l.GPUs {
 		holds := func(t ticket) bool { return slices.Contains(t.Cards, g.UUID) }
 		// The oldest is the claim that any others are nested in.
 		if at := slices.IndexFunc(tickets, holds); at >= 0 {
-			claim := f.describe(tickets[at], g)
+			claim := tickets[at].describe(g)
 			claim.Encloses = !slices.ContainsFunc(tickets, func(t ticket) bool { return holds(t) && !slices.Contains(own, t.id) })
 			claims.ByUUID[g.UUID] = claim
-		} else if pid, found := f.lockerOf(lockName(g.UUID, "")); found { // as with flock(1)
-			p, err := l.Host().Lookup(pid)
-			claims.ByUUID[g.UUID] = ledger.Claim{Party: ledger.Party{PID: smi.Some(pid), UID: smi.Optional[uint32]{Value: p.UID, Known: err == nil}}}
 		}
 	}
 	for _, t := range tickets {
-		var gpus []int
+		waiter := ledger.Waiter{Count: t.Count}
 		for _, g := range l.GPUs {
 			if slices.Contains(t.Candidates, g.UUID) {
-				gpus = append(gpus, g.Index)
+				waiter.GPUs = append(waiter.GPUs, g.Index)
 			}
 		}
-		if !t.holds() && len(gpus) > 0 {
-			claims.Waiting = append(claims.Waiting, ledger.Waiter{Party: f.party(t, t.Arrived), Count: t.Count, GPUs: gpus})
+		if !t.holds() && t.Count > 0 && len(waiter.GPUs) > 0 {
+			waiter.Party = t.party(t.Arrived)
+			waiter.Kept = uuidsOf(allotted[t.id])
+			claims.Waiting = append(claims.Waiting, waiter)
 		}
 	}
 	return claims
 }
 
-func (f Folder) party(t ticket, since time.Time) ledger.Party {
-	p := ledger.Party{UID: smi.Some(t.uid), PID: smi.Some(t.PID), Since: smi.Some(since.Truncate(time.Second).Local()), Suspended: t.suspended}
-	if t.Namespace != pidNamespace() {
-		p.PID.Value, p.PID.Known = f.lockerOf(ticketPrefix + t.id)
-	}
-	return p
+func (t ticket) party(since time.Time) ledger.Party {
+	pid := smi.Optional[int]{Value: t.PID, Known: t.Namespace == pidNamespace()}
+	return ledger.Party{UID: smi.Some(t.uid), PID: pid, Since: smi.Some(since.Truncate(time.Second).Local()), Suspended: t.suspended}
 }
 
-func (f Folder) describe(t ticket, g ledger.GPU) ledger.Claim {
-	claim := ledger.Claim{Party: f.party(t, t.Since), Picked: t.Picked != ""}
+func (t ticket) describe(g ledger.GPU) ledger.Claim {
+	claim := ledger.Claim{Party: t.party(t.Since), Picked: t.holdsPick()}
 	idleSince, watched := t.Idle[g.UUID]
-	if claim.Picked && g.Free {
-		idleSince, watched = t.Since, true
+	if !t.Lapses.IsZero() {
+		idleSince, watched = t.Lapses.Add(-HoldLimit), g.Free
 	}
 	switch {
 	case !watched || t.suspended:

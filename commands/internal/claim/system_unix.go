@@ -4,14 +4,11 @@ package claim
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
 	"sync"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 const hasFlock = true
@@ -25,8 +22,6 @@ func isLocked(file *os.File) bool {
 	got, err := flock(file, syscall.LOCK_SH)
 	return !got && err == nil
 }
-
-func awaitUnlock(ticket *os.File) { _ = syscall.Flock(int(ticket.Fd()), syscall.LOCK_SH) }
 
 func flock(file *os.File, how int) (bool, error) {
 	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
@@ -59,13 +54,6 @@ func makeShared(path string) error {
 }
 
 func ownerOf(info fs.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }
-
-// placeOf writes a file's device and inode as /proc/locks does.
-func placeOf(info fs.FileInfo) string {
-	stat := info.Sys().(*syscall.Stat_t)
-	device := uint64(stat.Dev) //nolint:unconvert // it is narrower on macOS
-	return fmt.Sprintf("%02x:%02x:%d", unix.Major(device), unix.Minor(device), stat.Ino)
-}
 
 // keepFromChildren has no child inherit the files that we did. One may be a lock, or a pipe whose
 // end our caller waits for.

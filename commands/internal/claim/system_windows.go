@@ -12,10 +12,8 @@ const hasFlock = false
 
 func tryLock(*os.File) (bool, error)                { return false, errors.ErrUnsupported }
 func isLocked(*os.File) bool                        { return false }
-func awaitUnlock(*os.File)                          {}
 func openWithoutFollowing(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 func makeShared(string) error                       { return errors.ErrUnsupported }
 func ownerOf(fs.FileInfo) uint32                    { return 0 }
-func placeOf(fs.FileInfo) string                    { return "" }
 func keepFromChildren()                             {}
 func ownSession() *syscall.SysProcAttr              { return nil }

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
 const (
@@ -22,8 +20,8 @@ const (
 	// beat is how often a ticket is touched, which shows that its owner is running and keeps
 	// cleaners of /tmp away.
 	beat = time.Second
-	// longestSilence is for an owner that we cannot see to be stopped, as in a paused container. A
-	// loaded machine can keep a process from running for seconds.
+	// longestSilence shows that an owner is suspended. A loaded machine can keep a process from
+	// running for seconds.
 	longestSilence = 5 * time.Second
 	// longestTrouble is how long a waiter that cannot go on keeps its place from those behind it.
 	longestTrouble = 10 * time.Second
@@ -51,8 +49,11 @@ type ticket struct {
 	// A holder has had its Cards since a time.
 	Cards []string  `json:"cards,omitempty"`
 	Since time.Time `json:"since,omitzero"`
-	// Picked is what `free --pick` printed, if the cards are held for a job that has yet to start.
-	Picked string `json:"picked,omitempty"`
+	// Lapses is set if the cards are held for a job that has yet to get on them.
+	Lapses time.Time `json:"lapses,omitzero"`
+	// Picked is what `free --pick` printed, and PickedFrom the CUDA_VISIBLE_DEVICES that it kept within.
+	Picked     string `json:"picked,omitempty"`
+	PickedFrom string `json:"picked_from,omitempty"`
 	// Idle says since when a card has done no work, or has the zero time for one at work.
 	Idle map[string]time.Time `json:"idle,omitempty"`
 
@@ -60,9 +61,16 @@ type ticket struct {
 	id        string
 	uid       uint32
 	suspended bool
+	// failed is when our own look last failed.
+	failed time.Time
 }
 
 func (t ticket) holds() bool { return len(t.Cards) > 0 }
+
+func (t ticket) isMine() bool { return t.uid == uint32(os.Getuid()) }
+
+// holdsPick reports cards that `free --pick` has printed, and that await their job.
+func (t ticket) holdsPick() bool { return t.holds() && t.Picked != "" && time.Now().Before(t.Lapses) }
 
 // inLine reports a waiter that would take its cards if they were offered.
 func (t ticket) inLine() bool {
@@ -128,35 +136,13 @@ func (f Folder) ticket(id string) (t ticket, counts bool) {
 	}
 	t.id = id
 	t.uid = ownerOf(info)
-	silence := time.Since(info.ModTime())
-	// Asking /proc costs as much as the ticket, so it is kept for those that others depend on.
-	inDoubt := t.Lookout || silence > beat*5/4
-	t.suspended = silence > longestSilence || inDoubt && t.isStopped()
+	t.suspended = time.Since(info.ModTime()) > longestSilence
 	return t, true
 }
 
-func (t ticket) isStopped() bool {
-	p, err := procinfo.System{}.Lookup(t.PID)
-	return err == nil && p.State == procinfo.Stopped && t.Namespace == pidNamespace()
-}
-
-// untilBeat lets all that a process does at each beat share one waking, which is most of its cost.
-func untilBeat() time.Duration { return time.Until(time.Now().Truncate(beat).Add(beat)) }
-
-// onChange returns a channel that is closed once a ticket is rewritten or its owner ends, since
-// either lets go of the lock on this file. It is nil if there is no such ticket.
-func (f Folder) onChange(id string) <-chan struct{} {
-	file, err := openPlain(f.path(ticketPrefix + id))
-	if err != nil {
-		return nil
-	}
-	changed := make(chan struct{})
-	go func() {
-		defer close(changed)
-		defer file.Close()
-		awaitUnlock(file)
-	}()
-	return changed
+// untilNext lets all that a process does at intervals share one waking, which is most of its cost.
+func untilNext(step time.Duration) time.Duration {
+	return time.Until(time.Now().Truncate(step).Add(step))
 }
 
 // write puts a ticket in the place of its earlier text in one step, and returns its locked file.

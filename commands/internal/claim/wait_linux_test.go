@@ -3,6 +3,7 @@ package claim
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -18,7 +19,7 @@ func TestWaitersGoInOrderSoALargeJobIsNotStarved(t *testing.T) {
 	folder, m := newFolder(t), newMachine(2)
 	running := take(t, m.request(folder, 1), "a")
 	large := queue(t, m.request(folder, 2))
-	if why := refusal(t, m.request(folder, 1)); !strings.Contains(why, "GPU 1 is kept for a job that came first; 1 job ahead") {
+	if why := refusal(t, m.request(folder, 1)); !strings.Contains(why, fmt.Sprintf("GPU 1 is kept for %d; 1 job ahead", os.Getuid())) {
 		t.Error(why)
 	}
 	var small []pending
@@ -105,15 +106,47 @@ func TestAWaitOutlastsFailedQueriesAndKeepsItsPlace(t *testing.T) {
 	running := first.gets("a")
 
 	second, third := queue(t, m.request(folder, 1)), queue(t, m.request(folder, 1))
-	m.change(func() { m.err = &smi.Error{Kind: smi.NoDriver} })
+	m.change(func() { m.err = &smi.Error{Kind: smi.NoDriver, Message: "no driver"} })
 	running.Release()
-	rigtest.Eventually(t, func() bool {
-		tickets, _ := folder.tickets()
-		return len(tickets) == 2 && !tickets[0].Troubled.IsZero()
-	})
+	// By now the one behind has taken over, and failed too.
+	second.says("no driver")
+	third.says("no driver")
 	m.change(func() { m.err = nil })
 	second.gets("a").Release()
 	third.gets("a")
+}
+
+func TestAnOutageThatWeSharedCostsNobodyTheirPlace(t *testing.T) {
+	ahead := ticket{id: "ahead", Count: 1, Troubled: time.Now().Add(-time.Minute)}
+	for failed, want := range map[time.Time]int{{}: 1, time.Now(): 2, time.Now().Add(-2 * longestTrouble): 1} {
+		if l := lineOf(ticket{failed: failed}, []ticket{ahead}); len(l.waiters) != want {
+			t.Errorf("having failed at %v, we see %d waiters", failed, len(l.waiters))
+		}
+	}
+}
+
+func TestACardThatMayRecoverIsWaitedForButNotForEver(t *testing.T) {
+	folder, m := newFolder(t), newMachine(2)
+	m.cards[0] = Card{Unfit: "cannot be read", mayRecover: true}
+	waiter := queue(t, m.request(folder, 2))
+	m.change(func() { m.cards = newMachine(2).cards })
+	waiter.gets("a,b").Release()
+
+	m.cards[0] = Card{Unfit: "cannot be read", mayRecover: true}
+	r := m.request(folder, 2)
+	r.Limit = Forever
+	refusal(t, r)
+}
+
+func TestALimitEndsAQueryThatHangs(t *testing.T) {
+	t.Parallel()
+	hang := func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	if err := (Wait{Limit: time.Millisecond}).Run(t.Context(), hang, nil); !smi.IsKind(err, smi.NoAnswer) {
+		t.Error(err)
+	}
 }
 
 func TestThoseWhoCannotGoOnArePassedOver(t *testing.T) {
@@ -151,12 +184,11 @@ func TestAWaiterWhoseCardBreaksStandsAside(t *testing.T) {
 	m.cards[0].Busy = "is not free"
 	m.cards[1].Busy = "is not free"
 	queue(t, m.request(folder, 1, "a"))
-	queue(t, m.request(folder, 2, "b", "c"))
+	large := queue(t, m.request(folder, 2, "b", "c"))
+	small := queue(t, m.request(folder, 1, "c"))
 	m.change(func() { m.cards[1].Unfit = "is lost" })
-	rigtest.Eventually(t, func() bool {
-		tickets, _ := folder.tickets()
-		return len(tickets) == 2 && tickets[0].Troubled.IsZero() && !tickets[1].Troubled.IsZero()
-	})
+	large.says("GPU 1 is lost")
+	small.gets("c")
 }
 
 func TestSomethingElseInThePlaceOfAFile(t *testing.T) {
@@ -172,9 +204,7 @@ func TestSomethingElseInThePlaceOfAFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := m.request(folder, 2)
-	r.Limit = Forever
-	if why := refusal(t, r); !strings.Contains(why, folder.path("gpu-claim-a")+" is not a plain file") {
+	if why := refusal(t, m.request(folder, 2)); !strings.Contains(why, folder.path("gpu-claim-a")+": it is not a plain file") {
 		t.Error(why)
 	}
 	take(t, m.request(folder, 1), "d")
@@ -190,7 +220,7 @@ func TestAllTheCardsOrNone(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer folder.unlock(outsider)
-	if why := refusal(t, m.request(folder, 2)); !strings.Contains(why, "GPU 1 is locked") {
+	if why := refusal(t, m.request(folder, 2)); !strings.Contains(why, "another process has locked it") {
 		t.Error(why)
 	}
 	take(t, m.request(folder, 1), "a")

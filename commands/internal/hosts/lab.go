@@ -44,20 +44,33 @@ type Lab[Report any] struct {
 	answers    []Answer[Report]
 }
 
-// Ask returns each host's answer, once the slowest has given it or run out of time.
-func (l *Lab[Report]) Ask(ctx context.Context) []Answer[Report] {
-	l.start(ctx).Wait()
+// gathering is how long a screen stays empty for the sake of a slow host.
+const gathering = 2 * time.Second
+
+// Ask returns each host's answer, once the slowest has given it or run out of time. Meanwhile it
+// tells late of the hosts that keep the others waiting.
+func (l *Lab[Report]) Ask(ctx context.Context, late func(hosts []string)) []Answer[Report] {
+	following := l.start(ctx)
+	impatience := time.AfterFunc(gathering, func() {
+		var silent []string
+		for _, answer := range l.latest() {
+			if answer.Error.Value == notYet {
+				silent = append(silent, answer.Host)
+			}
+		}
+		if len(silent) > 0 {
+			late(silent)
+		}
+	})
+	defer impatience.Stop()
+	following.Wait()
 	return l.latest()
 }
 
 // Watch sends the latest answers after each interval, and whenever a host comes or goes, until ctx
 // ends or send returns false.
 func (l *Lab[Report]) Watch(ctx context.Context, send func([]Answer[Report]) bool) {
-	const (
-		step = 100 * time.Millisecond
-		// gathering is how long the first update waits for all hosts to be in it.
-		gathering = 2 * time.Second
-	)
+	const step = 100 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
 	defer l.start(ctx).Wait()
 	defer cancel()

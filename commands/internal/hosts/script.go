@@ -43,17 +43,22 @@ func ownProgram() (program, error) {
 // prelude's first echo ends a line that a start-up file has left open.
 const prelude = "echo; echo " + startMark + " >&2; export " + UntilEOF + "=1; "
 
-// findScript runs the host's gpu. Over ssh, PATH lacks the folders in the home that a login adds.
-// What is found in those may be built for another kind of machine, so it is tried first.
+// cachedScript runs the copy that an earlier call has left, and else the rest of the script.
+func (p program) cachedScript(args []string, rest string) string {
+	return prelude + fmt.Sprintf(`%[1]s --version >/dev/null 2>&1 && exec %[1]s %[2]s; %[3]s`+
+		`echo "%[4]s$(uname -sm)" >&2; exit 127`, p.copy, quote(args...), rest, missingMark)
+}
+
+// findScript runs any gpu that the host has. Over ssh, PATH lacks the folders in the home that a login
+// adds. What is found in those may be built for another kind of machine, so it is tried first.
 func (p program) findScript(args []string) string {
 	own := quote(p.path)
 	if isInOpenFolder(p.path) { // on the host, that name may be anybody's
 		own = fmt.Sprintf(`"$(test -O %[1]s && echo %[1]s)"`, own)
 	}
-	return prelude + fmt.Sprintf(`command -v gpu >/dev/null && exec gpu %[1]s; `+
-		`for gpu in %[2]s %[3]s ~/.local/bin/gpu ~/bin/gpu ~/go/bin/gpu; `+
-		`do "$gpu" --version >/dev/null 2>&1 && exec "$gpu" %[1]s; done; `+
-		`echo "%[4]s$(uname -sm)" >&2; exit 127`, quote(args...), own, p.copy, missingMark)
+	return p.cachedScript(args, fmt.Sprintf(`command -v gpu >/dev/null && exec gpu %[1]s; `+
+		`for gpu in %[2]s ~/.local/bin/gpu ~/bin/gpu ~/go/bin/gpu; `+
+		`do "$gpu" --version >/dev/null 2>&1 && exec "$gpu" %[1]s; done; `, quote(args...), own))
 }
 
 // copyScript takes the program from its input and runs it. Only a whole copy gets the name, and it

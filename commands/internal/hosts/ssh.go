@@ -21,7 +21,7 @@ import (
 type SSH struct {
 	Args    []string
 	Connect time.Duration
-	Copy    bool // our own program to a host that has none
+	Copy    bool // our own program to each host that can run it
 
 	own program
 }
@@ -38,15 +38,22 @@ func (s SSH) Runner() (_ Runner, err error) {
 }
 
 func (s SSH) run(ctx context.Context, host string, output io.Writer, busy func()) error {
-	cause := s.persist(ctx, host, s.own.findScript(s.Args), nil, output, busy)
+	script := s.own.findScript(s.Args)
+	if s.Copy {
+		script = s.own.cachedScript(s.Args, "")
+	}
+	cause := s.persist(ctx, host, script, nil, output, busy)
 	platform, isMissing := strings.CutPrefix(cause, missingMark)
 	switch {
-	case isMissing && !runsOn(platform):
-		cause = "gpu is not installed there, and this build cannot be copied to " + platform
-	case isMissing && !s.Copy:
+	case isMissing && s.Copy && runsOn(platform):
+		cause = s.persist(ctx, host, s.own.copyScript(s.Args), s.own.content, output, busy)
+	case isMissing && s.Copy:
+		s.Copy = false
+		return s.run(ctx, host, output, busy)
+	case isMissing && runsOn(platform):
 		cause = "gpu is not installed there: --copy puts it in ~/.cache"
 	case isMissing:
-		cause = s.persist(ctx, host, s.own.copyScript(s.Args), s.own.content, output, busy)
+		cause = "gpu is not installed there, and this build cannot be copied to " + platform
 	case cause == "Host key verification failed.":
 		cause = "a host key is unknown or has changed: check it with `ssh " + host + "`"
 	}

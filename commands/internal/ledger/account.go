@@ -50,29 +50,16 @@ type GPU struct {
 	OnlyClaimed bool `json:"-"`
 	// Desktop means that it draws one.
 	Desktop bool `json:"-"`
+	// ForDisplay means that it is there for nothing else.
+	ForDisplay bool `json:"-"`
+	// KeptFor names the waiter whose it is once that has enough cards.
+	KeptFor string `json:"-"`
 	// Leftover is the memory that no living process here is listed with.
 	Leftover int64 `json:"-"`
 	// Health is what the health check has found, which need not keep the card from being free.
 	Health smi.Health `json:"-"`
 
 	listsLeftover bool
-}
-
-// Obstacle completes "GPU 0" with why a free card is no place to start a job. It is empty for most.
-func (g GPU) Obstacle() string {
-	switch {
-	case g.MIG:
-		return "is in MIG mode" // CUDA then runs only in an instance
-	case len(g.Health.Faults) > 0:
-		return "has a fault that `gpu status` shows"
-	case g.Health.ComputeProhibited:
-		return "prohibits compute"
-	case g.Claim != nil:
-		return "is claimed by " + g.Claim.Name()
-	case g.Health.Readings.Reading(smi.Utilization).Value >= busyPercent && !g.Desktop:
-		return "is busy with no listed process" // as one in another container is not
-	}
-	return ""
 }
 
 // Unexplained reports whether more memory is unattributed than the driver would take for itself.
@@ -146,6 +133,7 @@ func (l *Ledger) account(card smi.Card) GPU {
 	if card.NeedsReset {
 		g.Reason = `it needs a reset (the driver answers "GPU requires reset")`
 	}
+	g.ForDisplay = IsForDisplay(card, g.Desktop, l.cards)
 	g.NeedsReset = card.NeedsReset
 	g.Free = g.Reason == ""
 	return g

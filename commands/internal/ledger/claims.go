@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/smi"
@@ -11,7 +12,7 @@ import (
 type Party struct {
 	User      smi.Optional[string]    `json:"user"`
 	UID       smi.Optional[uint32]    `json:"uid"`
-	PID       smi.Optional[int]       `json:"pid"` // unknown from inside another container
+	PID       smi.Optional[int]       `json:"pid"` // unknown for one in another container
 	Since     smi.Optional[time.Time] `json:"since"`
 	Suspended bool                    `json:"suspended,omitempty"`
 }
@@ -35,6 +36,8 @@ type Waiter struct {
 	Party
 	Count int   `json:"gpu_count"`
 	GPUs  []int `json:"gpus"` // those of the chosen cards that it could use
+	// Kept has the UUIDs of the free cards that it keeps from those behind it.
+	Kept []string `json:"-"`
 }
 
 // Claims is who has claimed the cards, and who waits for them.
@@ -69,8 +72,11 @@ func (l *Ledger) NoteClaims(claims Claims) {
 	}
 	names := l.host.UserNames(uids)
 	for _, p := range parties {
-		if p.UID.Known {
-			p.User = smi.Some(names[p.UID.Value])
+		p.User = smi.Some(names[p.UID.Value])
+	}
+	for i, g := range l.GPUs {
+		if at := slices.IndexFunc(l.Waiting, func(w Waiter) bool { return slices.Contains(w.Kept, g.UUID) }); at >= 0 {
+			l.GPUs[i].KeptFor = l.Waiting[at].Name()
 		}
 	}
 }
@@ -84,4 +90,14 @@ func (l *Ledger) HonourClaims() {
 			g.OnlyClaimed = true
 		}
 	}
+}
+
+// IsWaiter reports a process in the line for cards.
+func (l *Ledger) IsWaiter(pid int) bool {
+	return slices.ContainsFunc(l.Waiting, func(w Waiter) bool { return w.PID == smi.Some(pid) })
+}
+
+// ClaimedBy returns the chosen cards that a process has claimed.
+func (l *Ledger) ClaimedBy(pid int) []GPU {
+	return slices.DeleteFunc(slices.Clone(l.GPUs), func(g GPU) bool { return g.Claim == nil || g.Claim.PID != smi.Some(pid) })
 }

@@ -76,7 +76,7 @@ func Read(ctx context.Context, client *smi.Client, host Host, choose Chooser) (*
 	}
 	l.Self = l.resolver.self
 	l.table = sync.OnceValue(l.readTable)
-	l.ownAncestors = sync.OnceValue(func() []int { return ancestors(host, l.Self.PID) })
+	l.ownAncestors = sync.OnceValue(func() []int { return Ancestors(host, l.Self.PID) })
 	l.listed = l.enter(snapshot.Processes)
 	l.markShares(ctx)
 	for _, e := range l.listed {

@@ -23,7 +23,7 @@ func (l *Ledger) Owners(processes []procinfo.Process) []Owner {
 		uids[i] = p.UID
 	}
 	names := l.host.UserNames(uids)
-	details := readEach(processes, l.host.Describe)
+	details := ReadEach(processes, l.host.Describe)
 	owners := make([]Owner, len(processes))
 	for i, p := range processes {
 		owners[i] = newOwner(p, names[p.UID], details[i])
@@ -71,11 +71,11 @@ func (e Environment) Get(name string) string {
 
 // Environments returns the environment of each process, in order. One that cannot be read is empty.
 func (l *Ledger) Environments(processes []procinfo.Process) []Environment {
-	return readEach(processes, func(p procinfo.Process) Environment { return l.host.Environment(p) })
+	return ReadEach(processes, func(p procinfo.Process) Environment { return l.host.Environment(p) })
 }
 
-// readEach reads about all the processes at once. An answer that misses the deadline is left zero.
-func readEach[T any](processes []procinfo.Process, read func(procinfo.Process) T) []T {
+// ReadEach reads about all the processes at once. An answer that misses the deadline is left zero.
+func ReadEach[T any](processes []procinfo.Process, read func(procinfo.Process) T) []T {
 	type answer struct {
 		position int
 		value    T

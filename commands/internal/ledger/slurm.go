@@ -13,7 +13,7 @@ func (l *Ledger) JobNumber(o Owner) string {
 	for _, ancestor := range l.Table().Above(o.Process) {
 		job, seen := l.jobNumbers[ancestor.PID]
 		if !seen {
-			details := readEach([]procinfo.Process{ancestor}, l.host.Describe)
+			details := ReadEach([]procinfo.Process{ancestor}, l.host.Describe)
 			job = parseStepTitle(details[0].Command)
 			l.jobNumbers[ancestor.PID] = job
 		}

@@ -70,8 +70,8 @@ func (t *Table) Descendants(pid int, prune func(procinfo.Process) bool) (found [
 	return found
 }
 
-// ancestors returns the PID, its parent and so on upwards, as far as we can see.
-func ancestors(host Host, pid int) (line []int) {
+// Ancestors returns the PID, its parent and so on upwards, as far as we can see.
+func Ancestors(host Host, pid int) (line []int) {
 	for pid > 0 && !slices.Contains(line, pid) {
 		line = append(line, pid)
 		p, err := host.Lookup(pid)

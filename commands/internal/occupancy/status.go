@@ -46,7 +46,7 @@ type Card struct {
 	// ClockHeld means that a setting holds the clock down. Someone chose that, so it is no fault.
 	ClockHeld bool `json:"clock_held_by_setting"`
 	// Caveat is the obstacle of a free card, for a reader on another machine.
-	Caveat string `json:"obstacle,omitempty"`
+	Caveat string `json:"caveat,omitempty"`
 
 	// The rest is known only to a live view.
 	Verdict verdict.Verdict         `json:"verdict,omitempty"`

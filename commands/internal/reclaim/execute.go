@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
+	"github.com/gpu-toolbox/gpu/procinfo"
 )
 
 // Timing bounds each wait. Every one of them ends early once there is nothing to wait for.
@@ -23,7 +24,6 @@ const (
 	// Looking at /proc is cheap, and asking nvidia-smi is not.
 	processPoll = 10 * time.Millisecond
 	memoryPoll  = 200 * time.Millisecond
-	waitPoll    = time.Second
 )
 
 // Kill is one run of `gpu free --kill`.
@@ -67,6 +67,12 @@ func (k Kill) Execute(ctx context.Context, before Survey, plan []Action) (Result
 	}
 	k.addNewHolders(&result)
 	result.Actions = append(result.Actions, restarts(before.Ledger, result, jobs)...)
+	for i, a := range result.Actions {
+		isWaiter := func(p procinfo.Process) bool { return before.IsWaiter(p.PID) }
+		if a.Outcome == Respawned && slices.ContainsFunc(result.After.Table().Above(a.Process), isWaiter) {
+			result.Actions[i].set(Skipped, "the next job in the line of gpu run")
+		}
+	}
 	result.Shortfall = k.shortfall(before, result)
 	return result, nil
 }

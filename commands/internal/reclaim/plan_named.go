@@ -71,6 +71,8 @@ func (p *planner) decideNamed(o ledger.Owner) Action {
 		return newAction(o, Skipped, onOtherCard)
 	case len(open.Chosen) > 0, open.Doubt != "" && len(open.Others) == 0:
 		return p.decideUnlisted(o, "has the card open, and you named it")
+	case len(p.ClaimedBy(o.PID)) > 0, p.IsWaiter(o.PID):
+		return p.decideUnlisted(o, "claims a card or waits for one, and you named it")
 	case p.isLauncher(o.Process, holders):
 		return p.decideUnlisted(o, "the launcher of a job, and you named it")
 	case len(holders) > 0:

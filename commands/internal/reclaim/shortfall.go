@@ -32,6 +32,9 @@ func joinReasons(reasons []string) string {
 	return strings.Join(reasons, "; ")
 }
 
+// NotFree says why the chosen cards are not all free, or nothing if they are.
+func NotFree(l *ledger.Ledger) string { return joinReasons(notFree(l.GPUs)) }
+
 func notFree(gpus []ledger.GPU) (reasons []string) {
 	for _, g := range gpus {
 		if !g.Free {

@@ -50,6 +50,25 @@ func Suggest(survey Survey, caller Caller) (suggestions []Suggestion) {
 			suggestions = append(suggestions, caller.suggestion(mine, "running process", "", jobs))
 		}
 	}
+	return append(suggestions, SuggestForClaims(survey.Ledger, caller)...)
+}
+
+// SuggestForClaims gives the commands that would end the claims which have no process on any of their cards.
+func SuggestForClaims(l *ledger.Ledger, caller Caller) (suggestions []Suggestion) {
+	for _, g := range l.GPUs {
+		if g.Claim == nil || !g.Claim.PID.Known {
+			continue
+		}
+		claimed := l.ClaimedBy(g.Claim.PID.Value)
+		inUse := slices.ContainsFunc(claimed, func(g ledger.GPU) bool {
+			isIdle := g.Claim.Suspended || g.Claim.IdleFor.Value > 0
+			return !isIdle || !g.Free && !g.OnlyClaimed
+		})
+		if claimed[0].Index == g.Index && !inUse {
+			claimer := holders{pids: []int{g.Claim.PID.Value}, users: []string{g.Claim.Name()}}
+			suggestions = append(suggestions, caller.suggestion(g.Claim.UID.Value == caller.UID, "idle claim", fmt.Sprint("--pid ", claimer.pids[0]), claimer))
+		}
+	}
 	return suggestions
 }
 

@@ -99,9 +99,7 @@ func claimSentence(claim *ledger.Claim, now time.Time) string {
 	if claim.PID.Known {
 		sentence += fmt.Sprintf(" (process %d)", claim.PID.Value)
 	}
-	if claim.Since.Known {
-		sentence += " " + ago(claim.Since.Value, now) + " ago"
-	}
+	sentence += " " + ago(claim.Since.Value, now) + " ago"
 	if claim.Picked {
 		return sentence + ", with --pick."
 	}

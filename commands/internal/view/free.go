@@ -116,6 +116,11 @@ func (r Free) Table(s Style) string {
 	for _, line := range waitingLine(s, r.Waiting, time.Now()) {
 		out.WriteString("\n" + line + "\n")
 	}
+	return out.String() + r.suggestionLines()
+}
+
+func (r Free) suggestionLines() string {
+	var out strings.Builder
 	if len(r.Suggestions) > 0 {
 		out.WriteString("\n")
 	}

@@ -24,7 +24,7 @@ func (r Free) killTable(s Style) string {
 			out.WriteString(s.paragraph("  ", g.hintSentence()))
 		}
 	}
-	return out.String()
+	return out.String() + r.suggestionLines()
 }
 
 // Actions draws a plan, or its results, with each reason under its process.

@@ -34,20 +34,23 @@ func newLab[Report any](demo bool, answers []hosts.Answer[Report], warningsOf fu
 // CSV is never asked for, since a host that failed would have no row to say so.
 func (Lab[Report]) CSV() string { return "" }
 
-// Failed names the hosts that gave no report.
-func (r Lab[Report]) Failed() (names []string) {
+// Remarks returns the hosts' warnings.
+func (r Lab[Report]) Remarks() []string { return r.Warnings }
+
+// Failed counts the hosts that gave no report.
+func (r Lab[Report]) Failed() (count int) {
 	for _, host := range r.Hosts {
 		if host.Error.Known {
-			names = append(names, host.Host)
+			count++
 		}
 	}
-	return names
+	return count
 }
 
 // tally says how many hosts the figures are from.
 func (r Lab[Report]) tally() string {
 	machines := slices.DeleteFunc(slices.Clone(r.Hosts), func(host hosts.Answer[Report]) bool { return host.SameAs != "" })
-	if failed := len(r.Failed()); failed > 0 {
+	if failed := r.Failed(); failed > 0 {
 		return fmt.Sprintf("%d of %s", len(machines)-failed, words.Count(len(machines), "host"))
 	}
 	return words.Count(len(machines), "host")
@@ -79,13 +82,18 @@ func beside(s Style, column int, host string, lines []string) (named []string) {
 	return named
 }
 
-// absence says why a host has no figures of its own.
-func absence[Report any](s Style, host hosts.Answer[Report]) (lines []string) {
+// absence says why a host has no figures of its own, in the width that the column of hosts has left.
+func absence[Report any](s Style, column int, host hosts.Answer[Report]) (lines []string) {
+	why, color := host.Error.Value, bad
 	if host.SameAs != "" {
-		return []string{s.paint(faint, s.fit("the same machine as "+host.SameAs, s.Width))}
+		why, color = "the same machine as "+host.SameAs, faint
 	}
-	for _, line := range wrap(host.Error.Value, s.Width) {
-		lines = append(lines, s.paint(bad, line))
+	for i, line := range wrap(why, s.Width) {
+		if i == 0 {
+			lines = beside(s, column, host.Host, []string{s.paint(color, line)})
+		} else {
+			lines = append(lines, pad("", column)+s.paint(color, line))
+		}
 	}
 	return lines
 }

@@ -21,7 +21,7 @@ func NewLabStatus(demo bool, answers []hosts.Answer[Status], listProcesses bool)
 	r := LabStatus{listProcesses: listProcesses}
 	r.Lab = newLab(demo, answers, func(status Status) []string {
 		if status.Waiting == nil {
-			return append(slices.Clip(status.Warnings), "its gpu is too old to see claims, so a free card may be claimed")
+			return append(slices.Clip(status.Warnings), "its gpu is too old to see claims, so a free card may be claimed; --copy runs this one")
 		}
 		return status.Warnings
 	})
@@ -62,7 +62,7 @@ func (r LabStatus) cardLines(s Style) (lines []string) {
 	position := 0
 	for _, host := range r.Hosts {
 		if !host.Counts() {
-			lines = append(lines, beside(s, column, host.Host, absence(s, host))...)
+			lines = append(lines, absence(s, column, host)...)
 			continue
 		}
 		var own []string
@@ -102,7 +102,7 @@ func (r LabStatus) freeLines(s Style) (lines []string) {
 		}
 	}
 	switch {
-	case len(free) == 0 && len(r.Failed()) > 0:
+	case len(free) == 0 && r.Failed() > 0:
 		return []string{noneKnownFree}
 	case len(free) == 0:
 		return []string{r.all.freeLine(s)}

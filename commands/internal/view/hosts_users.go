@@ -59,7 +59,7 @@ func (r LabUsers) Table(s Style) string {
 	var lines []string
 	for _, host := range r.Hosts {
 		if !host.Counts() {
-			lines = append(lines, beside(s, column, host.Host, absence(narrower, host))...)
+			lines = append(lines, absence(narrower, column, host)...)
 		}
 	}
 	if len(r.sum.GPUs) > 0 {

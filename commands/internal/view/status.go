@@ -91,16 +91,16 @@ const noneKnownFree = "No GPU is known to be free."
 
 // obstacles says which of the free cards cannot simply be used.
 func (r Status) obstacles() string {
-	var clauses []string
+	var reasons ledger.Reasons
 	for _, card := range r.GPUs {
-		if obstacle := cmp.Or(card.Caveat, card.Obstacle()); card.State == occupancy.Free && obstacle != "" {
-			clauses = append(clauses, fmt.Sprintf("GPU %d %s", card.Index, obstacle))
+		if card.State == occupancy.Free {
+			reasons.Add(card.Index, cmp.Or(card.Caveat, card.Obstacle())) // an older gpu sends no caveat
 		}
 	}
-	if len(clauses) == 0 {
-		return ""
+	if clauses := reasons.Join(", "); clauses != "" {
+		return " (but " + clauses + ")"
 	}
-	return " (but " + strings.Join(clauses, ", ") + ")"
+	return ""
 }
 
 // claimLines says who has claimed cards and who waits for some, if anyone does.

@@ -11,7 +11,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 func (o *boundOptions) runWatch(ctx context.Context, machine feed.Machine, warnings []string) error {
@@ -19,7 +18,7 @@ func (o *boundOptions) runWatch(ctx context.Context, machine feed.Machine, warni
 	if o.demo {
 		source = "DEMO (simulated)"
 	}
-	watch := func(ctx context.Context, send func(smi.Tick) bool) error {
+	watch := func(ctx context.Context, send func(feed.Tick) bool) error {
 		for tick := range machine.Ticks(ctx, o.judging.Feed(true)) {
 			send(tick)
 		}
@@ -38,7 +37,7 @@ type tickView struct {
 	lastRead time.Time
 }
 
-func (v *tickView) Update(tick smi.Tick) {
+func (v *tickView) Update(tick feed.Tick) {
 	v.monitor.Tick(tick)
 	v.warnings = v.lasting
 	if tick.Err != nil {

@@ -72,7 +72,7 @@ func bindStatusFlags(a *App, cmd *cobra.Command) *statusOptions {
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.processes, "processes", "p", false, "list the processes too")
 	flags.BoolVar(&o.check, "check", false, "exit 1 if a card has a fault")
-	flags.BoolVarP(&o.watch, "watch", "w", false, "keep it up to date, with history, verdicts and idle times")
+	flags.BoolVarP(&o.watch, "watch", "w", false, "keep it up to date, with ranks, verdicts, causes and hangs")
 	flags.DurationVar(&o.interval, "interval", time.Second, "time between updates under --watch")
 	o.lab.bind(cmd)
 	return o

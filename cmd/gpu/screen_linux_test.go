@@ -136,3 +136,20 @@ func TestKeyboardSignalsReachTheJobOnce(t *testing.T) {
 	c.press("end\n", "")
 	c.wantExit(11)
 }
+
+func TestTheDemoShowsARankACauseAndALine(t *testing.T) {
+	t.Parallel()
+	c := openConsole(t, gpuCommand(t, nil, "--demo", "-w"))
+	c.press("", "RANK")
+	c.press("", "waits for its workers, at data.py:41 in augment")
+	c.press("q", leaveScreen)
+	c.wantExit(0)
+
+	job := rigtest.Start(t, gpuCommand(t, nil, "--demo", "-w", "--json", "-i", "4"))
+	var line string
+	eventually(t, func() bool {
+		line = job.Line()
+		return strings.Contains(line, `"host_cause":"workers"`)
+	})
+	wantText(t, line, `"line":41`, `"rank":2`, `"cpu_pct":2`)
+}

@@ -127,7 +127,7 @@ func TestStatusScreenFollowsTheMachine(t *testing.T) {
 	rig.Set(machine)
 	c := openConsole(t, gpuCommand(t, rig, "-w"))
 	c.press("", "No GPU is free")
-	c.press("", "4.0 GiB  idle ")
+	c.press("", "4G  idle ")
 	rig.Set(strings.Replace(machine, "gpu ", "gpu ecc_uncorrected=1 ", 1))
 	c.press("", "ECC errors")
 	c.press("", "tensor")

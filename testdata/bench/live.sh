@@ -3,8 +3,9 @@
 # Measures start-up, what wrapping a job adds, how long a one-shot `bound` takes, and the cost in gpu
 # itself of watching and of recording 8 cards for a minute. Needs hyperfine and tmux.
 # The targets are under 0.5% of a core with one process a card, and under 2% and 25 MiB with
-# 64 processes. Each process has 50 threads. The second target holds too for recording 8 Python ranks with
-# 4 workers each, at work, starved and in a hang; they are real PyTorch if GPU_TORCH names an environment with it.
+# 64 processes; `gpu --watch` also surveys the machine, and aims at about 1%. Each process has 50 threads.
+# The second target holds too for recording 8 Python ranks with 4 workers each, at work, starved and in a hang;
+# they are real PyTorch if GPU_TORCH names an environment with it.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(mktemp -d)
@@ -45,17 +46,32 @@ cost() {
 		'/VmHWM/ { printf "%s: %.2f%% of a core, peak RSS %d KiB\n", name, used / 60e7, $2 }' /proc/"$2"/status
 }
 
+# on_screen takes a name, and the arguments of a live screen.
+on_screen() {
+	local pid
+	pid=$(tmux -S tmux new-session -d -x 80 -y 24 -P -F '#{pane_pid}' "exec gpu $2")
+	cost "gpu $2, $1" "$pid"
+	kill "$pid"
+}
+
+# beside_screens measures a recording, and both live screens meanwhile. It takes a name and a PID.
+beside_screens() {
+	local measuring=()
+	tmux -S tmux has-session 2>/dev/null || tmux -S tmux new-session -d
+	for screen in --watch 'bound --watch'; do
+		on_screen "$1" "$screen" &
+		measuring+=($!)
+	done
+	cost "record, $1" "$2"
+	wait "${measuring[@]}"
+}
+
 watch_and_record() {
-	tmux -S tmux new-session -d -x 80 -y 24 'exec gpu bound --watch'
-	cost "bound --watch, $1 processes" "$(tmux -S tmux list-panes -F '#{pane_pid}')" &
-	local watching=$!
 	gpu record --quiet --force -o y.log &
 	local recording=$!
-	cost "record, $1 processes" $recording
-	wait $watching
+	beside_screens "$1 processes" $recording
 	kill $recording
 	wait $recording || true
-	tmux -S tmux kill-server
 }
 
 # record_ranks takes what the ranks do, and how their cards read meanwhile.
@@ -67,7 +83,7 @@ record_ranks() {
 		kill -0 $!
 		sleep 1
 	done
-	cost "record, 8 ranks with 4 workers each that $1" $!
+	beside_screens "8 ranks with 4 workers each that $1" $!
 	stop_jobs
 	wait || true
 }

@@ -70,7 +70,7 @@ func (g *Guest) Run(script string) string {
 	WriteFile(g.t, filepath.Join(g.root, "init"), `#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin:/usr/bin
-mkdir -p /proc /sys /dev /etc; mkdir -m 1777 /tmp
+mkdir -p /proc /sys /dev /etc /tmp; chmod 1777 /tmp
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 echo user:x:1000:1000::/tmp:/bin/sh >/etc/passwd
 (`+script+`

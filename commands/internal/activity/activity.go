@@ -39,6 +39,9 @@ type Process struct {
 	WorksOn []int `json:"works_on_gpus,omitempty"`
 	// IdleFor is for how many seconds a live view has seen it idle.
 	IdleFor float64 `json:"idle_s,omitempty"`
+	// A live view also knows its Rank, and the percentage of a core that it uses with its descendants.
+	Rank smi.Optional[int]     `json:"rank,omitzero"`
+	CPU  smi.Optional[float64] `json:"cpu_pct,omitzero"`
 	// Background is a desktop or a daemon with little memory. It is never called idle, since it
 	// keeps nobody from the card.
 	Background bool `json:"background,omitempty"`

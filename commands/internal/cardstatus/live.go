@@ -19,9 +19,10 @@ func NewMonitor(m feed.Machine, o Options) *Monitor {
 	return monitor
 }
 
-// Feed asks for the chosen counters. A screen wants fresh ticks, rather than all of them.
-func (o *Options) Feed(fresh bool) feed.Options {
-	return feed.Options{WatchOptions: smi.WatchOptions{Counters: o.Counters, SpareIDs: o.SpareIDs, Fresh: fresh}}
+// Feed asks for the chosen counters. A screen wants fresh ticks rather than all of them, and lasts
+// long enough to see a hang.
+func (o *Options) Feed(forScreen bool) feed.Options {
+	return feed.Options{WatchOptions: smi.WatchOptions{Counters: o.Counters, SpareIDs: o.SpareIDs, Fresh: forScreen}, Patrol: forScreen}
 }
 
 // Measure samples for a duration, counted from the first readings. It returns each card's answer,

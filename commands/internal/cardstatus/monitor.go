@@ -1,12 +1,16 @@
 package cardstatus
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -25,8 +29,9 @@ type Monitor struct {
 	// OneShot gives what the rules say now, rather than a verdict held steady over time.
 	OneShot bool
 
-	cards     []*monitoredCard
-	warmingUp bool
+	cards       []*monitoredCard
+	warmingUp   bool
+	standstills map[int]*watchdog.Standstill // see [watchdog.Sight]
 }
 
 type monitoredCard struct {
@@ -77,7 +82,8 @@ func (m *Monitor) Add(position int, s *smi.Sample) {
 }
 
 // Tick takes a round of live samples. Cards that are not in it become stale.
-func (m *Monitor) Tick(t smi.Tick) {
+func (m *Monitor) Tick(t feed.Tick) {
+	m.standstills = t.Jobs.Standstills
 	m.warmingUp = t.WarmingUp
 	byIndex := make(map[int]*smi.Sample, len(t.Samples))
 	for i := range t.Samples {
@@ -109,7 +115,12 @@ func (m *Monitor) statusesOf(cards []*monitoredCard) []Status {
 		statuses[i] = m.status(c)
 	}
 	markOutliers(statuses)
-	markStandstills(cards, statuses)
+	m.inferStandstills(cards, statuses)
+	for i := range statuses {
+		if read := m.standstills[statuses[i].Index]; read != nil {
+			statuses[i].noteStandstill(read)
+		}
+	}
 	return statuses
 }
 
@@ -131,6 +142,7 @@ func (m *Monitor) status(c *monitoredCard) Status {
 		s.Advice = "There is no current reading of this card."
 	case d.Basis == verdict.Coarse && m.warmingUp && !m.OneShot:
 		s.Verdict = verdict.Unknown
+		s.WarmingUp = true
 		s.Evidence = "warming up"
 		s.Advice = "Waiting for the first counters."
 	default:
@@ -144,8 +156,9 @@ func (m *Monitor) status(c *monitoredCard) Status {
 	return s
 }
 
-// markStandstills asks of the tracks so far what gpu analyze would ask of their log.
-func markStandstills(cards []*monitoredCard, statuses []Status) {
+// inferStandstills asks of the tracks so far what gpu analyze would ask of their log. It calls one a hang
+// no sooner than gpu record would, and only where the job's progress cannot be read.
+func (m *Monitor) inferStandstills(cards []*monitoredCard, statuses []Status) {
 	if !slices.ContainsFunc(cards, func(c *monitoredCard) bool { return c.track.Latest().IsFlatOut() }) {
 		return
 	}
@@ -158,12 +171,15 @@ func markStandstills(cards []*monitoredCard, statuses []Status) {
 		if standstill == nil {
 			continue
 		}
-		phrase := spinningPhrase
-		if run.Hang != nil {
-			phrase = hungPhrase
-		}
-		for _, m := range slices.Concat(standstill.Waiting, standstill.Resting) {
-			statuses[slices.Index(live, m.Card)].noteTrouble(phrase, describeNow(run, standstill))
+		for _, member := range slices.Concat(standstill.Waiting, standstill.Resting) {
+			s := &statuses[slices.Index(live, member.Card)]
+			_, isRead := m.standstills[s.Index]
+			s.noteStandstill(&watchdog.Standstill{
+				Seconds: math.Round(standstill.Seconds()),
+				Hung:    run.Hang != nil && standstill.Seconds() >= phases.Patience && !isRead,
+				Groups:  []where.Group{},
+				Text:    describeNow(run, standstill),
+			})
 		}
 	}
 }

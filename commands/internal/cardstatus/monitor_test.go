@@ -8,8 +8,11 @@ import (
 	"testing"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -26,7 +29,7 @@ func newMonitor(cards int) *Monitor {
 }
 
 // tick has a card for each SM activity, most of which is tensor work.
-func tick(activities ...float64) (t smi.Tick) {
+func tick(activities ...float64) (t feed.Tick) {
 	for i, sm := range activities {
 		s := smi.Sample{Identity: smi.Identity{Index: smi.Some(i)}}
 		s.Set(smi.Utilization, sm)
@@ -190,5 +193,41 @@ func TestAStartDuringTheSampleIsMarked(t *testing.T) {
 	}
 	if text, err := json.Marshal(m.Statuses()); err != nil || !strings.Contains(string(text), `"unsteady":true`) {
 		t.Errorf("%s, %v", text, err)
+	}
+}
+
+func TestTheCardsAloneDecideAHangOnlyWhereProgressCannotBeRead(t *testing.T) {
+	read := &watchdog.Standstill{Seconds: 30, Groups: []where.Group{{}}, Text: "as read"}
+	for name, c := range map[string]struct {
+		seconds int
+		jobs    map[int]*watchdog.Standstill
+		hung    bool
+		says    string
+	}{
+		"another user's job":        {seconds: 130, hung: true, says: "GPU 1 did nothing"},
+		"one that may be saving":    {seconds: 100, says: "GPU 1 did nothing"},
+		"a job that makes progress": {seconds: 130, jobs: map[int]*watchdog.Standstill{0: nil, 1: nil}, says: "GPU 1 did nothing"},
+		"one that has just stopped": {seconds: 130, jobs: map[int]*watchdog.Standstill{0: read, 1: read}, says: "as read"},
+	} {
+		m := newMonitor(0)
+		m.ExpectCards([]smi.Card{{Index: 0}, {Index: 1}})
+		for second := range 60 + c.seconds {
+			round := tick(95, 95)
+			if second >= 60 {
+				round = tick(3, 0)
+				round.Samples[0].Set(smi.Utilization, 100)
+				round.Samples[0].Set(smi.Engine, 100)
+			}
+			for i := range round.Samples {
+				round.Samples[i].Set(smi.MemoryUsed, 40000)
+			}
+			round.Jobs.Standstills = c.jobs
+			m.Tick(round)
+		}
+		for _, s := range m.Statuses() {
+			if s.Standstill == nil || s.Standstill.Hung != c.hung || !strings.Contains(s.Advice, c.says) {
+				t.Errorf("%s: %+v, with %q", name, s.Standstill, s.Advice)
+			}
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -35,12 +36,14 @@ type Status struct {
 	MaxSpeedup smi.Optional[float64] `json:"max_speedup"`
 	hostcause.Finding
 
-	Differs  string `json:"differs,omitempty"` // how it stands out from the other busy cards
-	Stale    bool   `json:"stale,omitempty"`
-	Stuck    bool   `json:"counters_stuck,omitempty"`
-	Unsteady bool   `json:"unsteady,omitempty"` // the load started or stopped during the sample
+	Differs   string `json:"differs,omitempty"` // how it stands out from the other busy cards
+	Stale     bool   `json:"stale,omitempty"`
+	Stuck     bool   `json:"counters_stuck,omitempty"`
+	Unsteady  bool   `json:"unsteady,omitempty"` // the load started or stopped during the sample
+	WarmingUp bool   `json:"-"`
 
-	Trouble string `json:"trouble,omitempty"` // a hang, a long spin or a lost card, which the advice then describes
+	Trouble    string               `json:"trouble,omitempty"`    // a hang, a long spin or a lost card, which the advice then describes
+	Standstill *watchdog.Standstill `json:"standstill,omitempty"` // the first two, on a live screen
 
 	// The rest is set for a saved log, whose verdict is the commonest one while the card worked.
 	NotUsedByJob bool              `json:"not_used_by_job,omitempty"`
@@ -145,4 +148,18 @@ func (s *Status) noteTrouble(phrase, message string) {
 	s.Advice = message
 	s.Finding = hostcause.Finding{}
 	s.Differs = ""
+}
+
+func (s *Status) noteStandstill(standstill *watchdog.Standstill) {
+	phrase := spinningPhrase
+	switch wasRead := len(standstill.Groups) > 0; {
+	case standstill.Hung && wasRead:
+		phrase = "in a job that has hung"
+	case standstill.Hung:
+		phrase = hungPhrase
+	case wasRead:
+		phrase = "in a job that makes no progress"
+	}
+	s.noteTrouble(phrase, standstill.Text)
+	s.Standstill = standstill
 }

@@ -15,7 +15,10 @@ func (m *Machine) Measure(pids []int) map[int]procinfo.Load {
 	loads := map[int]procinfo.Load{}
 	for _, pid := range pids {
 		if p, found := m.find(pid); found && p.gpu != noCard {
-			loads[pid] = hostLoad(pid, m.loadAt(p.gpu, second).engine)
+			loads[pid] = hostLoad(pid, 0)
+			if p.isWorking() {
+				loads[pid] = hostLoad(pid, m.loadAt(p.gpu, second).engine)
+			}
 		}
 	}
 	return loads

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -25,18 +26,26 @@ type Machine struct {
 type Options struct {
 	smi.WatchOptions                    // but for its cards
 	Eagerness        hotlines.Eagerness // for the stacks of a job whose card waits
+	Patrol           bool               // asks for [Tick.Jobs]
 
 	// Narrow sees each tick that has samples before the host is measured. It may add to the samples,
 	// and leave out the processes that are of no interest. Resolve says who a listed one is.
 	Narrow func(tick *smi.Tick, resolver hostcause.Resolver)
 }
 
+// Tick is a round of samples, with what is known of the processes on the cards.
+type Tick struct {
+	smi.Tick
+	CPU  map[int]smi.Optional[float64] // see [hostcause.Sampler.CPU]
+	Jobs watchdog.Sight
+}
+
 // SeesHost reports whether the processes can be measured on this system at all.
 func (m Machine) SeesHost() bool { return hostcause.Available(m.Host) }
 
 // Ticks yields the readings until ctx ends. By then every nvidia-smi has been told to stop.
-func (m Machine) Ticks(ctx context.Context, o Options) iter.Seq[smi.Tick] {
-	return func(yield func(smi.Tick) bool) {
+func (m Machine) Ticks(ctx context.Context, o Options) iter.Seq[Tick] {
+	return func(yield func(Tick) bool) {
 		ctx, stop := context.WithCancel(ctx)
 		o.Cards = m.Cards
 		o.Interval = cmp.Or(o.Interval, time.Second)
@@ -53,14 +62,21 @@ func (m Machine) Ticks(ctx context.Context, o Options) iter.Seq[smi.Tick] {
 
 		lookout := ledger.NewLookout(ctx, m.Client, m.Host, m.Cards)
 		host := hostcause.NewSampler(ctx, m.Host, lookout, cmp.Or(o.Eagerness, hotlines.Lasting))
-		for tick := range ticks {
+		patrol := watchdog.NewPatrol(m.Host)
+		defer patrol.Close()
+		for read := range ticks {
+			tick := Tick{Tick: read}
 			if len(tick.Samples) > 0 {
 				tick.Processes = lookout.Known(tick.Processes)
 				if o.Narrow != nil {
-					o.Narrow(&tick, lookout)
+					o.Narrow(&tick.Tick, lookout)
 				}
 				if m.SeesHost() {
-					host.Note(tick)
+					host.Note(tick.Tick)
+					tick.CPU = host.CPU()
+				}
+				if o.Patrol {
+					tick.Jobs = patrol.Take(tick.Tick, lookout)
 				}
 			}
 			if !yield(tick) {

@@ -24,7 +24,8 @@ const (
 type job struct {
 	hotlines.Job
 	readings
-	loaders     []int // the latest that it had of PyTorch's workers
+	loaders     []int   // the latest that it had of PyTorch's workers
+	cpu         float64 // of all of it
 	seen        smi.Sightings
 	followUntil time.Time
 }
@@ -54,6 +55,7 @@ func ids(usages []procinfo.Usage) (ids []int) {
 func (j *job) update(load procinfo.Load, seen hotlines.Seen) {
 	main, threads, unknown := splitThreads(load.Threads, seen.Threads)
 	workers := slices.DeleteFunc(slices.Clone(load.Children), func(u procinfo.Usage) bool { return u.Name != procinfo.LoaderName })
+	j.cpu = total(load.Threads...).CPU + total(load.Children...).CPU + load.Departed
 	j.seen = seen.Sightings
 	j.noteLoaders(workers, load.Children)
 	if others := slices.Concat(threads, load.Children); len(workers) == 0 && demand(total(others...)) >= leastPool {

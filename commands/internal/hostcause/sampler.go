@@ -7,6 +7,7 @@ package hostcause
 import (
 	"cmp"
 	"context"
+	"math"
 	"runtime"
 	"slices"
 	"time"
@@ -93,6 +94,15 @@ func (s *Sampler) Note(tick smi.Tick) {
 		}
 	}
 	s.stacks.Follow(followed)
+}
+
+// CPU returns, by PID, the percentage of a core that each process of the last tick used with its descendants.
+func (s *Sampler) CPU() map[int]smi.Optional[float64] {
+	used := map[int]smi.Optional[float64]{}
+	for pid, j := range s.jobs {
+		used[pid] = smi.Some(math.Round(j.cpu))
+	}
+	return used
 }
 
 // jobOf picks one of a card's jobs, since the card waits only while all of them do: the one that

@@ -37,14 +37,25 @@ func (l Lines) Hottest() Line {
 	return l[0]
 }
 
-// Sentence names the hottest line, if one stands out, to follow one about the card's time, with the number
-// of workers unless that is 0. A main
-// thread also has a line at which it waits for the card, for as long as that is busy. Where the
-// hottest could be that one, it names the next too.
-func (l Lines) Sentence(workers int, cardBusy float64) string {
+// Named is the hottest line, if one stands out. A main thread also has a line at which it waits for the
+// card, for as long as that is busy. Where the hottest could be that one, the next is named too.
+func (l Lines) Named(cardBusy float64) Lines {
 	top := l.Hottest()
 	switch {
 	case top.Percent < worthNaming:
+		return nil
+	case top.Thread != smi.RoleWorker && len(l) > 1 && top.Percent < cardBusy+worthNaming && l[1].Percent >= worthNaming:
+		return l[:2]
+	}
+	return l[:1]
+}
+
+// Sentence gives the [Lines.Named], to follow one about the card's time, with the number of workers unless that is 0.
+func (l Lines) Sentence(workers int, cardBusy float64) string {
+	l = l.Named(cardBusy)
+	top := l.Hottest()
+	switch {
+	case len(l) == 0:
 		return ""
 	case top.Thread == smi.RoleWorker && workers == 1:
 		return fmt.Sprintf("Its 1 worker spends %.0f%% of its time at %s.", top.Percent, top)
@@ -52,7 +63,7 @@ func (l Lines) Sentence(workers int, cardBusy float64) string {
 		return fmt.Sprintf("Its %d workers spend %.0f%% of theirs at %s.", workers, top.Percent, top)
 	case top.Thread == smi.RoleWorker:
 		return fmt.Sprintf("Its workers spend %.0f%% of theirs at %s.", top.Percent, top)
-	case len(l) > 1 && top.Percent < cardBusy+worthNaming && l[1].Percent >= worthNaming:
+	case len(l) > 1:
 		return fmt.Sprintf("Its main thread spends %.0f%% of its time at %s, and %.0f%% at %s.", top.Percent, top, l[1].Percent, l[1])
 	}
 	return fmt.Sprintf("Its main thread spends %.0f%% of its time at %s.", top.Percent, top)

@@ -22,7 +22,7 @@ const (
 
 // feeds are the sources of a live status. Their channels are never closed.
 type feeds struct {
-	ticks   chan smi.Tick
+	ticks   chan feed.Tick
 	rows    chan smi.ProcessActivity
 	surveys chan surveyResult
 	// stop returns once each nvidia-smi has been told to end.
@@ -34,11 +34,11 @@ type surveyResult struct {
 	err error
 }
 
-func (s Source) startFeeds(ctx context.Context, first Survey, interval time.Duration) feeds {
+func (s Source) startFeeds(ctx context.Context, first Survey, machine feed.Machine, options feed.Options, interval time.Duration) feeds {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	f := feeds{
-		ticks:   make(chan smi.Tick),
+		ticks:   make(chan feed.Tick),
 		rows:    make(chan smi.ProcessActivity),
 		surveys: make(chan surveyResult),
 		stop: func() {
@@ -49,10 +49,9 @@ func (s Source) startFeeds(ctx context.Context, first Survey, interval time.Dura
 	var latest atomic.Pointer[ledger.Ledger]
 	latest.Store(first.Ledger)
 
-	if cards := smi.Working(first.Ledger.Cards()); len(cards) > 0 {
-		machine := feed.Machine{Client: s.Client, Host: s.Host, Cards: cards}
+	if len(machine.Cards) > 0 {
 		running.Go(func() {
-			for tick := range machine.Ticks(ctx, feed.Options{WatchOptions: smi.WatchOptions{Fresh: true}}) {
+			for tick := range machine.Ticks(ctx, options) {
 				offer(ctx, f.ticks, tick)
 			}
 		})

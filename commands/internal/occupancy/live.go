@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -34,17 +36,18 @@ type monitor struct {
 	// surveyDue is when the next survey is overdue.
 	surveyDue time.Time
 	interval  time.Duration
-	tick      smi.Tick // the latest
+	tick      feed.Tick // the latest
 	holders   activity.Live
-	limits    verdict.Thresholds
-	tracks    map[int]*track.Track // by index
+	cards     *cardstatus.Monitor
 }
 
 // Watch sends the status after each interval, until ctx ends or send returns false.
 func (s Source) Watch(ctx context.Context, first Survey, interval time.Duration, send func(Update) bool) {
-	m := &monitor{hostname: s.Hostname, interval: interval, limits: verdict.Defaults(), tracks: map[int]*track.Track{}}
+	machine := feed.Machine{Client: s.Client, Host: s.Host, Cards: smi.Working(first.Ledger.Cards())}
+	options := cardstatus.Options{Thresholds: verdict.Defaults(), History: HistoryStep * HistoryLength}
+	m := &monitor{hostname: s.Hostname, interval: interval, cards: cardstatus.NewMonitor(machine, options)}
 	m.addSurvey(time.Now(), surveyResult{Survey: first})
-	feeds := s.startFeeds(ctx, first, interval)
+	feeds := s.startFeeds(ctx, first, machine, options.Feed(true), interval)
 	defer feeds.stop()
 	due := time.NewTicker(interval)
 	defer due.Stop()
@@ -74,16 +77,10 @@ func (m *monitor) addSurvey(now time.Time, result surveyResult) {
 	}
 }
 
-func (m *monitor) addTick(now time.Time, tick smi.Tick) {
+func (m *monitor) addTick(now time.Time, tick feed.Tick) {
 	m.tick = tick
 	m.holders.AddSamples(now, tick.Samples)
-	for i := range tick.Samples {
-		sample := &tick.Samples[i]
-		if m.tracks[sample.Index.Value] == nil {
-			m.tracks[sample.Index.Value] = track.New(track.Options{Bytes: 1 << 20, Keep: HistoryStep * HistoryLength})
-		}
-		m.tracks[sample.Index.Value].Add(sample)
-	}
+	m.cards.Tick(tick)
 }
 
 // historyOf has a point for each step, which is unknown where there was no reading. The steps are
@@ -107,8 +104,16 @@ func (m *monitor) update(now time.Time) Update {
 		Warnings: slices.Clone(m.survey.Ledger.Warnings),
 		Err:      m.surveyErr,
 	}
-	for i := range u.Status.GPUs {
-		m.addRecord(&u.Status.GPUs[i])
+	for position, answer := range m.cards.Statuses() {
+		if at := slices.IndexFunc(u.Status.GPUs, func(c Card) bool { return c.Index == answer.Index }); at >= 0 {
+			m.addAnswer(&u.Status.GPUs[at], &answer, m.cards.Track(position))
+		}
+	}
+	for i := range u.Status.Processes {
+		if p := &u.Status.Processes[i]; p.IsLiving() {
+			p.Rank = m.tick.Jobs.Ranks[p.PID]
+			p.CPU = m.tick.CPU[p.PID]
+		}
 	}
 	// While surveys still come, a broken stream costs only the history and the verdicts.
 	streamIsBroken := len(m.tick.Samples) == 0 && m.tick.Err != nil
@@ -122,21 +127,19 @@ func (m *monitor) update(now time.Time) Update {
 	return u
 }
 
-// addRecord gives a card its history and, while its readings come in, its verdict.
-func (m *monitor) addRecord(card *Card) {
-	t := m.tracks[card.Index]
-	if t == nil {
+// addAnswer gives a card its history and, while its readings come in, what gpu bound says of it.
+func (m *monitor) addAnswer(card *Card, answer *cardstatus.Status, t *track.Track) {
+	if t.Samples() > 0 {
+		card.History = historyOf(t)
+	}
+	if at := slices.IndexFunc(m.tick.Samples, func(s smi.Sample) bool { return s.Index.Value == card.Index }); at >= 0 {
+		card.setReadings(&m.tick.Samples[at])
+	}
+	if answer.Stale || answer.WarmingUp {
 		return
 	}
-	card.History = historyOf(t)
-	at := slices.IndexFunc(m.tick.Samples, func(s smi.Sample) bool { return s.Index.Value == card.Index })
-	if at < 0 {
-		return
-	}
-	card.setReadings(&m.tick.Samples[at])
-	diagnosis := verdict.Steady(t, &m.limits)
-	if !m.tick.WarmingUp || diagnosis.Basis != verdict.Coarse {
-		card.Verdict = diagnosis.Verdict
-		card.Basis = diagnosis.Basis
-	}
+	card.Verdict = answer.Verdict
+	card.Basis = answer.Basis
+	card.Finding = &answer.Finding
+	card.Standstill = answer.Standstill
 }

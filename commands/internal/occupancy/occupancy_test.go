@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/demo"
-	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -139,7 +140,7 @@ func TestLiveStatusOverTime(t *testing.T) {
 	_, survey := surveyDemo(t)
 	start := time.Unix(3e9, 0)
 	at := func(second int) time.Time { return start.Add(time.Duration(second) * time.Second) }
-	m := &monitor{limits: verdict.Defaults(), tracks: map[int]*track.Track{}}
+	m := &monitor{cards: cardstatus.NewMonitor(feed.Machine{Cards: survey.Ledger.Cards()}, cardstatus.Options{Thresholds: verdict.Defaults()})}
 	m.addSurvey(at(0), surveyResult{Survey: survey})
 	for second := range 12 {
 		if second/3 == 1 || second == 6 {
@@ -147,7 +148,7 @@ func TestLiveStatusOverTime(t *testing.T) {
 		}
 		samples := []smi.Sample{{Time: at(second), Identity: smi.Identity{Index: smi.Some(6)}}}
 		samples[0].Set(smi.Utilization, 0)
-		m.addTick(at(second), smi.Tick{Samples: samples})
+		m.addTick(at(second), feed.Tick{Tick: smi.Tick{Samples: samples}})
 	}
 	u := m.update(at(11))
 	zero := smi.Some(0.0)
@@ -156,7 +157,7 @@ func TestLiveStatusOverTime(t *testing.T) {
 	}
 
 	silence := errors.New("silence")
-	m.addTick(at(12), smi.Tick{Err: silence})
+	m.addTick(at(12), feed.Tick{Tick: smi.Tick{Err: silence}})
 	if u := m.update(at(12)); !errors.Is(u.Err, silence) {
 		t.Errorf("without readings or surveys it is not stale: %v", u.Err)
 	}

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -52,6 +54,8 @@ type Card struct {
 	Verdict verdict.Verdict         `json:"verdict,omitempty"`
 	Basis   verdict.Basis           `json:"basis,omitempty"`
 	History []smi.Optional[float64] `json:"utilization_history_pct,omitempty"` // oldest first, a mean for each [HistoryStep]
+	*hostcause.Finding
+	Standstill *watchdog.Standstill `json:"standstill,omitempty"`
 }
 
 // Holder is one user's processes on one card.

@@ -59,11 +59,6 @@ type Stuck struct {
 	Groups []where.Group
 }
 
-// WaitsForPeer reports whether some rank was inside a collective.
-func (s *Stuck) WaitsForPeer() bool {
-	return slices.ContainsFunc(s.Groups, func(g where.Group) bool { return g.Collective })
-}
-
 // LedTo reports whether the job stood still until an attempt's end.
 func (s *Stuck) LedTo(end float64) bool { return s != nil && s.From < end && end-s.To <= Teardown }
 
@@ -208,7 +203,7 @@ func (r *Run) hangOfStacks(work track.Window) *Standstill {
 	}
 	_, _, timedOut := r.Event(smilog.EventHangTimeout)
 	gaveUp := r.Death != nil && r.Death.Cause == CollectiveTimeout
-	waits := s.WaitsForPeer() || len(hang.Waiting) > 0
+	waits := where.WaitsForPeer(s.Groups) || len(hang.Waiting) > 0
 	hang.Certain = gaveUp || waits // otherwise it may have been one long sleep
 	endedFromOutside := slices.ContainsFunc(r.Logs, func(l *Log) bool { return IsEndedFromOutside(l.Exit.Value) })
 	switch {

@@ -87,7 +87,7 @@ func (w *Watch) isMonitor(p *process, now procinfo.Activity) bool {
 	if now.Name == "nvidia-smi" {
 		return true
 	}
-	if now.Group == p.activity.Group || now.Group == now.Session || now.Group == w.root.PID {
+	if w.isOnlooker || now.Group == p.activity.Group || now.Group == now.Session || now.Group == w.root.PID {
 		return false
 	}
 	leader, err := w.system.Lookup(now.Group)
@@ -163,7 +163,9 @@ func (w *Watch) castRoles() {
 			p.member = members[i]
 		}
 	}
-	w.enrolRanks()
+	if !w.isOnlooker {
+		w.enrolRanks()
+	}
 }
 
 func (w *Watch) those(keep func(*process) bool) (kept []*process) {

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// suspicion is when stacks are first taken, long before they would be logged: a collective's own
+	// Suspicion is when stacks are first taken, long before they would be logged: a collective's own
 	// time-out may end the job at any moment.
-	suspicion = 3 * time.Second
+	Suspicion = 3 * time.Second
 	// longSpin is longer than cards wait for each other in most steps and checkpoints, which would fill the log.
 	longSpin = 30 * time.Second
 	// aftermath is how long a job can take to die of something. torchrun waits 30 s for a rank to end.
@@ -38,7 +38,7 @@ func (s *standstill) reaches(t time.Time) bool {
 }
 
 func (w *Watch) noteStandstill(now time.Time) {
-	if w.stillFor() >= suspicion && !w.standstill.lasts() {
+	if w.stillFor() >= Suspicion && !w.standstill.lasts() {
 		w.beginStandstill(now)
 	}
 	// A rank that retries for ever makes progress of a kind, while the cards of the others spin.
@@ -51,7 +51,7 @@ func (w *Watch) noteStandstill(now time.Time) {
 
 func (w *Watch) beginStandstill(now time.Time) {
 	// The ranks that are left of a hung job say less than all of them did.
-	if failed := w.attempt.failed(); len(failed) > 0 && w.standstill.reaches(now) && w.standstill.from.Before(failed[0].exit.at.Add(-suspicion)) {
+	if failed := w.attempt.failed(); len(failed) > 0 && w.standstill.reaches(now) && w.standstill.from.Before(failed[0].exit.at.Add(-Suspicion)) {
 		w.standstill.to = time.Time{}
 		w.standstill.logged = false
 		return
@@ -91,7 +91,7 @@ func (w *Watch) logStandstill() {
 		return
 	}
 	s.logged = true
-	w.noteLeavers(s.from.Add(suspicion))
+	w.noteLeavers(s.from.Add(Suspicion))
 	w.note(smilog.EventStuck, s.from, "", s.stacks...)
 	if !s.lasts() {
 		w.note(smilog.EventMoved, s.to, "")

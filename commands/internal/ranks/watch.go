@@ -69,6 +69,8 @@ type Watch struct {
 	ctx      context.Context
 	stop     context.CancelFunc
 	stderr   tails
+	// isOnlooker leaves out all that is only for the log.
+	isOnlooker bool
 
 	mu        sync.Mutex
 	root      *process
@@ -126,7 +128,7 @@ func (w *Watch) run() {
 				w.glance(now)
 			} else {
 				w.look(now)
-				due = now.Add(max(w.interval, time.Duration(len(w.processes))*lookGapPerProcess) - glanceGap/2)
+				due = now.Add(w.gapOfLooks() - glanceGap/2)
 			}
 		}
 		w.mu.Unlock()
@@ -136,11 +138,17 @@ func (w *Watch) run() {
 	}
 }
 
+func (w *Watch) gapOfLooks() time.Duration {
+	return max(w.interval, time.Duration(len(w.processes))*lookGapPerProcess)
+}
+
 func (w *Watch) look(now time.Time) {
 	w.takeCensus()
 	w.sampleStacks(now, w.worthReading())
 	w.castRoles()
-	w.measureMemory(now)
+	if !w.isOnlooker {
+		w.measureMemory(now)
+	}
 	w.judge(now)
 	w.lookedAt = now
 }
@@ -191,5 +199,7 @@ func (w *Watch) Processes() (living []procinfo.Process) {
 }
 
 func (w *Watch) note(kind smilog.EventKind, at time.Time, text string, processes ...smilog.Process) {
-	w.events = append(w.events, smilog.Event{Kind: kind, Time: at, Text: text, Processes: processes})
+	if !w.isOnlooker {
+		w.events = append(w.events, smilog.Event{Kind: kind, Time: at, Text: text, Processes: processes})
+	}
 }

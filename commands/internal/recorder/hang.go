@@ -2,12 +2,10 @@ package recorder
 
 import (
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
-	"github.com/gpu-toolbox/gpu/commands/internal/where"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -18,42 +16,41 @@ const (
 	statusTimedOut = 124
 	// endGrace is the time between SIGTERM and SIGKILL. A hung job seldom cleans up, and holds its cards meanwhile.
 	endGrace = 10 * time.Second
-	patience = phases.Patience * time.Second
 )
 
 // checkHang logs where a job stands that makes no progress, warns of that once, and sets timedOut when
 // the job must be ended.
-func (r *Recorder) checkHang(dog *watchdog, state ranks.State) {
+func (r *Recorder) checkHang(dog *watchdog.Dog, state ranks.State) {
 	stillFor := r.ranks.StillFor() // with what the cards have shown since that state
 	isDue := r.HangTimeout > 0 && stillFor >= r.HangTimeout
-	if (isDue || stillFor >= patience) && r.blamesJob(dog, stillFor) {
+	if (isDue || stillFor >= watchdog.Patience) && r.blamesJob(dog, stillFor) {
 		groups := r.ranks.LogStandstill()
 		r.timedOut = isDue
 		if !isDue {
-			r.warnOfHang(dog, groups)
+			r.warnOfHang(dog.Account(groups))
 		}
 	}
-	if r.HangTimeout == 0 || state.Read && dog.present {
+	if r.HangTimeout == 0 || state.Read && dog.Present {
 		return
 	}
-	if dog.inDoubt() && dog.latest != nil && dog.latest.StillFor() >= r.HangTimeout.Seconds() {
+	if dog.InDoubt() && dog.Latest != nil && dog.Latest.StillFor() >= r.HangTimeout.Seconds() {
 		r.warn("--hang-timeout leaves the job running, since the work seen on its cards may have been another process's")
 	}
-	if !dog.everThere && stillFor == 0 && time.Since(r.started) > max(r.HangTimeout, patience) {
+	if !dog.EverThere && stillFor == 0 && time.Since(r.started) > max(r.HangTimeout, watchdog.Patience) {
 		r.warn("--hang-timeout has nothing to watch yet, since the job has not been seen on any card")
 	}
 }
 
 // blamesJob reports whether the cards that stand still are the job's. One that the driver does not list
 // must have opened the driver to have any, and if it has, its work may be on any.
-func (r *Recorder) blamesJob(dog *watchdog, stillFor time.Duration) bool {
+func (r *Recorder) blamesJob(dog *watchdog.Dog, stillFor time.Duration) bool {
 	switch {
-	case !dog.present:
-		return dog.quietFor >= stillFor || !slices.ContainsFunc(r.ranks.Processes(), r.usesDriver)
-	case dog.jobSeen, !r.Host.Self().DeviceNodes, slices.ContainsFunc(r.ranks.Processes(), r.usesDriver):
+	case !dog.Present:
+		return dog.QuietFor >= stillFor || !slices.ContainsFunc(r.ranks.Processes(), r.usesDriver)
+	case dog.JobSeen, !r.Host.Self().DeviceNodes, slices.ContainsFunc(r.ranks.Processes(), r.usesDriver):
 		return true
 	}
-	dog.forget()
+	dog.Forget()
 	return false
 }
 
@@ -62,12 +59,7 @@ func (r *Recorder) usesDriver(p procinfo.Process) bool {
 	return held.Any
 }
 
-// warnOfHang needs the stacks, or else cards that stand as gpu analyze would call hung.
-func (r *Recorder) warnOfHang(dog *watchdog, groups []where.Group) {
-	seen := strings.TrimSuffix(where.Sentence(groups), ".")
-	if seen == "" && dog.latest != nil && dog.latest.Hang != nil {
-		seen = dog.latest.Hang.Describe()
-	}
+func (r *Recorder) warnOfHang(seen string) {
 	if seen == "" || r.hangWarned {
 		return
 	}

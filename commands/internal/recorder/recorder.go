@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
 	"github.com/gpu-toolbox/gpu/procinfo"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -75,7 +76,7 @@ type Recorder struct {
 // New returns a recorder that has created nothing yet.
 func New(o Options) *Recorder {
 	r := &Recorder{Options: o, tree: job.NewTree(o.Host)}
-	r.ranks = ranks.New(r.tree, o.Recording.Interval, cmp.Or(o.HangTimeout, patience))
+	r.ranks = ranks.New(r.tree, o.Recording.Interval, cmp.Or(o.HangTimeout, watchdog.Patience))
 	r.logs = logSet{name: o.Name, ifTaken: o.IfTaken, recording: o.Recording, warn: r.warn}
 	return r
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
+	"github.com/gpu-toolbox/gpu/commands/internal/watchdog"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -64,17 +65,13 @@ func (r *Recorder) findCards(ctx context.Context, goOn func(error) bool) bool {
 func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 	options := feed.Options{WatchOptions: smi.WatchOptions{Interval: r.Recording.Interval, Fields: r.Fields, Processes: r.Recording.FollowsJob}}
 	if r.Recording.FollowsJob {
-		holders := holders{tree: r.tree}
-		dog := newWatchdog(r.Recording.Interval, r.HangTimeout, r.Host.Self().DeviceNodes)
-		options.Narrow = func(tick *smi.Tick, resolver hostcause.Resolver) {
-			holders.resolver = resolver
-			r.followJob(tick, holders.sort(tick.Processes), dog)
-		}
+		dog := watchdog.New(r.tree, r.Recording.Interval, r.HangTimeout, r.Host.Self().DeviceNodes)
+		options.Narrow = func(tick *smi.Tick, resolver hostcause.Resolver) { r.followJob(tick, resolver, dog) }
 	}
 	for tick := range (feed.Machine{Client: r.Client, Host: r.Host, Cards: r.cards}).Ticks(ctx, options) {
 		err := tick.Err
 		if len(tick.Samples) > 0 {
-			err = r.log(tick)
+			err = r.log(tick.Tick)
 		}
 		if r.timedOut || err != nil && !goOn(err) {
 			return
@@ -84,20 +81,16 @@ func (r *Recorder) watch(ctx context.Context, goOn func(error) bool) {
 
 // followJob adds the job's memory to the samples, keeps the host's readings to its processes, and
 // looks for a hang and for a leak.
-func (r *Recorder) followJob(tick *smi.Tick, cards map[int]occupants, dog *watchdog) {
-	setJobMemory(tick.Samples, cards)
+func (r *Recorder) followJob(tick *smi.Tick, resolver hostcause.Resolver, dog *watchdog.Dog) {
 	state := r.takeState()
-	dog.add(tick.Samples, cards)
+	dog.Take(tick, resolver)
 	if !r.Recording.Demo { // simulated cards say nothing of a real job
-		r.ranks.Tell(dog.evidence(cards))
+		r.ranks.Tell(dog.Evidence())
 		setHostMemory(tick.Samples, state)
-		if warning := r.leak.check(tick.Samples[0].Time, state, dog.isAtWork()); warning != "" {
+		if warning := r.leak.check(tick.Samples[0].Time, state, dog.IsAtWork()); warning != "" {
 			r.warnAside(warning)
 		}
 		r.checkHang(dog, state)
-	}
-	if dog.jobSeen {
-		tick.Processes = jobProcesses(cards)
 	}
 }
 

@@ -140,7 +140,7 @@ func (r *Run) stuckBefore(d *phases.Death) *phases.Stuck {
 	if !s.LedTo(d.At) {
 		return nil
 	}
-	if _, oneApart := where.Suspect(s.Groups); !oneApart && !s.WaitsForPeer() {
+	if _, oneApart := where.Suspect(s.Groups); !oneApart && !where.WaitsForPeer(s.Groups) {
 		return nil
 	}
 	return s

@@ -51,6 +51,9 @@ func (s Style) verdict(status *cardstatus.Status) string {
 	if status.Stale {
 		return s.paint(bad, "stale")
 	}
+	if status.Standstill != nil {
+		return s.standstill(status.Standstill)
+	}
 	color := verdictColor(status.Verdict)
 	if slices.Contains(status.Flags, verdict.HardwareSlowdown) || status.Trouble != "" {
 		color = bad

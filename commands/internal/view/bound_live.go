@@ -115,15 +115,15 @@ func (l Live) list(s Style, room int) []string {
 		if marks := boundMarks(card); len(marks) > 0 {
 			line += s.paint(caution, "! "+strings.Join(marks, ", ")) + "  "
 		}
-		lines = append(lines, line+s.paint(faint, s.fitList(card.Evidence, s.Width-width(line))))
+		lines = append(lines, line+s.paint(faint, s.fitList(card.Evidence, ", ", s.Width-width(line))))
 	}
 	return lines
 }
 
 // fitList drops the last items of a list rather than cut a figure short.
-func (s Style) fitList(list string, to int) string {
+func (s Style) fitList(list, separator string, to int) string {
 	for width(list) > to {
-		end := strings.LastIndex(list, ", ")
+		end := strings.LastIndex(list, separator)
 		if end < 0 {
 			return s.fit(list, to)
 		}
@@ -207,7 +207,7 @@ func (l Live) body(s Style, height int) []string {
 func (l Live) answer(s Style, room int) []string {
 	card := l.selected()
 	name := s.paint(strong, s.verdict(card)) + "  "
-	lines := []string{name + s.fitList(card.Evidence, s.Width-width(name))}
+	lines := []string{name + s.fitList(card.Evidence, ", ", s.Width-width(name))}
 	lines = append(lines, wrap(strings.Join(s.boundAnswer(card), " "), s.Width)...)
 
 	remarks := boundRemarks(card)

@@ -55,23 +55,28 @@ func TestGoldenFrames(t *testing.T) {
 		{"132x40-coarse", 4, 3, 40, Style{Width: 132, Unicode: true}},
 		{"60x18", 1, 0, 18, Style{Width: 60}},
 	} {
-		path := filepath.Join("..", "..", "..", "testdata", "frames", c.name+".txt")
-		frame := boundLive(c.cards, c.selected, "NVIDIA H100 80GB HBM3")
-		got := strings.Join(frame.Frame(c.style, c.height), "\n") + "\n"
-		if *update {
-			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-				t.Fatal(err)
-			}
+		live := boundLive(c.cards, c.selected, "NVIDIA H100 80GB HBM3")
+		wantGolden(t, c.name, c.style, func(s Style) []string { return live.Frame(s, c.height) })
+	}
+}
+
+func wantGolden(t *testing.T, name string, s Style, draw func(Style) []string) {
+	t.Helper()
+	path := filepath.Join("..", "..", "..", "testdata", "frames", name+".txt")
+	got := strings.Join(draw(s), "\n") + "\n"
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
 		}
-		if want, err := os.ReadFile(path); err != nil || string(want) != got {
-			t.Errorf("%s differs (%v); -update rewrites it:\n%s", path, err, got)
-		}
-		c.style.Color = true
-		coloured := frame.Frame(c.style, c.height)
-		for i, line := range strings.Split(strings.TrimSuffix(got, "\n"), "\n") {
-			if strings.TrimRight(text.StripEscape(coloured[i]), " ") != strings.TrimRight(line, " ") {
-				t.Errorf("colour changes the text of line %d: %q", i, coloured[i])
-			}
+	}
+	if want, err := os.ReadFile(path); err != nil || string(want) != got {
+		t.Errorf("%s differs (%v); -update rewrites it:\n%s", path, err, got)
+	}
+	s.Color = true
+	coloured := draw(s)
+	for i, line := range strings.Split(strings.TrimSuffix(got, "\n"), "\n") {
+		if strings.TrimRight(text.StripEscape(coloured[i]), " ") != strings.TrimRight(line, " ") {
+			t.Errorf("colour changes the text of line %d: %q", i, coloured[i])
 		}
 	}
 }

@@ -77,7 +77,7 @@ func readingsGrid(s Style, cards []occupancy.Card, layout cardLayout) *grid {
 		)
 	}
 	if !layout.power {
-		return g.first(len(g.headings) - 1)
+		return g.without(len(g.headings) - 1)
 	}
 	return g
 }
@@ -93,8 +93,9 @@ func (t cardTable) line(position int, ending func(card occupancy.Card, room int)
 	card := t.cards[position]
 	line, room := t.readings[1+position], t.endingRoom
 	if len(card.Faults) > 0 {
-		for columns := len(t.headings) - 1; columns > 0 && room < faultsRoom(card); columns-- {
-			line, room = t.first(columns).lines()[1+position], t.first(columns).room()
+		for g := t.grid; len(g.headings) > 1 && room < faultsRoom(card); {
+			g = g.without(len(g.headings) - 1)
+			line, room = g.lines()[1+position], g.room()
 		}
 		line = pad(line, s.Width-room) + s.paint(bad, s.fit(faultsText(card.Faults), room))
 		room = s.Width - width(line+gutter)

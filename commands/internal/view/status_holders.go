@@ -55,13 +55,13 @@ func (t cardTable) holders(card occupancy.Card, room int) string {
 	switch {
 	case card.State == occupancy.Free:
 		return s.paint(good, "free")
-	case card.State == occupancy.Faulty && len(card.Holders) == 0 && !card.Unexplained():
+	case card.State == occupancy.Faulty && !isHeld(card):
 		return ""
 	case len(card.Holders) == 0 && card.Unreadable:
 		return s.paint(caution, "cannot be read")
-	case len(card.Holders) == 0 && !card.Unexplained() && card.Claim != nil:
+	case !isHeld(card) && card.Claim != nil:
 		return s.paint(caution, s.fit("claimed by "+card.Claim.Name(), room))
-	case len(card.Holders) == 0 && !card.Unexplained():
+	case !isHeld(card):
 		return s.paint(caution, "in use")
 	}
 	parts := holderParts(s, card, holderNameWidth)
@@ -122,5 +122,8 @@ func fitHolders(s Style, card occupancy.Card, room int) string {
 			return line
 		}
 	}
-	return s.paint(faint, fmt.Sprintf("+%d", len(parts)))
+	if len(card.Holders) > 0 { // whose idle time leaves no room
+		parts[0] = s.paint(holderColor(card.Holders[0], 0), s.fit(card.Holders[0].Name, room-len(" +99")))
+	}
+	return join(parts, 1)
 }

@@ -1,9 +1,12 @@
 package view
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
@@ -20,62 +23,113 @@ const (
 // historyRoom is the width that the history and the verdict ask for.
 func historyRoom(screenWidth int) int { return max(verdictWidth, 25+(screenWidth-80)*2/3) }
 
-// Frame draws the screen of `gpu --watch`. Each card's processes have a line each if the screen is
-// tall enough for that, and otherwise its holders share one.
+// liveLayout is how much room the holders get, from the most to the least.
+type liveLayout int
+
+const (
+	spacious     liveLayout = iota // a line for each process, and empty ones between the parts
+	processLines                   // a line for each process
+	holderLines                    // a line for each card's holders
+	cardLines                      // the holders in place of the history
+)
+
+// Frame draws the screen of `gpu --watch` in the fullest layout that fits. The notes come and go, so they
+// get the lines that are left, and never change the layout.
 func (r Status) Frame(s Style, height int, w Watching) []string {
-	title := titleLine(s, "gpu", r.Origin, r.Demo)
+	const keptForNotes = 2
 	room := w.room(height, r.Warnings)
-	layouts := []liveLayout{{processes: true, spacious: true}, {processes: true}, {}}
+	tightest := cardLines
 	if r.ListProcesses {
-		layouts = layouts[:2]
+		tightest = processLines
+	}
+	var parts [][]string
+	for layout := spacious; layout <= tightest; layout++ {
+		parts = r.liveParts(s, layout)
+		if len(slices.Concat(parts...))+keptForNotes <= room {
+			break
+		}
 	}
 	var body []string
-	for _, layout := range layouts {
-		body = r.liveBody(s, layout)
+	for form := fullNotes; form <= foldedNotes; form++ {
+		body = nil
+		for i, note := range append(r.notes(s, form), nil) {
+			body = slices.Concat(body, parts[i], note)
+		}
 		if len(body) <= room {
 			break
 		}
 	}
-	return w.frame(s, height, title, r.Warnings, body)
+	if len(body) < room {
+		body = append(body, s.paint(faint, s.fitList(r.footnotes(), gutter, s.Width)))
+	}
+	return w.frame(s, height, titleLine(s, "gpu", r.Origin, r.Demo), r.Warnings, body)
 }
 
-type liveLayout struct {
-	processes bool // a line for each process
-	spacious  bool // an empty line before each card
-}
-
-func (r Status) liveBody(s Style, layout liveLayout) []string {
-	table := newCardTable(s, r.GPUs, historyRoom(s.Width))
+// liveParts has the lines of each card, the first with the headings, and last those under all of them.
+func (r Status) liveParts(s Style, layout liveLayout) (parts [][]string) {
+	wanted := historyRoom(s.Width)
+	if layout == cardLines {
+		wanted = max(wanted, verdictWidth+len(gutter)+leastEnding)
+	}
+	table := newCardTable(s, r.GPUs, wanted)
 	points := historyPoints(table.endingRoom)
-	lines := []string{r.counts(s), "", table.heading(historyHeading(points) + "VERDICT")}
-	columns := r.measureProcesses(s)
+	heading := historyHeading(points) + "VERDICT"
+	ending := func(card occupancy.Card, room int) string {
+		takenByFaults := max(table.endingRoom-room, 0)
+		return historyAndVerdict(s, card, points-takenByFaults, room)
+	}
+	if layout == cardLines {
+		heading = pad("VERDICT", verdictWidth) + gutter + "USERS"
+		ending = table.verdictAndHolders
+	}
+
+	var lines []string
+	if layout == spacious {
+		lines = []string{r.counts(s), ""}
+	}
+	lines = append(lines, table.heading(heading))
+	var processes map[int][]string
+	if layout <= processLines {
+		var processHeading []string
+		processHeading, processes = r.processLines(s)
+		lines = append(lines, processHeading...)
+	}
 	for i, card := range r.GPUs {
-		if layout.spacious && i > 0 {
-			lines = append(lines, "")
-		}
-		lines = append(lines, table.line(i, func(card occupancy.Card, room int) string {
-			takenByFaults := max(table.endingRoom-room, 0)
-			return historyAndVerdict(s, card, points-takenByFaults, room)
-		}))
+		lines = append(lines, table.line(i, ending))
+		lines = append(lines, processes[card.Index]...)
 		switch {
-		case layout.processes:
-			lines = append(lines, r.processLines(s, card, columns)...)
-		case len(card.Holders) > 0 || card.Unexplained():
+		case layout <= processLines && card.Unexplained():
+			lines = append(lines, holderIndent+s.paint(caution, size(card.Unattributed)+" that no listed process holds"))
+		case layout == holderLines && isHeld(card):
 			lines = append(lines, holderIndent+table.holders(card, s.Width-len(holderIndent)))
 		}
+		parts = append(parts, lines)
+		lines = nil
+		if layout == spacious {
+			lines = []string{""}
+		}
 	}
-	lines = append(lines, "", r.freeLine(s))
-	lines = append(lines, r.heldClocks(s)...)
-	return append(lines, s.paint(faint, s.fit(r.footnotes(), s.Width)))
+	return append(parts, slices.Concat(lines, []string{r.freeLine(s)}, r.claimLines(s), r.heldClocks(s)))
+}
+
+func isHeld(card occupancy.Card) bool { return len(card.Holders) > 0 || card.Unexplained() }
+
+func (t cardTable) verdictAndHolders(card occupancy.Card, room int) string {
+	conclusion := historyAndVerdict(t.style, card, 0, room)
+	left := room - verdictWidth - len(gutter)
+	if left < leastEnding || !isHeld(card) {
+		return conclusion
+	}
+	return pad(conclusion, verdictWidth) + gutter + t.holders(card, left)
 }
 
 func (r Status) footnotes() string {
 	var notes []string
-	if slices.ContainsFunc(r.Processes, func(p activity.Process) bool { return p.IdleFor > 0 }) {
-		notes = append(notes, "Idle times count only what this screen saw.")
-	}
 	if slices.ContainsFunc(r.GPUs, func(card occupancy.Card) bool { return card.Basis == verdict.Coarse && !card.Free }) {
 		notes = append(notes, "* Judged without GPM counters.")
+	}
+	if slices.ContainsFunc(r.Processes, func(p activity.Process) bool { return p.IdleFor > 0 }) {
+		notes = append(notes, "Idle times count only what this screen saw.")
 	}
 	return strings.Join(notes, gutter)
 }
@@ -123,6 +177,10 @@ func verdictText(s Style, card occupancy.Card) string {
 		return s.paint(good, "free")
 	case card.State == occupancy.Unknown:
 		return s.paint(caution, "unreadable")
+	case card.Claim != nil && !isHeld(card):
+		return s.paint(caution, "claimed")
+	case card.Standstill != nil:
+		return s.standstill(card.Standstill)
 	case card.Verdict == "":
 		return ""
 	}
@@ -140,34 +198,47 @@ func historyLine(s Style, history []smi.Optional[float64], points int) string {
 	return s.paint(faint, strings.Repeat(s.glyph("·", " "), points-seen)) + s.paint(good, s.areaChart(history, top, seen, 1)[0])
 }
 
-// processColumns are the widths that keep the processes of all cards in line.
-type processColumns struct{ name, pid int }
-
-func (r Status) measureProcesses(s Style) (c processColumns) {
-	for _, p := range r.Processes {
-		c.name = max(c.name, width(s.fit(p.Name(), holderNameWidth)))
-		c.pid = max(c.pid, len(fmt.Sprint(p.PID)))
+// processLines has the lines of each card's processes, by its index, and their heading if there are any.
+func (r Status) processLines(s Style) (heading []string, byCard map[int][]string) {
+	// A narrower screen needs the room for the commands.
+	const roomForPIDs, roomForLabels = 72, 100
+	processes := slices.DeleteFunc(slices.Clone(r.Processes), func(p activity.Process) bool { return p.Background && !r.ListProcesses })
+	if len(processes) == 0 {
+		return nil, nil
 	}
-	return c
+	narrower := s
+	narrower.Width -= len(holderIndent)
+	g := narrower.grid("USER", ">PID", ">RANK", ">VRAM", ">WORK", ">CPU", ">RAM", commandHeading)
+	for _, p := range processes {
+		command := cmp.Or(words.Command(p.Command), unknown)
+		if s.Width >= roomForLabels {
+			command = describe(p.Entry)
+		}
+		g.add(
+			s.paint(r.colorOf(p), s.fit(p.Name(), min(holderNameWidth, s.Width/6))), strconv.Itoa(p.PID), written(p.Rank, strconv.Itoa),
+			written(p.Memory, words.BriefSize), work(s, p), number(p.CPU, "%.0f%%"), written(p.HostMemory, words.BriefSize), command,
+		)
+	}
+	if !slices.ContainsFunc(processes, func(p activity.Process) bool { return p.Rank.Known }) {
+		g = g.without(2)
+	}
+	if s.Width < roomForPIDs {
+		g = g.without(1)
+	}
+	lines := g.squeeze(len(g.headings) - 1).lines()
+	byCard = map[int][]string{}
+	for i, p := range processes {
+		byCard[p.GPU] = append(byCard[p.GPU], holderIndent+lines[1+i])
+	}
+	return []string{holderIndent + lines[0]}, byCard
 }
 
-func (r Status) processLines(s Style, card occupancy.Card, columns processColumns) (lines []string) {
-	const workWidth = len("idle 59m59s")
-	for _, p := range r.Processes {
-		if p.GPU != card.Index || p.Background && !r.ListProcesses {
-			continue
+// colorOf is that of the process's part in its card's bar.
+func (r Status) colorOf(p activity.Process) text.Color {
+	for _, card := range r.GPUs {
+		if at := slices.Index(card.Users, p.Name()); card.Index == p.GPU && at >= 0 {
+			return holderColor(card.Holders[at], at)
 		}
-		color := faint
-		if at := slices.Index(card.Users, p.Name()); at >= 0 {
-			color = holderColor(card.Holders[at], at)
-		}
-		line := holderIndent + pad(s.paint(color, s.fit(p.Name(), holderNameWidth)), columns.name)
-		line += fmt.Sprintf(" %9s  %s ", size(p.Memory), pad(work(s, p), workWidth))
-		detail := fmt.Sprintf("%*d  %s", columns.pid, p.PID, describe(p.Entry))
-		lines = append(lines, line+s.paint(faint, s.fit(detail, s.Width-width(line))))
 	}
-	if card.Unexplained() {
-		lines = append(lines, holderIndent+s.paint(caution, size(card.Unattributed)+" that no listed process holds"))
-	}
-	return lines
+	return faint
 }

@@ -68,7 +68,7 @@ func TestFaultsAreWholeAt80Columns(t *testing.T) {
 func TestScrollingStopsAtTheLastLine(t *testing.T) {
 	scroll := 1000
 	frame := crowdedStatus("a").Frame(Style{Width: 80}, 10, Watching{Scroll: &scroll})
-	if len(frame) != 10 || !strings.Contains(frame[8], "No GPU is free") || scroll != 13 {
+	if len(frame) != 10 || !strings.Contains(frame[9], "No GPU is free") || scroll != 1 {
 		t.Errorf("scrolled to %d:\n%s", scroll, strings.Join(frame, "\n"))
 	}
 }

@@ -90,13 +90,13 @@ func (g *grid) column(position int) (cells []string) {
 	return cells
 }
 
-// first returns the table with only so many columns.
-func (g *grid) first(columns int) *grid {
-	part := g.style.grid(g.headings[:columns]...)
+// without returns the table less one column.
+func (g *grid) without(column int) *grid {
+	rest := g.style.grid(slices.Concat(g.headings[:column], g.headings[column+1:])...)
 	for _, row := range g.rows {
-		part.add(row[:columns]...)
+		rest.add(slices.Concat(row[:column], row[column+1:])...)
 	}
-	return part
+	return rest
 }
 
 // lines returns the heading and then a line for each row.

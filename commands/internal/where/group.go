@@ -36,6 +36,11 @@ func Suspect(groups []Group) (Member, bool) {
 	return Member{}, false
 }
 
+// WaitsForPeer reports whether some rank is inside a collective.
+func WaitsForPeer(groups []Group) bool {
+	return slices.ContainsFunc(groups, func(g Group) bool { return g.Collective })
+}
+
 // Groups puts together the processes of one job that were seen at the same place, and marks the
 // suspect. That comes first, and then the other main processes. Those without a stack are in no group.
 func Groups(processes []Process) []Group { return group(processes, Members(processes)) }

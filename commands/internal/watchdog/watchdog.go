@@ -1,15 +1,24 @@
-package recorder
+// Package watchdog joins what the cards show of a job with what its processes show, to say whether it has
+// hung. A [Dog] does so for the job of gpu record, and a [Patrol] has one for each job under a live screen.
+package watchdog
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
+	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
+	"github.com/gpu-toolbox/gpu/commands/internal/job"
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/ranks"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/smi"
 )
+
+// Patience is how long a job must make no progress before it is said to have hung.
+const Patience = phases.Patience * time.Second
 
 const (
 	// contextMiB is less than any CUDA context takes, and more than an empty card shows.
@@ -18,26 +27,28 @@ const (
 	ownWork = 5 * time.Second
 )
 
-// watchdog gives the hang rule the readings that are the job's doing, and no others. What a
+// Dog gives the hang rule the readings that are the job's doing, and no others. What a
 // neighbour's card does must neither end the job nor keep it alive.
 //
 // Where the job is listed on its cards, those are the ones. In a container it may never be. Until
 // it is, every card counts on which nobody else has been listed.
-type watchdog struct {
+type Dog struct {
+	JobSeen   bool
+	Present   bool // in the latest tick, the job was on some card
+	EverThere bool
+	Latest    *phases.Run   // the job so far, or nil while a card is plainly at work or the job is on none
+	QuietFor  time.Duration // since any card of the machine was active
+
 	interval, timeout time.Duration
 	cards             []*phases.Card // that the rule has been given
 	// unlistedIsJob says whether a process of another PID namespace could be the job's.
 	unlistedIsJob bool
 
-	jobSeen   bool
+	holders   holders
+	on        map[int]occupants    // by index, in the latest tick
 	watched   map[int]*track.Track // by index
 	strangers map[int]bool         // by index: the cards that another has used before the job was seen
-	present   bool                 // in the latest tick, the job was on some card
-	everThere bool
-	latest    *phases.Run // the job so far, or nil while a card is plainly at work or the job is on none
-
-	absentFor time.Duration // since the job was last on a card, or might have been
-	quietFor  time.Duration // since any card of the machine was active
+	absentFor time.Duration        // since the job was last on a card, or might have been
 
 	// Utilisation is of the whole card, so a job that is still loading seems to have worked if its neighbour has.
 	neighbourRests map[int]bool // by index: the card rested while only others were on it
@@ -45,36 +56,59 @@ type watchdog struct {
 	activeAlone    time.Duration
 }
 
-func newWatchdog(interval, timeout time.Duration, unlistedIsJob bool) *watchdog {
-	w := &watchdog{interval: interval, timeout: timeout, unlistedIsJob: unlistedIsJob, strangers: map[int]bool{}, neighbourRests: map[int]bool{}}
-	w.forget()
+// New returns a dog for the job whose processes are in a tree.
+func New(tree *job.Tree, interval, timeout time.Duration, unlistedIsJob bool) *Dog {
+	w := &Dog{interval: interval, timeout: timeout, unlistedIsJob: unlistedIsJob, strangers: map[int]bool{}, neighbourRests: map[int]bool{}}
+	w.holders.tree = tree
+	w.Forget()
 	return w
 }
 
-// forget drops the work seen so far, which may have been someone else's.
-func (w *watchdog) forget() {
+// Take adds the job's memory to a tick's samples, and leaves only its processes in it once it has been seen.
+func (w *Dog) Take(tick *smi.Tick, resolver hostcause.Resolver) {
+	w.holders.resolver = resolver
+	cards := w.holders.sort(tick.Processes)
+	setJobMemory(tick.Samples, cards)
+	w.add(tick.Samples, cards)
+	if w.JobSeen {
+		tick.Processes = jobProcesses(cards)
+	}
+}
+
+// Account says how a job without progress stands. It needs the stacks, or else cards that stand as
+// gpu analyze would call hung, and is empty without either.
+func (w *Dog) Account(groups []where.Group) string {
+	if len(groups) == 0 && w.Latest != nil && w.Latest.Hang != nil {
+		return w.Latest.Hang.Describe()
+	}
+	return strings.TrimSuffix(where.Sentence(groups), ".")
+}
+
+// Forget drops the work seen so far, which may have been someone else's.
+func (w *Dog) Forget() {
 	w.cards = nil
-	w.latest = nil
+	w.Latest = nil
 	w.watched = map[int]*track.Track{}
 }
 
-// add takes a tick, with the PIDs that are known not to have run. While the job is on no card, no time
-// passes for the tracks: the job is at work on the host, or the list of processes is missing.
-func (w *watchdog) add(samples []smi.Sample, cards map[int]occupants) {
+// add lets no time pass for the tracks while the job is on no card: the job is at work on the host, or
+// the list of processes is missing.
+func (w *Dog) add(samples []smi.Sample, cards map[int]occupants) {
+	w.on = cards
 	w.learn(cards)
-	w.present = false
-	w.latest = nil
+	w.Present = false
+	w.Latest = nil
 	w.absentFor += w.interval
-	w.quietFor += w.interval
+	w.QuietFor += w.interval
 	for i := range samples {
 		w.noteActivity(&samples[i], cards)
 		if w.holds(&samples[i], cards) {
-			w.present = true
-			w.everThere = true
+			w.Present = true
+			w.EverThere = true
 			w.watch(samples[i].Index.Value)
 		}
 	}
-	if !w.present {
+	if !w.Present {
 		return
 	}
 	w.absentFor = 0
@@ -84,17 +118,17 @@ func (w *watchdog) add(samples []smi.Sample, cards map[int]occupants) {
 		}
 	}
 	if !slices.ContainsFunc(w.cards, func(c *phases.Card) bool { return c.Track.Latest() == track.Working }) {
-		w.latest = phases.Live(w.cards, true)[0]
+		w.Latest = phases.Live(w.cards, true)[0]
 	}
 }
 
 // noteActivity keeps count of whose the work on a card may have been.
-func (w *watchdog) noteActivity(s *smi.Sample, cards map[int]occupants) {
+func (w *Dog) noteActivity(s *smi.Sample, cards map[int]occupants) {
 	gpu := s.Index.Value
 	on, known := cards[gpu]
 	isActive := s.Reading(smi.Utilization).Value >= track.Noise
 	if isActive {
-		w.quietFor = 0
+		w.QuietFor = 0
 	}
 	switch {
 	case !known:
@@ -108,19 +142,19 @@ func (w *watchdog) noteActivity(s *smi.Sample, cards map[int]occupants) {
 	}
 }
 
-// isAtWork reports a card of the job that has been active for most of the last few seconds.
-func (w *watchdog) isAtWork() bool {
+// IsAtWork reports a card of the job that has been active for most of the last few seconds.
+func (w *Dog) IsAtWork() bool {
 	return slices.ContainsFunc(w.cards, func(c *phases.Card) bool {
 		recent := c.Track.Sum(c.Track.Last(max(ownWork.Seconds(), 2*w.interval.Seconds())))
 		return recent.Active() > recent.Resting()
 	})
 }
 
-// inDoubt reports that all the work on the job's cards may have been a neighbour's.
-func (w *watchdog) inDoubt() bool { return w.besideWorker && w.activeAlone < ownWork }
+// InDoubt reports that all the work on the job's cards may have been a neighbour's.
+func (w *Dog) InDoubt() bool { return w.besideWorker && w.activeAlone < ownWork }
 
 // watch takes a card among the job's. The tracks must begin together, so they all begin again.
-func (w *watchdog) watch(index int) {
+func (w *Dog) watch(index int) {
 	const trackBytes = 256 << 10
 	if w.watched[index] != nil {
 		return
@@ -132,27 +166,27 @@ func (w *watchdog) watch(index int) {
 	}
 }
 
-func (w *watchdog) learn(cards map[int]occupants) {
+func (w *Dog) learn(cards map[int]occupants) {
 	for gpu, on := range cards {
 		switch {
-		case w.jobSeen:
+		case w.JobSeen:
 			return
 		case len(on.job) > 0:
-			w.jobSeen = true
-			w.forget()
+			w.JobSeen = true
+			w.Forget()
 		case on.others || on.unidentified && !w.unlistedIsJob:
 			w.strangers[gpu] = true
 			if w.watched[gpu] != nil {
-				w.forget()
+				w.Forget()
 			}
 		}
 	}
 }
 
 // holds reports whether the job is on a sample's card.
-func (w *watchdog) holds(s *smi.Sample, cards map[int]occupants) bool {
+func (w *Dog) holds(s *smi.Sample, cards map[int]occupants) bool {
 	on, known := cards[s.Index.Value]
-	if w.jobSeen {
+	if w.JobSeen {
 		return len(on.job) > 0
 	}
 	used, _ := s.Get(smi.MemoryUsed)
@@ -160,7 +194,7 @@ func (w *watchdog) holds(s *smi.Sample, cards map[int]occupants) bool {
 }
 
 // jobsPart returns what a watched card's sample says about the job.
-func (w *watchdog) jobsPart(s *smi.Sample, cards map[int]occupants) *smi.Sample {
+func (w *Dog) jobsPart(s *smi.Sample, cards map[int]occupants) *smi.Sample {
 	_, listed := cards[s.Index.Value]
 	_, readable := s.Get(smi.MemoryUsed)
 	if w.holds(s, cards) {
@@ -174,12 +208,12 @@ func (w *watchdog) jobsPart(s *smi.Sample, cards map[int]occupants) *smi.Sample 
 	return part
 }
 
-// evidence is what the cards show at the latest tick.
-func (w *watchdog) evidence(cards map[int]occupants) ranks.Cards {
+// Evidence is what the cards show at the latest tick.
+func (w *Dog) Evidence() ranks.Cards {
 	const enoughWork = 30 * time.Second
-	shown := ranks.Cards{Of: ownCards(cards), Rest: map[int]bool{}, Absent: !w.present, StillFor: w.absentFor}
-	shown.Quiet = w.latest != nil || w.absentFor > 0
-	if w.latest == nil {
+	shown := ranks.Cards{Of: ownCards(w.on), Rest: map[int]bool{}, Absent: !w.Present, StillFor: w.absentFor}
+	shown.Quiet = w.Latest != nil || w.absentFor > 0
+	if w.Latest == nil {
 		return shown
 	}
 	for _, c := range w.cards {
@@ -190,8 +224,8 @@ func (w *watchdog) evidence(cards map[int]occupants) ranks.Cards {
 			shown.FlatOut = append(shown.FlatOut, c.Index.Value)
 		}
 	}
-	worked := w.latest.Phase(phases.Work).Seconds() >= min(enoughWork, w.timeout/4).Seconds()
-	shown.Begun = (worked || len(shown.FlatOut) > 0) && !w.inDoubt()
-	shown.StillFor = time.Duration(w.latest.StillFor() * float64(time.Second))
+	worked := w.Latest.Phase(phases.Work).Seconds() >= min(enoughWork, w.timeout/4).Seconds()
+	shown.Begun = (worked || len(shown.FlatOut) > 0) && !w.InDoubt()
+	shown.StillFor = time.Duration(w.Latest.StillFor() * float64(time.Second))
 	return shown
 }

@@ -80,6 +80,9 @@ func (c *Client) Watch(ctx context.Context, o WatchOptions) <-chan Tick {
 }
 
 func (w *watcher) send(ctx context.Context, t Tick) {
+	if ctx.Err() != nil { // our signal cuts short a call that hangs, and nvidia-smi then prints its row
+		return
+	}
 	select {
 	case w.ticks <- t:
 	case <-ctx.Done():

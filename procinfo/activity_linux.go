@@ -58,6 +58,17 @@ func (System) Naps(p Process, thread int) int64 {
 	return wholeNumber(statusValue(status, "voluntary_ctxt_switches"))
 }
 
+// LaterNaps sums the naps of all threads but the first.
+func (s System) LaterNaps(p Process) (naps int64) {
+	tasks, _ := os.ReadDir(procPath(p.PID, "task"))
+	for _, task := range tasks {
+		if thread := int(wholeNumber(task.Name())); thread != p.PID {
+			naps += s.Naps(p, thread)
+		}
+	}
+	return naps
+}
+
 // Pauses reports whether a process's first thread sleeps for a set time or until a child exits, as opposed to
 // waiting for a lock, a file or a device. It takes the same right as reading its memory.
 func (System) Pauses(p Process) bool {

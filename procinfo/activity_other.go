@@ -35,6 +35,9 @@ func (System) MainTraffic(Process) (Traffic, bool) { return Traffic{}, false }
 // Naps is known on Linux only.
 func (System) Naps(Process, int) int64 { return 0 }
 
+// LaterNaps is known on Linux only.
+func (System) LaterNaps(Process) int64 { return 0 }
+
 // Pauses is known on Linux only.
 func (System) Pauses(Process) bool { return false }
 

@@ -105,7 +105,7 @@ func TestHangTimeoutEndsOnlyAPythonThatMakesNoProgress(t *testing.T) {
 		"a core that spins for its card":  {spinningCard, "end += 600; beside(burn); deadlock()", ended},
 		"a loop of short sleeps":          {restingCard, "while during(): time.sleep(0.5)", 0},
 		"a download":                      {restingCard, "download()", 0},
-		"a crash that cannot exit":        {spinningCard, "threading.Thread(target=deadlock).start(); sys.exit('CUDA out of memory')", ended},
+		"a crash that cannot exit":        {spinningCard, "threading.Thread(target=deadlock).start(); time.sleep(2); sys.exit('CUDA out of memory')", ended},
 		"a tight loop on a working card":  {workingCard, "time.sleep(9)", 0},
 		"a loop of sleep and print":       {spinningCard, "while during(): time.sleep(0.5); os.write(1, b'.')", 0},
 		"a silent loop of two lines":      {spinningCard, "pace()", 0},

@@ -12,14 +12,18 @@ import (
 func (w *Watch) hasWoken(p *process) bool {
 	before := p.effort.naps
 	p.effort.naps = 0
+	lacksID := false
 	for _, thread := range w.speakers(p) {
 		switch {
 		case where.Polls(thread.Stack):
 		case thread.ID == 0: // Python before 3.11 does not say which it is
-			return true
+			lacksID = true
 		default:
 			p.effort.naps += w.system.Naps(p.Process, thread.ID)
 		}
+	}
+	if lacksID {
+		p.effort.naps += w.system.LaterNaps(p.Process)
 	}
 	return p.effort.naps != before
 }

@@ -115,22 +115,32 @@ func (f *firstSample) finish(c *clock) (figures FirstSample) {
 
 // phase gathers the samples of initialisation, or of production.
 type phase struct {
-	samples                 int
-	used, free, utilization tally
-	percents                [101]int // how often each whole utilisation occurred
+	samples                       int
+	mostUsed, leastFree, mostBusy Figure
+	busySum                       float64
+	percents                      [101]int // how often each whole utilisation occurred
 }
 
 func (p *phase) add(s *smi.Sample) {
 	p.samples++
-	if used, known := s.Get(smi.MemoryUsed); known {
-		p.used.add(used)
+	raise(&p.mostUsed, s.Reading(smi.MemoryUsed))
+	lower(&p.leastFree, s.Reading(smi.MemoryFree))
+	if utilization := s.Reading(smi.Utilization); utilization.Known {
+		raise(&p.mostBusy, utilization)
+		p.busySum += utilization.Value
+		p.percents[min(int(utilization.Value+0.5), 100)]++
 	}
-	if free, known := s.Get(smi.MemoryFree); known {
-		p.free.add(free)
+}
+
+func raise(most *Figure, to Figure) {
+	if to.Known && (!most.Known || to.Value > most.Value) {
+		*most = to
 	}
-	if utilization, known := s.Get(smi.Utilization); known {
-		p.utilization.add(utilization)
-		p.percents[min(int(utilization+0.5), 100)]++
+}
+
+func lower(least *Figure, to Figure) {
+	if to.Known && (!least.Known || to.Value < least.Value) {
+		*least = to
 	}
 }
 
@@ -139,12 +149,21 @@ func (p *phase) merge(other *phase) {
 		return
 	}
 	p.samples += other.samples
-	p.used.merge(&other.used)
-	p.free.merge(&other.free)
-	p.utilization.merge(&other.utilization)
+	raise(&p.mostUsed, other.mostUsed)
+	lower(&p.leastFree, other.leastFree)
+	raise(&p.mostBusy, other.mostBusy)
+	p.busySum += other.busySum
 	for i, n := range other.percents {
 		p.percents[i] += n
 	}
+}
+
+// readings counts the samples that had a utilisation.
+func (p *phase) readings() (count int) {
+	for _, n := range p.percents {
+		count += n
+	}
+	return count
 }
 
 // nth returns the utilisation at a position in the sorted samples.
@@ -160,7 +179,7 @@ func (p *phase) nth(position int) float64 {
 
 // percentile interpolates between the two nearest samples, as NumPy and spreadsheets do.
 func (p *phase) percentile(q float64) Figure {
-	last := int(p.utilization.count) - 1
+	last := p.readings() - 1
 	position, fraction := math.Modf(q * float64(last))
 	low := p.nth(int(position))
 	high := p.nth(min(int(position)+1, last))
@@ -171,10 +190,10 @@ func (p *phase) stats(duration Figure) Stats {
 	return Stats{
 		Samples:           p.samples,
 		Duration:          duration,
-		MaxUsed:           InBytes(p.used.high()),
-		MinFree:           InBytes(p.free.low()),
-		AvgUtilization:    p.utilization.mean(),
-		MaxUtilization:    p.utilization.high(),
+		MaxUsed:           InBytes(p.mostUsed),
+		MinFree:           InBytes(p.leastFree),
+		AvgUtilization:    figureIf(p.mostBusy.Known, p.busySum/float64(p.readings())),
+		MaxUtilization:    p.mostBusy,
 		MedianUtilization: p.percentile(0.5),
 		P5Utilization:     p.percentile(0.05),
 		P95Utilization:    p.percentile(0.95),

@@ -2,7 +2,6 @@ package track
 
 import (
 	"math"
-	"slices"
 
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -142,8 +141,8 @@ func (t *Track) learnLayout(s *smi.Sample) {
 
 func (t *Track) columnOf(s Signal) uint8 {
 	if t.columns[s] == 0 {
-		t.streak.tallies = append(slices.Clip(t.streak.tallies), tally{})
-		t.mixed.tallies = append(slices.Clip(t.mixed.tallies), tally{})
+		t.streak.tallies = append(t.streak.tallies, tally{})
+		t.mixed.tallies = append(t.mixed.tallies, tally{})
 		t.columns[s] = uint8(len(t.streak.tallies))
 	}
 	return t.columns[s] - 1

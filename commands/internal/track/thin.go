@@ -41,8 +41,11 @@ func (t *Track) makeRoom() {
 // thin merges pairs of neighbours across the less telling half of the borders.
 func thin(cells []Cell) []Cell {
 	losses := make([]float64, len(cells)-1)
+	before := outlineOf(&cells[0])
 	for i := range losses {
-		losses[i] = mergeLoss(&cells[i], &cells[i+1])
+		after := outlineOf(&cells[i+1])
+		losses[i] = mergeLoss(before, after)
+		before = after
 	}
 	limit := slices.Sorted(slices.Values(losses))[len(losses)/2]
 
@@ -58,20 +61,29 @@ func thin(cells []Cell) []Cell {
 	return kept
 }
 
+// outline is what tells a cell from its neighbours.
+type outline struct {
+	state               State
+	busy, used, seconds float64
+}
+
+func outlineOf(c *Cell) outline {
+	return outline{c.State(), c.Mean(Busy).Value, c.High(smi.MemoryUsed).Value, c.Seconds()}
+}
+
 // mergeLoss is how much would be lost with the border between two cells: the more they differ and
 // the longer they are, the more.
-func mergeLoss(a, b *Cell) float64 {
+func mergeLoss(a, b outline) float64 {
 	const (
 		anyBorder     = 10 * 10   // keeps a steady log evenly divided
 		changeOfState = 100 * 100 // as much as going from rest to full
 	)
 	difference := float64(anyBorder)
-	if a.State() != b.State() {
+	if a.state != b.state {
 		difference += changeOfState
 	}
-	busy := a.Mean(Busy).Value - b.Mean(Busy).Value
-	usedA, usedB := a.High(smi.MemoryUsed).Value, b.High(smi.MemoryUsed).Value
-	memory := 100 * (usedA - usedB) / max(usedA, usedB, 1)
+	busy := a.busy - b.busy
+	memory := 100 * (a.used - b.used) / max(a.used, b.used, 1)
 	difference += busy*busy + memory*memory
-	return difference * min(a.Seconds(), b.Seconds())
+	return difference * min(a.seconds, b.seconds)
 }

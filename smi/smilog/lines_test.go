@@ -21,10 +21,12 @@ func TestASlowPipeGivesEachRowAsItArrives(t *testing.T) {
 		row    func(i int) string
 		wanted int // rows before the first is given
 	}{
-		"recorded": {strings.TrimSuffix(recorded, "2025"), func(i int) string { return stamp(i*1000) + strings.Repeat(", 1", fixedWidth+len(addedFields())) + "\n" }, 1},
-		"indexed":  {"timestamp, index, power.draw\n", func(i int) string { return stamp(i*1000) + ", 0, 70\n" }, 1},
-		"dmon":     {"#Time gpu sm fb\n#HH:MM:SS Idx % MB\n", func(i int) string { return fmt.Sprintf("09:00:0%d 0 5 9\n", i) }, 1},
-		"unnamed":  {bestKnownHeader, func(i int) string { return stamp(i*1000) + ", 1 MiB, 2 MiB, 3 %\n" }, 3},
+		"recorded": {strings.TrimSuffix(recorded, "2025"), func(i int) string {
+			return stamp(i*1000) + strings.Repeat(", 1", len(fixedColumns())+len(addedFields())) + "\n"
+		}, 1},
+		"indexed": {"timestamp, index, power.draw\n", func(i int) string { return stamp(i*1000) + ", 0, 70\n" }, 1},
+		"dmon":    {"#Time gpu sm fb\n#HH:MM:SS Idx % MB\n", func(i int) string { return fmt.Sprintf("09:00:0%d 0 5 9\n", i) }, 1},
+		"unnamed": {bestKnownHeader, func(i int) string { return stamp(i*1000) + ", 1 MiB, 2 MiB, 3 %\n" }, 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			from, to := io.Pipe()

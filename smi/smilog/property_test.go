@@ -50,12 +50,11 @@ func randomRecording(rng *rand.Rand) (Recording, []smi.Sample) {
 	for i := range 1 + rng.IntN(4) {
 		r.Cards = append(r.Cards, smi.Identity{Index: smi.Some(i * 2), UUID: fmt.Sprint("GPU-", i), BusID: text(), Name: text()})
 	}
-	leading, trailing := leadingFields(), trailingFields()
 	samples := make([]smi.Sample, len(r.Cards)*(1+rng.IntN(20)))
 	for i := range samples {
 		s, card := &samples[i], r.Cards[i%len(r.Cards)]
 		s.Time, s.Index, s.UUID = start().Add(time.Duration(rng.Int64N(1e11))*time.Millisecond), card.Index, card.UUID
-		for _, f := range append(leading[:], trailing[:]...) {
+		for _, f := range append(trailingFields(), smi.MemoryUsed, smi.MemoryFree, smi.Utilization) {
 			switch {
 			case rng.IntN(4) == 0:
 			case f == smi.PowerLimit:

@@ -6,15 +6,14 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// The fixed columns of format 1 are the timestamp, the leading fields, index, uuid and the trailing fields.
-const fixedWidth = 27
-
-func leadingFields() [3]smi.Field {
-	return [...]smi.Field{smi.MemoryUsed, smi.MemoryFree, smi.Utilization}
+// fixedCells puts the fixed columns of format 1 in their order, for the header and for a row.
+func fixedCells(stamp, index, uuid string, cell func(smi.Field) string) []string {
+	leading := []smi.Field{smi.MemoryUsed, smi.MemoryFree, smi.Utilization}
+	return slices.Concat([]string{stamp}, cellsOf(leading, cell), []string{index, uuid}, cellsOf(trailingFields(), cell))
 }
 
-func trailingFields() [21]smi.Field {
-	return [...]smi.Field{
+func trailingFields() []smi.Field {
+	return []smi.Field{
 		smi.MemoryTotal, smi.MemoryUtilization, smi.Power, smi.PowerLimit, smi.Temperature, smi.MemoryTemperature,
 		smi.SMClock, smi.ClockReasons, smi.JobMemory,
 		smi.Engine, smi.SMActive, smi.Occupancy, smi.Tensor, smi.DRAM, smi.FP64, smi.FP32, smi.FP16,
@@ -33,16 +32,14 @@ func addedFields() []smi.Field {
 	}
 }
 
-func fixedColumns() []string {
-	names := []string{"timestamp"}
-	for _, f := range leadingFields() {
-		names = append(names, columnName(f))
+func fixedColumns() []string { return fixedCells("timestamp", "index", "uuid", columnName) }
+
+func cellsOf(fields []smi.Field, cell func(smi.Field) string) []string {
+	cells := make([]string, len(fields))
+	for i, f := range fields {
+		cells[i] = cell(f)
 	}
-	names = append(names, "index", "uuid")
-	for _, f := range trailingFields() {
-		names = append(names, columnName(f))
-	}
-	return names
+	return cells
 }
 
 func columnName(f smi.Field) string {
@@ -55,7 +52,7 @@ func columnName(f smi.Field) string {
 
 // recordForm reads the header that gpu record writes.
 func recordForm(h header) (*layout, error) {
-	if len(h.cells) < fixedWidth || !slices.Equal(h.cells[:fixedWidth], fixedColumns()) {
+	if fixed := fixedColumns(); len(h.cells) < len(fixed) || !slices.Equal(h.cells[:len(fixed)], fixed) {
 		return nil, nil
 	}
 	l := newLayout(h.cells, h.separator)

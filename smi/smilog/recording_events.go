@@ -2,6 +2,7 @@ package smilog
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,35 +117,24 @@ func (r *Recording) addProcess(value string) {
 		most = 1
 	}
 	if len(event.Processes) < most {
-		event.Processes = append(event.Processes, parseProcess(value))
+		event.Processes = append(event.Processes, processOf(parseSettings(value)))
 	}
 }
 
-func parseProcess(value string) (p Process) {
-	for word := range strings.FieldsSeq(value) {
-		key, text, _ := strings.Cut(word, "=")
-		number := optionalInt(text)
-		switch key {
-		case "pid":
-			p.PID = number.Value
-		case "world":
-			p.WorldSize = number.Value
-		case "rank":
-			p.Rank = number
-		case "role":
-			p.Role = parseName(text)
-		case "program":
-			p.Program = parseName(text)
-		case "gpu":
-			if number.Known && len(p.GPUs) < maxCards {
-				p.GPUs = append(p.GPUs, number.Value)
-			}
-		case "rests":
-			p.Rests = smi.Some(text == "yes")
-		case "stopped":
-			p.Stopped = text == "yes"
-		case "exit":
-			p.Exit = number
+func processOf(settings url.Values) Process {
+	p := Process{
+		PID:       optionalInt(settings.Get("pid")).Value,
+		Rank:      optionalInt(settings.Get("rank")),
+		WorldSize: optionalInt(settings.Get("world")).Value,
+		Role:      settings.Get("role"),
+		Program:   settings.Get("program"),
+		Rests:     smi.Optional[bool]{Value: settings.Get("rests") == "yes", Known: settings.Has("rests")},
+		Stopped:   settings.Get("stopped") == "yes",
+		Exit:      optionalInt(settings.Get("exit")),
+	}
+	for _, text := range settings["gpu"] {
+		if gpu := optionalInt(text); gpu.Known && len(p.GPUs) < maxCards {
+			p.GPUs = append(p.GPUs, gpu.Value)
 		}
 	}
 	return p
@@ -160,24 +150,20 @@ func (r *Recording) addFrame(value string) {
 		return
 	}
 	if p := &event.Processes[len(event.Processes)-1]; len(p.Stack) < MaxFrames {
-		p.Stack = append(p.Stack, parseFrame(value))
+		p.Stack = append(p.Stack, frameOf(parseSettings(value)))
 	}
 }
 
-func parseFrame(value string) (f smi.Frame) {
-	for word := range strings.FieldsSeq(value) {
+func frameOf(settings url.Values) smi.Frame {
+	return smi.Frame{File: settings.Get("file"), Line: optionalInt(settings.Get("line")).Value, Function: settings.Get("function")}
+}
+
+// parseSettings reads words such as pid=7. It copies each value, so that none keeps its whole line in memory.
+func parseSettings(words string) url.Values {
+	settings := url.Values{}
+	for word := range strings.FieldsSeq(words) {
 		key, text, _ := strings.Cut(word, "=")
-		switch key {
-		case "file":
-			f.File = parseName(text)
-		case "line":
-			f.Line = optionalInt(text).Value
-		case "function":
-			f.Function = parseName(text)
-		}
+		settings.Add(key, strings.Clone(endOf(unescapeText(text))))
 	}
-	return f
+	return settings
 }
-
-// parseName makes a copy, so that the name does not keep its whole line in memory.
-func parseName(text string) string { return strings.Clone(endOf(unescapeText(text))) }

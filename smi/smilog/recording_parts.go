@@ -68,7 +68,7 @@ func (p *parts) comment(text string) (taken bool, err error) {
 		return false, nil
 	}
 	if key == spotKey {
-		p.addSpot(value)
+		p.addSpot(parseSettings(value))
 		return true, nil
 	}
 	return p.all[len(p.all)-1].readSetting(key, value)
@@ -113,7 +113,7 @@ func (r *Recording) readSetting(key, value string) (known bool, err error) {
 	case "utc-offset":
 		return true, r.readOffset(value)
 	case "card":
-		r.addCard(parseCard(value))
+		r.addCard(value)
 	case processKey:
 		r.addProcess(value)
 	case frameKey:
@@ -134,27 +134,13 @@ func (r *Recording) readOffset(value string) error {
 	return nil
 }
 
-func (r *Recording) addCard(card smi.Identity) {
+func (r *Recording) addCard(value string) {
+	words, name, _ := strings.Cut(value, " name=")
+	settings := parseSettings(words)
+	card := smi.Identity{Index: optionalInt(settings.Get("index")), UUID: settings.Get("uuid"), BusID: settings.Get("bus"), Name: unescapeText(name)}
 	if len(r.Cards) < maxCards && !slices.Contains(r.Cards, card) {
 		r.Cards = append(r.Cards, card)
 	}
-}
-
-func parseCard(value string) smi.Identity {
-	words, name, _ := strings.Cut(value, " name=")
-	card := smi.Identity{Name: unescapeText(name)}
-	for word := range strings.FieldsSeq(words) {
-		key, text, _ := strings.Cut(word, "=")
-		switch key {
-		case "index":
-			card.Index = optionalInt(text)
-		case "uuid":
-			card.UUID = unescapeText(text)
-		case "bus":
-			card.BusID = unescapeText(text)
-		}
-	}
-	return card
 }
 
 func optionalInt(text string) smi.Optional[int] {

@@ -3,6 +3,7 @@ package smilog
 import (
 	"bytes"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"unique"
@@ -43,29 +44,17 @@ func (w *Writer) appendSpots(sightings smi.Sightings) {
 	}
 }
 
-func (w *Writer) appendSightings(sightings smi.Sightings) {
+func (w *Writer) sightingsCell(sightings smi.Sightings) string {
 	counts := make([]string, len(sightings))
 	for i, s := range sightings {
 		counts[i] = fmt.Sprintf("%d=%d", w.spots[s.Spot], s.Times)
 	}
-	w.appendText(strings.Join(counts, " "))
+	return strings.Join(counts, " ")
 }
 
-func (p *parts) addSpot(value string) {
-	spot := smi.Spot{Frame: parseFrame(value)}
-	id := 0
-	for word := range strings.FieldsSeq(value) {
-		switch key, text, _ := strings.Cut(word, "="); key {
-		case "id":
-			id = optionalInt(text).Value
-		case "role":
-			spot.Role = smi.Role(parseName(text))
-		case "call":
-			spot.Call = parseName(text)
-		}
-	}
-	if id > 0 && id < mostSpots {
-		p.spots[id] = unique.Make(spot)
+func (p *parts) addSpot(settings url.Values) {
+	if id := optionalInt(settings.Get("id")).Value; id > 0 && id < mostSpots {
+		p.spots[id] = unique.Make(smi.Spot{Role: smi.Role(settings.Get("role")), Frame: frameOf(settings), Call: settings.Get("call")})
 	}
 }
 

@@ -1,6 +1,8 @@
 package smilog
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -12,14 +14,11 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-const unknownCell = "[N/A]"
-
 // Writer writes a log in format 1. To continue a log, write another after it.
 type Writer struct {
 	w         io.Writer
 	recording Recording
 	zone      *time.Location
-	added     []smi.Field
 	spots     map[unique.Handle[smi.Spot]]int // the numbers that # lines have given them
 	buf       []byte
 	begun     bool // the header is out
@@ -29,7 +28,7 @@ type Writer struct {
 // NewWriter returns a writer that has written nothing yet. It ignores r.Exit and r.Events; see
 // [Writer.End] and [Writer.Note].
 func NewWriter(w io.Writer, r Recording) *Writer {
-	return &Writer{w: w, recording: r, zone: r.zone(), added: addedFields()}
+	return &Writer{w: w, recording: r, zone: r.zone()}
 }
 
 // Write adds a row for each sample, after the header if that is still due. It makes a single call
@@ -53,11 +52,7 @@ func (w *Writer) Note(event Event) error {
 // End writes the closing line, with the job's exit status.
 func (w *Writer) End(exit smi.Optional[int]) error {
 	w.begin()
-	status := "unknown"
-	if exit.Known {
-		status = strconv.Itoa(exit.Value)
-	}
-	w.buf = appendComment(w.buf, "exit", status)
+	w.buf = appendComment(w.buf, "exit", cmp.Or(optionalText(exit), "unknown"))
 	return w.flush()
 }
 
@@ -69,15 +64,7 @@ func (w *Writer) begin() {
 	if w.begun {
 		return
 	}
-	w.buf = append(w.buf, strings.Join(fixedColumns(), ", ")...)
-	for _, name := range w.recording.Extra {
-		w.appendText(name)
-	}
-	for _, f := range w.added {
-		w.appendText(columnName(f))
-	}
-	w.appendText(sightingsColumn)
-	w.buf = append(w.buf, '\n')
+	w.appendLine(slices.Concat(fixedColumns(), w.recording.Extra, cellsOf(addedFields(), columnName), []string{sightingsColumn}))
 	w.buf = append(w.buf, w.recording.comments()...)
 }
 
@@ -96,81 +83,53 @@ func (w *Writer) flush() error {
 func (w *Writer) appendRow(s *smi.Sample) {
 	sightings := s.Sightings.Commonest(spotsPerRow)
 	w.appendSpots(sightings)
-	if s.Time.IsZero() {
-		w.buf = append(w.buf, unknownCell...)
-	} else {
-		w.buf = s.Time.In(w.zone).AppendFormat(w.buf, "2006/01/02 15:04:05.000")
+	var stamp string
+	if !s.Time.IsZero() {
+		stamp = s.Time.In(w.zone).Format("2006/01/02 15:04:05.000")
 	}
-	for _, f := range leadingFields() {
-		w.appendReading(s, f)
-	}
-	if s.Index.Known {
-		w.buf = append(w.buf, ", "...)
-		w.buf = strconv.AppendInt(w.buf, int64(s.Index.Value), 10)
-	} else {
-		w.appendText("")
-	}
-	w.appendText(s.UUID)
-	for _, f := range trailingFields() {
-		w.appendReading(s, f)
-	}
-	for i := range w.recording.Extra {
-		if i < len(s.Extra) {
-			w.appendText(s.Extra[i])
-		} else {
-			w.appendText("")
-		}
-	}
-	for _, f := range w.added {
-		w.appendReading(s, f)
-	}
-	w.appendSightings(sightings)
-	w.buf = append(w.buf, '\n')
+	extra := make([]string, len(w.recording.Extra))
+	copy(extra, s.Extra)
+	reading := func(f smi.Field) string { return readingCell(s, f) }
+	fixed := fixedCells(stamp, optionalText(s.Index), s.UUID, reading)
+	w.appendLine(slices.Concat(fixed, extra, cellsOf(addedFields(), reading), []string{w.sightingsCell(sightings)}))
 }
 
-func (w *Writer) appendReading(s *smi.Sample, f smi.Field) {
+// readingCell writes a reading as nvidia-smi does. It is empty for one that is not known.
+func readingCell(s *smi.Sample, f smi.Field) string {
 	v, known := s.Get(f)
-	if !known || math.IsNaN(v) || math.IsInf(v, 0) || v < 0 {
-		w.appendText("")
-		return
-	}
-	w.buf = append(w.buf, ", "...)
+	var number string
 	switch {
+	case !known || math.IsNaN(v) || math.IsInf(v, 0) || v < 0:
+		return ""
 	case f == smi.ClockReasons:
-		w.buf = appendMask(w.buf, uint64(v))
+		number = fmt.Sprintf("0x%016X", uint64(v))
 	case f == smi.Power || f == smi.PowerLimit:
-		w.buf = strconv.AppendFloat(w.buf, v, 'f', 2, 64)
-	case f.IsCounter() || slices.Contains(w.added, f):
-		w.buf = strconv.AppendFloat(w.buf, math.Round(v*100)/100, 'f', -1, 64)
+		number = strconv.FormatFloat(v, 'f', 2, 64)
+	case f.IsCounter() || slices.Contains(addedFields(), f):
+		number = strconv.FormatFloat(math.Round(v*100)/100, 'f', -1, 64)
 	default:
-		w.buf = strconv.AppendInt(w.buf, int64(math.Round(v)), 10)
+		number = strconv.FormatInt(int64(math.Round(v)), 10)
 	}
-	if unit := f.Unit(); unit != "" {
-		w.buf = append(w.buf, ' ')
-		w.buf = append(w.buf, unit...)
-	}
+	return strings.TrimSpace(number + " " + f.Unit())
 }
 
-// appendMask writes 0x%016X without fmt, which allocates whenever its pool has been emptied.
-func appendMask(buf []byte, mask uint64) []byte {
-	buf = append(buf, "0x"...)
-	for shift := 60; shift >= 0; shift -= 4 {
-		buf = append(buf, "0123456789ABCDEF"[mask>>shift&0xF])
-	}
-	return buf
-}
-
-// appendText adds a cell. Since nothing is quoted, what would break the row becomes a space.
-func (w *Writer) appendText(text string) {
-	if text == "" {
-		text = unknownCell
-	}
-	w.buf = append(w.buf, ", "...)
-	for i := range len(text) {
-		b := text[i]
-		if b < ' ' || b == ',' || b == '"' || b == 0x7f {
-			b = ' '
+// appendLine quotes nothing, so what would break the row becomes a space.
+func (w *Writer) appendLine(cells []string) {
+	blank := func(r rune) rune {
+		if r < ' ' || r == ',' || r == '"' || r == 0x7f {
+			return ' '
 		}
-		w.buf = append(w.buf, b)
+		return r
 	}
+	for i, cell := range cells {
+		cells[i] = strings.Map(blank, cmp.Or(cell, "[N/A]"))
+	}
+	w.buf = fmt.Appendln(w.buf, strings.Join(cells, ", "))
+}
+
+func optionalText(n smi.Optional[int]) string {
+	if !n.Known {
+		return ""
+	}
+	return strconv.Itoa(n.Value)
 }

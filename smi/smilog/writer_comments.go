@@ -48,11 +48,7 @@ func appendComment(text []byte, key, value string) []byte {
 }
 
 func cardComment(card smi.Identity) string {
-	index := ""
-	if card.Index.Known {
-		index = strconv.Itoa(card.Index.Value)
-	}
-	return fmt.Sprintf("index=%s uuid=%s bus=%s name=%s", index, escapeWord(card.UUID), escapeWord(card.BusID), escapeText(card.Name))
+	return fmt.Sprintf("index=%s uuid=%s bus=%s name=%s", optionalText(card.Index), escapeWord(card.UUID), escapeWord(card.BusID), escapeText(card.Name))
 }
 
 func eventComment(event Event, zone *time.Location) string {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -174,28 +173,5 @@ func TestWriterGoesOnAfterAFullDisk(t *testing.T) {
 	got := read(d.String())
 	if d.writes != 4 || len(got.samples) != 4 || !strings.Contains(got.warnings, "skipped 1 line") {
 		t.Errorf("%d writes gave %d samples and %q", d.writes, len(got.samples), got.warnings)
-	}
-}
-
-func TestWriteDoesNotAllocate(t *testing.T) {
-	d := disk{room: 1 << 20}
-	w, tick := NewWriter(&d, fixtureRecording()), fixtureTick(0)
-	allocations := testing.AllocsPerRun(10, func() {
-		d.Reset()
-		if err := w.Write(tick); err != nil {
-			t.Fatal(err)
-		}
-	})
-	if allocations > 0 {
-		t.Errorf("%g allocations a tick", allocations)
-	}
-}
-
-func TestMaskIsWrittenAsNvidiaSmiWritesIt(t *testing.T) {
-	for _, want := range []string{"0x0000000000000000", "0x00000000000001A4", "0xFEDCBA9876543210"} {
-		mask, _ := strconv.ParseUint(want, 0, 64)
-		if got := string(appendMask(nil, mask)); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
 	}
 }

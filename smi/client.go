@@ -33,7 +33,8 @@ type Client struct {
 	Simulate func(ctx context.Context, args []string, stdout io.Writer) int
 
 	debugging sync.Mutex
-	warnings  warningSet
+	mu        sync.Mutex // guards warnings
+	warnings  []string
 }
 
 func (c *Client) timeout() time.Duration { return cmp.Or(c.Timeout, DefaultTimeout) }
@@ -132,7 +133,7 @@ func (c *Client) accept(a answer) (string, error) {
 	if a.code != 0 && !onlyWarned {
 		return a.out, failure(a.code, a.out)
 	}
-	c.warnings.add(warnings)
+	c.addWarnings(warnings)
 	return body, nil
 }
 

@@ -75,8 +75,8 @@ const (
 type fieldInfo struct {
 	name       string   // as nvidia-smi prints it in a header
 	unit       string   // as nvidia-smi prints it
-	label      string   // for people, where the name will not do
-	key        string   // in JSON and CSV, where the name will not do
+	label      string   // on the screen of gpu bound, where the name will not do
+	key        string   // in its JSON and CSV, likewise
 	otherNames []string // of the same reading in a query
 	dmonNames  []string
 }
@@ -84,7 +84,7 @@ type fieldInfo struct {
 // fieldTable describes every field but the counters of numbered units, which follow a pattern.
 var fieldTable = [fieldCount]fieldInfo{
 	MemoryUsed:        {name: "memory.used", unit: "MiB", label: "memory", key: "memory_used_bytes", dmonNames: []string{"fb"}},
-	MemoryFree:        {name: "memory.free", unit: "MiB", label: "free memory", key: "memory_free_bytes"},
+	MemoryFree:        {name: "memory.free", unit: "MiB"},
 	MemoryTotal:       {name: "memory.total", unit: "MiB", label: "total memory", key: "memory_total_bytes"},
 	Utilization:       {name: "utilization.gpu", unit: "%", label: "util", key: "utilization_pct", dmonNames: []string{"sm"}},
 	MemoryUtilization: {name: "utilization.memory", unit: "%", label: "mem ctl", key: "memory_utilization_pct", dmonNames: []string{"mem"}},
@@ -102,19 +102,16 @@ var fieldTable = [fieldCount]fieldInfo{
 		name: "clocks.current.sm", unit: "MHz", label: "clock", key: "sm_clock_mhz",
 		otherNames: []string{"clocks.sm", "clocks.gr", "clocks.current.graphics"}, dmonNames: []string{"pclk"},
 	},
-	ClockReasons: {
-		name: "clocks_event_reasons.active", label: "clock reasons", key: "clock_reasons",
-		otherNames: []string{"clocks_throttle_reasons.active"},
-	},
-	JobMemory: {name: "job.memory.used", unit: "MiB", label: "job memory", key: "job_memory_bytes"},
+	ClockReasons: {name: "clocks_event_reasons.active", otherNames: []string{"clocks_throttle_reasons.active"}},
+	JobMemory:    {name: "job.memory.used", unit: "MiB"},
 	MaxSMClock: {
 		name: "clocks.max.sm", unit: "MHz", label: "top clock", key: "max_sm_clock_mhz",
 		otherNames: []string{"clocks.max.graphics", "clocks.max.gr"},
 	},
 	SampledPCIeRX: {name: "pcie.rx", unit: "MiB/s", label: "PCIe in", key: "rxpci", dmonNames: []string{"rxpci"}},
 	SampledPCIeTX: {name: "pcie.tx", unit: "MiB/s", label: "PCIe out", key: "txpci", dmonNames: []string{"txpci"}},
-	Encoder:       {name: "utilization.encoder", unit: "%", label: "encoder", key: "encoder_pct", dmonNames: []string{"enc"}},
-	Decoder:       {name: "utilization.decoder", unit: "%", label: "decoder", key: "decoder_pct", dmonNames: []string{"dec"}},
+	Encoder:       {name: "utilization.encoder", unit: "%", dmonNames: []string{"enc"}},
+	Decoder:       {name: "utilization.decoder", unit: "%", dmonNames: []string{"dec"}},
 
 	Engine:           {name: "gract", unit: "%", label: "kernel"},
 	SMActive:         {name: "smutil", unit: "%", label: "SMs"},
@@ -137,17 +134,17 @@ var fieldTable = [fieldCount]fieldInfo{
 	CPULinkTX: {name: "c2ctx", unit: "MiB/s"},
 	CPULinkRX: {name: "c2crx", unit: "MiB/s"},
 
-	HostMainCPU:   {name: "host.main.cpu", unit: "%", key: "main_thread_cpu_pct"},
-	HostWorkers:   {name: "host.workers", key: "workers"},
-	HostWorkerCPU: {name: "host.workers.cpu", unit: "%", key: "workers_cpu_pct"},
-	HostQueued:    {name: "host.queued", unit: "%", key: "run_queue_pct"},
-	HostThrottled: {name: "host.throttled", unit: "%", key: "throttled_pct"},
-	HostDiskWait:  {name: "host.disk.wait", unit: "%", key: "disk_wait_pct"},
-	HostReadRate:  {name: "host.disk.read", unit: "MiB/s", key: "read_mib_per_s"},
-	HostFreeCores: {name: "host.cores.free", key: "free_cores"},
+	HostMainCPU:   {name: "host.main.cpu", unit: "%"},
+	HostWorkers:   {name: "host.workers"},
+	HostWorkerCPU: {name: "host.workers.cpu", unit: "%"},
+	HostQueued:    {name: "host.queued", unit: "%"},
+	HostThrottled: {name: "host.throttled", unit: "%"},
+	HostDiskWait:  {name: "host.disk.wait", unit: "%"},
+	HostReadRate:  {name: "host.disk.read", unit: "MiB/s"},
+	HostFreeCores: {name: "host.cores.free"},
 
-	JobHostMemory:   {name: "host.memory.used", unit: "MiB", key: "host_memory_bytes"},
-	HostMemoryLimit: {name: "host.memory.limit", unit: "MiB", key: "host_memory_limit_bytes"},
+	JobHostMemory:   {name: "host.memory.used", unit: "MiB"},
+	HostMemoryLimit: {name: "host.memory.limit", unit: "MiB"},
 }
 
 // info returns the field's row, which is empty for a number that is no field.

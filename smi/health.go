@@ -59,18 +59,13 @@ func (c *Client) Health(ctx context.Context, cards []Card) (map[int]Health, erro
 	for _, card := range cards {
 		answer := answers[card.Index]
 		if card.NeedsReset {
-			answer.resetEvidence = requiresReset
+			answer.ResetEvidence = requiresReset
 		} else if IsKind(card.Err(), CardLost) {
 			answer.lost = true // a card that has fallen off the bus often says only "Unknown Error"
 		}
-		answer.readings.dropImpossiblePower()
-		health[card.Index] = Health{
-			Faults:            answer.faults(),
-			ResetEvidence:     answer.resetEvidence,
-			ReadingError:      answer.readingError,
-			ComputeProhibited: answer.prohibited,
-			Readings:          answer.readings,
-		}
+		answer.Readings.dropImpossiblePower()
+		answer.Faults = answer.faults()
+		health[card.Index] = answer.Health
 	}
 	return health, err
 }
@@ -86,26 +81,23 @@ func (answers healthAnswers) note(cells []healthCell) {
 
 // healthAnswer is what the driver said about one card.
 type healthAnswer struct {
-	readings      Sample
-	lost          bool
-	resetEvidence string
-	readingError  string
-	fabricIsDown  bool
-	remapFailed   bool
-	eccErrors     bool
-	prohibited    bool
+	Health
+	lost         bool
+	fabricIsDown bool
+	remapFailed  bool
+	eccErrors    bool
 }
 
 func (a *healthAnswer) faults() []Fault {
-	throttling, _ := a.readings.Throttling()
+	throttling, _ := a.Readings.Throttling()
 	faults := []Fault{}
 	for _, check := range []struct {
 		fault Fault
 		found bool
 	}{
 		{FaultLost, a.lost},
-		{FaultNeedsReset, a.resetEvidence != ""},
-		{FaultReadingsFail, a.readingError != ""},
+		{FaultNeedsReset, a.ResetEvidence != ""},
+		{FaultReadingsFail, a.ReadingError != ""},
 		{FaultFabric, a.fabricIsDown},
 		{FaultRemapFailed, a.remapFailed},
 		{FaultECC, a.eccErrors},
@@ -120,8 +112,8 @@ func (a *healthAnswer) faults() []Fault {
 }
 
 func (a *healthAnswer) isOverheating(throttling Throttling) bool {
-	celsius, _ := a.readings.Get(Temperature)
-	utilization, _ := a.readings.Get(Utilization)
+	celsius, _ := a.Readings.Get(Temperature)
+	utilization, _ := a.Readings.Get(Utilization)
 	if celsius >= hotCelsius {
 		return true
 	}
@@ -131,8 +123,8 @@ func (a *healthAnswer) isOverheating(throttling Throttling) bool {
 
 // mayBeBlinking reports a failed reading, or a hardware slowdown for which the card gives no cause.
 func (a *healthAnswer) mayBeBlinking() bool {
-	reasons, _ := a.readings.Get(ClockReasons)
-	return a.readingError != "" || uint64(reasons)&(ReasonSlowdown|ReasonHardwareThermal|ReasonPowerBrake) == ReasonSlowdown
+	reasons, _ := a.Readings.Get(ClockReasons)
+	return a.ReadingError != "" || uint64(reasons)&(ReasonSlowdown|ReasonHardwareThermal|ReasonPowerBrake) == ReasonSlowdown
 }
 
 // note takes one cell of a query.
@@ -148,28 +140,28 @@ func (a *healthAnswer) note(field, cell string) {
 	case eccField:
 		a.eccErrors = isSet
 	case computeModeField:
-		a.prohibited = cell == "Prohibited"
+		a.ComputeProhibited = cell == "Prohibited"
 	case remapFailedField:
 		a.remapFailed = isSet
 	case remapPendingField, retirePendingField, resetRequiredField, drainAndResetField:
 		if isSet {
-			a.resetEvidence = field + " is " + cell
+			a.ResetEvidence = field + " is " + cell
 		}
 	case recoveryField:
 		action := strings.ToLower(cell)
 		if strings.Contains(action, "reset") || strings.Contains(action, "reboot") {
-			a.resetEvidence = field + " is " + cell
+			a.ResetEvidence = field + " is " + cell
 		}
 	case fabricStateField, fabricStatusField:
 		a.fabricIsDown = a.fabricIsDown || saysFabricIsDown(cell)
 	case reasonsField:
 		if mask, err := strconv.ParseUint(first, 0, 64); err == nil {
-			a.readings.Set(ClockReasons, float64(mask))
+			a.Readings.Set(ClockReasons, float64(mask))
 		}
 	default:
 		reading, isReading := fieldNamed(field)
 		if value, err := strconv.ParseFloat(first, 64); isReading && err == nil {
-			a.readings.Set(reading, value)
+			a.Readings.Set(reading, value)
 		}
 	}
 }
@@ -181,11 +173,11 @@ func (a *healthAnswer) noteError(field, fault string) {
 	case gpuIsLost:
 		a.lost = true
 	case requiresReset:
-		a.resetEvidence = requiresReset
+		a.ResetEvidence = requiresReset
 	case "Insufficient Permissions", "Function Not Found", "Argument version mismatch", "vGPU ECC not supported",
 		"Requested functionality has been deprecated":
 	default:
-		a.readingError = cmp.Or(a.readingError, field+": "+fault)
+		a.ReadingError = cmp.Or(a.ReadingError, field+": "+fault)
 	}
 }
 

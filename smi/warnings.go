@@ -3,33 +3,27 @@ package smi
 import (
 	"slices"
 	"strings"
-	"sync"
 )
-
-// warningSet gathers the warnings of several calls, each of which repeats them.
-type warningSet struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (w *warningSet) add(lines []string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, line := range lines {
-		if !slices.Contains(w.lines, line) {
-			w.lines = append(w.lines, line)
-		}
-	}
-}
 
 // TakeWarnings returns the warnings that came with nvidia-smi's answers since it was last called,
 // such as that a card's infoROM is corrupt. Each is given once.
 func (c *Client) TakeWarnings() []string {
-	c.warnings.mu.Lock()
-	defer c.warnings.mu.Unlock()
-	lines := c.warnings.lines
-	c.warnings.lines = nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lines := c.warnings
+	c.warnings = nil
 	return lines
+}
+
+// addWarnings keeps each once, since every call repeats them.
+func (c *Client) addWarnings(lines []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, line := range lines {
+		if !slices.Contains(c.warnings, line) {
+			c.warnings = append(c.warnings, line)
+		}
+	}
 }
 
 // cutWarnings takes the WARNING lines off the end of an answer.

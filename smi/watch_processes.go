@@ -2,6 +2,7 @@ package smi
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -56,7 +57,7 @@ func (w *watcher) processInterval() time.Duration {
 
 func (w *watcher) streamProcesses(ctx context.Context, cards []Card) error {
 	args := slices.Concat([]string{computeQuery}, only(cards), loop(w.processInterval()))
-	const anySilence = 0 // a machine without processes prints nothing
+	const anySilence = math.MaxInt64 // a machine without processes prints nothing
 	return w.client.stream(ctx, args, anySilence, func(line []byte) bool {
 		return w.processes.take(string(line), cards)
 	})

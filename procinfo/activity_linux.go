@@ -11,24 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// exitField is the place of the wait status in /proc/PID/stat, which is set from when a process begins to exit.
-const exitField = 49
-
-// statOf returns the stat file of a process and its fields, unless another has got its PID.
-func statOf(p Process) (text string, fields []string, exists bool) {
-	text, _ = readProc(p.PID, "stat")
-	_, fields = splitStat(text)
-	return text, fields, len(fields) > startField && uint64(wholeNumber(fields[startField])) == p.Start
-}
-
 // Activity returns [ErrGone] for a process that has exited, whether or not it has been reaped.
 func (System) Activity(p Process) (Activity, error) {
-	text, _, exists := statOf(p)
-	stat, _ := parseTaskStat(text)
+	stat, exists := statOf(p)
 	if !exists || stat.state == Zombie && stat.threads <= 1 {
 		return Activity{}, ErrGone
 	}
-	a := Activity{Name: stat.name, Parent: stat.parent, State: stat.state, Origin: parseOrigin(text), CPU: stat.cpu + stat.reaped}
+	a := Activity{Name: stat.name, Parent: stat.parent, State: stat.state, Origin: stat.origin, CPU: stat.cpu + stat.reaped}
 	sizes, _ := readProc(p.PID, "statm")
 	if pages := strings.Fields(sizes); len(pages) > 2 {
 		a.Resident = wholeNumber(pages[1]) * int64(os.Getpagesize())
@@ -55,7 +44,7 @@ func readTraffic(path string) (Traffic, bool) {
 // Naps counts how often a thread has gone to sleep.
 func (System) Naps(p Process, thread int) int64 {
 	status, _ := readKernelFile(threadDir(p.PID, thread) + "/status")
-	return wholeNumber(statusValue(status, "voluntary_ctxt_switches"))
+	return wholeNumber(valueOf(status, "voluntary_ctxt_switches:"))
 }
 
 // LaterNaps sums the naps of all threads but the first.
@@ -84,22 +73,18 @@ func (s System) Sharing(p Process) (Sharing, bool) {
 		return Sharing{}, true
 	}
 	text, _ := readProc(p.PID, "smaps_rollup")
-	return parseSharing(text), text != ""
-}
-
-func parseSharing(rollup string) Sharing {
-	bytes := func(key string) int64 { return wholeNumber(strings.TrimSuffix(valueOf(rollup, key), "kB")) << 10 }
-	return Sharing{Inherited: max(bytes("Anonymous:")-bytes("Private_Dirty:"), 0), Segments: bytes("Pss_Shmem:")}
+	inherited := max(sizeOf(text, "Anonymous:")-sizeOf(text, "Private_Dirty:"), 0)
+	return Sharing{Inherited: inherited, Segments: sizeOf(text, "Pss_Shmem:")}, text != ""
 }
 
 // WasKilled reports whether SIGKILL has been sent to a process. That is not known once it has been reaped.
 func (System) WasKilled(p Process) (killed, known bool) {
 	status, _ := readProc(p.PID, "status")
-	if _, _, exists := statOf(p); !exists {
+	if _, exists := statOf(p); !exists {
 		return false, false
 	}
 	// The signal stays pending for the process as a whole until that is reaped.
-	pending, _ := strconv.ParseUint(statusValue(status, "ShdPnd"), 16, 64)
+	pending, _ := strconv.ParseUint(valueOf(status, "ShdPnd:"), 16, 64)
 	return pending&(1<<(syscall.SIGKILL-1)) != 0, true
 }
 
@@ -116,7 +101,7 @@ func (System) AwaitExit(ctx context.Context, p Process) (status int, exited bool
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	raw, err := file.SyscallConn()
-	if _, _, exists := statOf(p); !exists || err != nil {
+	if _, exists := statOf(p); !exists || err != nil {
 		return -1, false
 	}
 	err = raw.Read(func(fd uintptr) bool {
@@ -130,16 +115,14 @@ func (System) AwaitExit(ctx context.Context, p Process) (status int, exited bool
 }
 
 func exitStatus(p Process, pidfd int) int {
-	var status syscall.WaitStatus
-	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
-	_, fields, exists := statOf(p)
-	switch {
-	case exists && len(fields) > exitField:
-		status = syscall.WaitStatus(wholeNumber(fields[exitField]))
-	case unix.IoctlPidfdInfo(pidfd, &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0:
+	stat, exists := statOf(p)
+	status := stat.exit
+	if !exists {
+		info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+		if unix.IoctlPidfdInfo(pidfd, &info) != nil || info.Mask&unix.PIDFD_INFO_EXIT == 0 {
+			return -1
+		}
 		status = syscall.WaitStatus(info.Exit_code)
-	default:
-		return -1
 	}
 	if status.Signaled() {
 		return 128 + int(status.Signal())

@@ -68,36 +68,6 @@ func processDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
 func threadDir(pid, tid int) string { return processDir(pid) + "/task/" + strconv.Itoa(tid) }
 
-// taskStat is the stat file of a process or a thread.
-type taskStat struct {
-	name    string
-	state   State
-	parent  int
-	threads int
-	cpu     time.Duration
-	reaped  time.Duration // the CPU time of the children that it has waited for
-	started time.Duration // since boot
-}
-
-// start is [Process.Start].
-func (s taskStat) start() uint64 { return uint64(s.started / clockTick) }
-
-func parseTaskStat(text string) (taskStat, bool) {
-	name, fields := splitStat(text)
-	if len(fields) <= startField {
-		return taskStat{}, false
-	}
-	return taskStat{
-		name:    strings.Clone(name), // so that thousands of threads do not keep their whole files
-		state:   parseState(fields[stateField]),
-		parent:  int(wholeNumber(fields[parentField])),
-		threads: int(wholeNumber(fields[threadsField])),
-		cpu:     ticks(fields[userTimeField]) + ticks(fields[kernelTimeField]),
-		reaped:  ticks(fields[childUserTimeField]) + ticks(fields[childKernelTimeField]),
-		started: ticks(fields[startField]),
-	}, true
-}
-
 // parseQueueTime reads the time spent on a run queue from a schedstat file. A kernel that keeps no
 // such statistics has no file, or prints zeros.
 func parseQueueTime(text string) (time.Duration, bool) {
@@ -116,6 +86,11 @@ func valueOf(text, key string) string {
 		}
 	}
 	return ""
+}
+
+// sizeOf is valueOf for a line such as "MemTotal: 4096 kB". It returns bytes.
+func sizeOf(text, key string) int64 {
+	return wholeNumber(strings.TrimSuffix(valueOf(text, key), "kB")) << 10
 }
 
 // wholeNumber returns 0 for text that is no number.

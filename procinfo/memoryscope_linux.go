@@ -41,7 +41,7 @@ func (g cgroup) memoryFile(inVersion1, inVersion2 string) string {
 // on the job's group, some levels above the process's own.
 func (s MemoryScope) Limit() (int64, bool) {
 	files := kernelFiles{root: s.root}
-	limit := wholeNumber(strings.TrimSuffix(valueOf(files.read("/proc/meminfo"), "MemTotal:"), "kB")) << 10
+	limit := sizeOf(files.read("/proc/meminfo"), "MemTotal:")
 	for _, g := range s.group.withAncestors() {
 		if own := wholeNumber(files.read(g.memoryFile("memory.limit_in_bytes", "memory.max"))); own > 0 {
 			limit = min(limit, own)

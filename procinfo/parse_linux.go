@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // The places of the fields of /proc/PID/stat, counted from the one after the name. See proc_pid_stat(5).
@@ -22,32 +23,72 @@ const (
 	startField           = 19
 	stackStartField      = 25
 	caughtSignalsField   = 31
+	exitField            = 49
 )
 
 // forkedFlag is the kernel's PF_FORKNOEXEC, which fork sets and exec clears.
 const forkedFlag = 0x40
 
-// splitStat cuts /proc/PID/stat at its last parenthesis, since the name may hold anything.
-func splitStat(stat string) (name string, fields []string) {
-	open := strings.IndexByte(stat, '(')
-	shut := strings.LastIndexByte(stat, ')')
-	if open < 0 || shut < open {
-		return "", nil
-	}
-	return stat[open+1 : shut], strings.Fields(stat[shut+1:])
+// taskStat is the stat file of a process or a thread.
+type taskStat struct {
+	name    string
+	state   State
+	parent  int
+	threads int
+	cpu     time.Duration
+	reaped  time.Duration // the CPU time of the children that it has waited for
+	started time.Duration // since boot
+	origin  Origin
+	exit    syscall.WaitStatus // set from when it begins to exit
 }
 
-// statusValue returns the first value of a line of /proc/PID/status.
-func statusValue(status, key string) string {
-	_, rest, _ := strings.Cut(status, "\n"+key+":\t")
-	line, _, _ := strings.Cut(rest, "\n")
-	value, _, _ := strings.Cut(line, "\t")
-	return value
+// start is [Process.Start].
+func (s taskStat) start() uint64 { return uint64(s.started / clockTick) }
+
+// parseTaskStat cuts the text at its last parenthesis, since the name may hold anything.
+func parseTaskStat(text string) (taskStat, bool) {
+	open, shut := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
+	fields := strings.Fields(text[shut+1:])
+	if open < 0 || shut < open || len(fields) <= startField {
+		return taskStat{}, false
+	}
+	number := func(field int) int64 {
+		if field >= len(fields) {
+			return 0
+		}
+		return wholeNumber(fields[field])
+	}
+	return taskStat{
+		name:    strings.Clone(text[open+1 : shut]), // so that thousands of threads do not keep their whole files
+		state:   parseState(fields[stateField]),
+		parent:  int(number(parentField)),
+		threads: int(number(threadsField)),
+		cpu:     ticks(fields[userTimeField]) + ticks(fields[kernelTimeField]),
+		reaped:  ticks(fields[childUserTimeField]) + ticks(fields[childKernelTimeField]),
+		started: ticks(fields[startField]),
+		origin: Origin{
+			Group:       int(number(groupField)),
+			Session:     int(number(sessionField)),
+			Terminal:    number(terminalField) != 0,
+			Forked:      number(flagsField)&forkedFlag != 0,
+			Image:       uint64(number(stackStartField)), // exec chooses the stack's address at random, and fork keeps it
+			HandlesTerm: number(caughtSignalsField)&(1<<(syscall.SIGTERM-1)) != 0,
+		},
+		exit: syscall.WaitStatus(number(exitField)),
+	}, true
+}
+
+// statOf reports false for a process that has been reaped, whether or not another has got its PID.
+func statOf(p Process) (taskStat, bool) {
+	text, _ := readProc(p.PID, "stat")
+	stat, exists := parseTaskStat(text)
+	return stat, exists && stat.start() == p.Start
 }
 
 func parseProcess(pid int, text, status string) (Process, bool) {
 	stat, exists := parseTaskStat(text)
-	uid, err := strconv.ParseUint(statusValue(status, "Uid"), 10, 32)
+	realUID, _, _ := strings.Cut(valueOf(status, "Uid:"), "\t")
+	uid, err := strconv.ParseUint(realUID, 10, 32)
 	p := Process{PID: pid, Start: stat.start(), Parent: stat.parent, UID: uint32(uid), Name: stat.name, State: stat.state, Threads: stat.threads}
 	return p, exists && err == nil
 }
@@ -64,25 +105,4 @@ func parseState(letter string) State {
 		return Zombie
 	}
 	return Sleeping
-}
-
-// parseOrigin takes the address of the stack as the image: exec chooses it at random, and fork keeps it.
-func parseOrigin(stat string) Origin {
-	_, fields := splitStat(stat)
-	if len(fields) <= caughtSignalsField {
-		return Origin{}
-	}
-	group, _ := strconv.Atoi(fields[groupField])
-	session, _ := strconv.Atoi(fields[sessionField])
-	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
-	stack, _ := strconv.ParseUint(fields[stackStartField], 10, 64)
-	caught, _ := strconv.ParseUint(fields[caughtSignalsField], 10, 64)
-	return Origin{
-		Group:       group,
-		Session:     session,
-		Terminal:    fields[terminalField] != "0",
-		Forked:      flags&forkedFlag != 0,
-		Image:       stack,
-		HandlesTerm: caught&(1<<(syscall.SIGTERM-1)) != 0,
-	}
 }

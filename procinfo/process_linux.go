@@ -57,7 +57,7 @@ func readTask(id int) (p Process, leader int, err error) {
 	stat, statErr := readProc(id, "stat")
 	status, statusErr := readProc(id, "status")
 	p, ok := parseProcess(id, stat, status)
-	leader, leaderErr := strconv.Atoi(statusValue(status, "Tgid"))
+	leader, leaderErr := strconv.Atoi(valueOf(status, "Tgid:"))
 	if ok && errors.Join(statErr, statusErr, leaderErr) == nil {
 		return p, leader, nil
 	}
@@ -69,8 +69,9 @@ func readTask(id int) (p Process, leader int, err error) {
 
 // Origin says how a process was started. It is zero for one that has gone.
 func (System) Origin(p Process) Origin {
-	stat, _ := readProc(p.PID, "stat")
-	return parseOrigin(stat)
+	text, _ := readProc(p.PID, "stat")
+	stat, _ := parseTaskStat(text)
+	return stat.origin
 }
 
 // Environment returns the NAME=value settings with which a process was started, or none if they

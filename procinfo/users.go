@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,11 +24,9 @@ func (System) UserNames(uids []uint32) map[uint32]string {
 	names := map[uint32]string{}
 	var missing []string
 	for _, uid := range uids {
-		if _, done := names[uid]; done {
-			continue
-		}
-		names[uid] = local.name(uid)
-		if names[uid] == "" {
+		if at := slices.IndexFunc(local, func(a account) bool { return a.uid == uid }); at >= 0 {
+			names[uid] = local[at].name
+		} else if names[uid] == "" {
 			names[uid] = strconv.FormatUint(uint64(uid), 10)
 			missing = append(missing, names[uid])
 		}
@@ -42,8 +41,10 @@ func (System) UserNames(uids []uint32) map[uint32]string {
 
 // UserID returns the UID of a user given by name or number.
 func (System) UserID(name string) (uint32, bool) {
-	if uid, ok := localUsers().uid(name); ok {
-		return uid, true
+	for _, a := range localUsers() {
+		if a.name == name {
+			return a.uid, true
+		}
 	}
 	if uid, err := strconv.ParseUint(name, 10, 32); err == nil {
 		return uint32(uid), true
@@ -59,27 +60,7 @@ type account struct {
 	uid  uint32
 }
 
-type accounts []account
-
-func (all accounts) name(uid uint32) string {
-	for _, a := range all {
-		if a.uid == uid {
-			return a.name
-		}
-	}
-	return ""
-}
-
-func (all accounts) uid(name string) (uint32, bool) {
-	for _, a := range all {
-		if a.name == name {
-			return a.uid, true
-		}
-	}
-	return 0, false
-}
-
-func localUsers() accounts {
+func localUsers() []account {
 	passwd, _ := os.ReadFile("/etc/passwd")
 	all := parsePasswd(string(passwd))
 	for uid, name := range seenUsers.Range {
@@ -88,7 +69,7 @@ func localUsers() accounts {
 	return all
 }
 
-func getent(keys []string) accounts {
+func getent(keys []string) []account {
 	if len(keys) == 0 || strings.HasPrefix(keys[0], "-") {
 		return nil
 	}
@@ -104,7 +85,7 @@ func getent(keys []string) accounts {
 	return parsePasswd(string(out))
 }
 
-func parsePasswd(text string) (all accounts) {
+func parsePasswd(text string) (all []account) {
 	for line := range strings.Lines(text) {
 		fields := strings.Split(line, ":")
 		if len(fields) < 4 || fields[0] == "" {

@@ -1,6 +1,7 @@
 package smilog
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 	"sync"
@@ -9,8 +10,11 @@ import (
 // notALog is the refusal of a file of another kind, as against a log that cannot be read.
 type notALog struct{ refusal }
 
-// NotALog lets a caller pass over such a file in a folder.
-func (*notALog) NotALog() bool { return true }
+// IsNotALog lets a caller pass over such a file in a folder.
+func IsNotALog(err error) bool {
+	_, is := errors.AsType[*notALog](err)
+	return is
+}
 
 func otherKind(message, hint string) error { return &notALog{refusal{message, hint}} }
 

@@ -63,15 +63,6 @@ func dcgmiForm(h header) (*layout, error) {
 	if next := h.nextText(); strings.HasPrefix(strings.ToUpper(next), "ID") {
 		l.units = next
 	}
-	// A script may have put a time before the rows, and not before their header.
-	for text := range h.texts(nearbyLines) {
-		if stamp, _, isRow := strings.Cut(text, "GPU"); isRow {
-			if isStamp(stamp) {
-				l.stamp = shapeOf(stamp)
-			}
-			break
-		}
-	}
 	l.cut = table.cut
 	l.own = true
 	l.warmsUp = true

@@ -2,7 +2,6 @@ package smilog
 
 import (
 	"archive/tar"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -165,7 +164,7 @@ func TestAFileOfAnotherKindIsToldFromAnUnreadableLog(t *testing.T) {
 		{"", "empty", false},
 	} {
 		got := read(tt.text)
-		_, otherKind := errors.AsType[*notALog](got.err)
+		otherKind := IsNotALog(got.err)
 		if !strings.Contains(got.message(), tt.message) || otherKind != tt.otherKind || strings.Contains(got.message(), "skip,memory.free") {
 			t.Errorf("%.40q: %s (of another kind: %t), want %s", tt.text, got.message(), otherKind, tt.message)
 		}

@@ -62,6 +62,14 @@ func readings(s *smi.Sample) string {
 	return text.String()
 }
 
+// recording returns the last part, or none.
+func (r result) recording() (last Recording) {
+	for _, part := range r.reader.Parts() {
+		last = part
+	}
+	return last
+}
+
 // message returns the error with its hint.
 func (r result) message() string {
 	var hinted interface{ Hint() string }

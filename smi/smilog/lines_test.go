@@ -75,7 +75,7 @@ func TestEachRowOfALongLogKeepsItsOwnHeaderAndPart(t *testing.T) {
 	rows := 0
 	for ; r.Next(); rows++ {
 		part, tick := rows/(2*ticks), rows%(2*ticks)/2
-		recording, _ := r.Recording()
+		recording := r.Parts()[len(r.Parts())-1]
 		if want := fixtureTick(tick)[0].Time; r.Part() != part || recording.Job != fmt.Sprint(part) || !r.Sample().Time.Equal(want) {
 			t.Fatalf("row %d: part %d, job %s, at %v", rows, r.Part(), recording.Job, r.Sample().Time)
 		}

@@ -81,7 +81,6 @@ func TestStampsOnSomeLines(t *testing.T) {
 		{"a time of the row's own wins", "[09:00:00] timestamp, power.draw\n[09:00:00] " + stamp(0) + ", 70\n[09:00:09] " + stamp(1000) + ", 80\n",
 			"#0 +0 power=70\n#0 +1 power=80", ""},
 		{"only on the header", "[09:00:00] index, power.draw\n0, 70\n1, 80\n", "#0 power=70\n#1 power=80", ""},
-		{"only on dcgmi's rows", "#Entity GPUTL\nID\n09:00:00: GPU 0 5\n09:00:02: GPU 0 6\n", "#0 +0 util=5\n#0 +2 util=6", ""},
 		{"over midnight", "[23:59:59] power.draw, index\n[23:59:59] 70, 0\n[00:00:01] 80, 0\n", "#0 +0 power=70\n#0 +2 power=80", ""},
 		{"half a row is no stamp", stamp(0) + ", timestamp, power.draw\n" + stamp(1000) + ", 70\n", "#0 +0 power=70", "cut off"},
 	} {

@@ -84,7 +84,7 @@ func TestWriteThenRead(t *testing.T) {
 		}
 		got := read(log.String())
 		got.expect(t, result{samples: samples, of: got.of}.String(), "")
-		if r, _ := got.reader.Recording(); !reflect.DeepEqual(r, want) || !got.samples[0].Time.Equal(samples[0].Time) {
+		if r := got.recording(); !reflect.DeepEqual(r, want) || !got.samples[0].Time.Equal(samples[0].Time) {
 			t.Fatalf("seed %d: read %+v from %v, wrote %+v from %v", seed, r, got.samples[0].Time, want, samples[0].Time)
 		}
 	}

@@ -103,18 +103,8 @@ func (r *Reader) Card() int { return r.card }
 func (r *Reader) Cards() []Card { return r.cards }
 
 // Err returns what stopped the reading, if not the end of the log. A log without any sample is an
-// error. The error may have a method Hint() string that says what to try, and a method
-// NotALog() bool that tells a file of another kind from a log that cannot be read.
+// error. The error may have a method Hint() string that says what to try. See also [IsNotALog].
 func (r *Reader) Err() error { return r.parser.err }
 
 // Warnings returns what was assumed or passed over. It is complete after the last sample.
 func (r *Reader) Warnings() []string { return r.parser.warnings() }
-
-// Recording returns the last of [Reader.Parts], if gpu record wrote the log.
-func (r *Reader) Recording() (Recording, bool) {
-	parts := r.Parts()
-	if len(parts) == 0 {
-		return Recording{}, false
-	}
-	return parts[len(parts)-1], true
-}

@@ -61,7 +61,8 @@ func (r *Recording) Event(kind EventKind) (Event, bool) {
 	return Event{}, false
 }
 
-func (r *Recording) zone() *time.Location {
+// Zone is that of the log's timestamps.
+func (r *Recording) Zone() *time.Location {
 	return time.FixedZone("", int(r.UTCOffset/time.Minute)*60)
 }
 

@@ -28,7 +28,7 @@ type Writer struct {
 // NewWriter returns a writer that has written nothing yet. It ignores r.Exit and r.Events; see
 // [Writer.End] and [Writer.Note].
 func NewWriter(w io.Writer, r Recording) *Writer {
-	return &Writer{w: w, recording: r, zone: r.zone()}
+	return &Writer{w: w, recording: r, zone: r.Zone()}
 }
 
 // Write adds a row for each sample, after the header if that is still due. It makes a single call

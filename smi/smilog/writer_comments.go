@@ -37,7 +37,7 @@ func (r *Recording) comments() []byte {
 	add("job", escapeText(r.Job), r.Job != "")
 	add("program", escapeText(r.Program), r.Program != "")
 	add("interval", r.Interval.String(), r.Interval > 0)
-	add("utc-offset", time.Unix(0, 0).In(r.zone()).Format(offsetLayout), true)
+	add("utc-offset", time.Unix(0, 0).In(r.Zone()).Format(offsetLayout), true)
 	add("follows-job", "yes", r.FollowsJob)
 	add("demo", "yes", r.Demo)
 	return text

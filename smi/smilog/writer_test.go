@@ -86,7 +86,7 @@ func TestFormat1Fixture(t *testing.T) {
 	if first := got.samples[0]; !first.Time.Equal(start()) {
 		t.Errorf("first sample at %v", first.Time)
 	}
-	if r, ok := got.reader.Recording(); !ok || !reflect.DeepEqual(r, want) {
+	if r := got.recording(); !reflect.DeepEqual(r, want) {
 		t.Errorf("recording = %+v, want %+v", r, want)
 	}
 	card := Card{want.Cards[1], smi.Some(3)}
@@ -108,7 +108,7 @@ func TestAppendedRecording(t *testing.T) {
 		"after half a row": {first[:strings.LastIndex(first, " MiB")] + second, 5},
 	} {
 		got := read(tt.text)
-		r, _ := got.reader.Recording()
+		r := got.recording()
 		if len(got.samples) != tt.samples || len(got.cards) != 2 || len(r.Cards) != 2 || r.Exit != smi.Some(0) {
 			t.Fatalf("%s: %d samples of %d cards, %+v", name, len(got.samples), len(got.cards), r)
 		}
@@ -126,7 +126,7 @@ func TestRecordingCutAnywhereKeepsWholeRows(t *testing.T) {
 		if want := strings.Count(whole, "\n2025/"); len(got.samples) != want || (got.err != nil) != (want == 0) {
 			t.Fatalf("cut at %d: %d samples, want %d; %v", n, len(got.samples), want, got.err)
 		}
-		if r, _ := got.reader.Recording(); r.Exit.Known {
+		if r := got.recording(); r.Exit.Known {
 			t.Fatalf("cut at %d: exit status %d", n, r.Exit.Value)
 		}
 	}

@@ -100,8 +100,8 @@ func (r *Replay) round(log *logs.Reader, rows []loggedRow) Round {
 	r.rounds++
 	round.Number = r.rounds
 	round.Time = round.rows[0].sample.Time
-	if recording, ok := log.Recording(); ok {
-		round.Time = round.Time.In(time.FixedZone("", int(recording.UTCOffset.Seconds())))
+	if parts := log.Parts(); len(parts) > 0 {
+		round.Time = round.Time.In(parts[len(parts)-1].Zone())
 	}
 	return round
 }

@@ -80,7 +80,11 @@ func expandGlob(arg string) ([]string, error) {
 	if _, err := os.Stat(arg); err == nil || !strings.ContainsAny(arg, "*?[{") {
 		return []string{arg}, nil
 	}
-	matches, err := doublestar.FilepathGlob(arg, globOptions(runtime.GOOS)...)
+	var options []doublestar.GlobOption
+	if runtime.GOOS == "windows" { // which ignores letter case in names, and whose shells leave globs to us
+		options = append(options, doublestar.WithCaseInsensitive())
+	}
+	matches, err := doublestar.FilepathGlob(arg, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -89,14 +93,6 @@ func expandGlob(arg string) ([]string, error) {
 	}
 	slices.Sort(matches)
 	return matches, nil
-}
-
-// globOptions follows the system: Windows ignores letter case in names, and its shells leave globs to us.
-func globOptions(system string) []doublestar.GlobOption {
-	if system == "windows" {
-		return []doublestar.GlobOption{doublestar.WithCaseInsensitive()}
-	}
-	return nil
 }
 
 // filesUnder lists a folder's files at any depth, through links too. Visited ends a loop of links.

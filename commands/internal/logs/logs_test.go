@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
@@ -72,16 +70,6 @@ func TestArgumentsThatLeadNowhereAreErrors(t *testing.T) {
 	for i, want := range []string{"absent: ", "no*.log: no file matches", "empty: the folder has no files"} {
 		if got := loaded.Errors[i].Error(); !strings.HasPrefix(got, want) {
 			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
-func TestGlobsIgnoreCaseOnWindowsOnly(t *testing.T) {
-	inFolder(t, map[string]string{"RUN.LOG": oneRow})
-	for system, want := range map[string]int{"windows": 1, "linux": 0} {
-		matches, err := doublestar.FilepathGlob("*.log", globOptions(system)...)
-		if err != nil || len(matches) != want {
-			t.Errorf("%s: %q, %v", system, matches, err)
 		}
 	}
 }

@@ -2,12 +2,10 @@ package logs
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
@@ -39,10 +37,9 @@ func (r *Reader) Warnings() []string {
 // recordedWarnings repeats what gpu record warned of while it wrote the log.
 func (r *Reader) recordedWarnings() (warnings []string) {
 	for _, part := range r.Parts() {
-		zone := time.FixedZone("", int(part.UTCOffset.Seconds()))
 		for _, event := range part.Events {
 			if event.Kind == smilog.EventWarning {
-				at := event.Time.In(zone).Format(time.DateTime)
+				at := event.Time.In(part.Zone()).Format(time.DateTime)
 				warnings = append(warnings, "gpu record warned at "+at+": "+event.Text)
 			}
 		}
@@ -88,7 +85,7 @@ func Load[T any](sources []Source, o smilog.Options, digest func(*Reader) T) Loa
 			all.Cards = append(all.Cards, one.cards...)
 			all.Warnings = append(all.Warnings, one.warnings...)
 			all.Demo = all.Demo || one.demo
-		case sources[i].InFolder && isNotALog(one.err):
+		case sources[i].InFolder && smilog.IsNotALog(one.err):
 			strangers = append(strangers, one.err)
 		default:
 			all.Errors = append(all.Errors, one.err)
@@ -133,31 +130,16 @@ func read[T any](source Source, sources int, o smilog.Options, digest func(*Read
 	return out
 }
 
-// foreignError is how the reader tells a file of another kind from a log that is damaged.
-type foreignError interface {
-	error
-	NotALog() bool
-}
-
-func isNotALog(err error) bool {
-	foreign, ok := errors.AsType[foreignError](err)
-	return ok && foreign.NotALog()
-}
-
 // inParallel calls do with each number below count.
 func inParallel(count int, do func(int)) {
 	const mostWorkers = 8 // each has its buffers, and a disk gains nothing from more
-	var next atomic.Int64
+	working := make(chan struct{}, min(runtime.GOMAXPROCS(0), mostWorkers))
 	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), mostWorkers, count) {
+	for i := range count {
+		working <- struct{}{}
 		workers.Go(func() {
-			for {
-				i := int(next.Add(1)) - 1
-				if i >= count {
-					return
-				}
-				do(i)
-			}
+			do(i)
+			<-working
 		})
 	}
 	workers.Wait()

@@ -115,7 +115,7 @@ func calls(t *testing.T) [][]string {
 	}
 	go client.WatchProcesses(t.Context(), snapshot.Cards, func(smi.ProcessActivity) {}) //nolint:errcheck // it ends with the test
 	client.Watch(t.Context(), smi.WatchOptions{Cards: snapshot.Cards, Interval: time.Second, Counters: verdict.DefaultCounters(), Processes: true})
-	const queries, streams = 7, 4
+	const queries, streams = 8, 4
 	rigtest.Eventually(t, func() bool {
 		mu.Lock()
 		defer mu.Unlock()
@@ -152,6 +152,9 @@ func TestStandInMatchesTheRealBinary(t *testing.T) {
 	times := regexp.MustCompile(`\d{4}/\d\d/\d\d [\d:.]{12}|\w{3} \w{3} +\d+ [\d:]{8} \d{4}|\d\d:\d\d:\d\d`)
 	counters := regexp.MustCompile(`(?m) {9}[0-] `)
 	for _, args := range calls(t) {
+		if slices.Contains(args, "PIDS") {
+			continue // the stand-in leaves this to the XML
+		}
 		output := func(run func(ctx context.Context, out io.Writer)) string {
 			ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 			defer stop()

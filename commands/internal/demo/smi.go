@@ -43,8 +43,7 @@ func (m *Machine) NvidiaSMI(ctx context.Context, args []string, out io.Writer) i
 		return c.dmon()
 	case verb == "-q" && slices.Contains(args, "-x"):
 		c.report()
-	case verb == "-q":
-		c.listing()
+	case verb == "-q": // without this listing, package smi takes the processes from the XML
 	default:
 		fmt.Fprintf(out, "ERROR: Option %s is not recognized.\n", verb)
 		return 255
@@ -175,35 +174,6 @@ func (c call) queryProcesses() {
 				fmt.Fprintf(c.out, "%s, %d, %d MiB\n", uuid(gpu), p.pid, p.gpuMiB)
 			}
 		}
-	})
-}
-
-func (c call) listing() {
-	line := func(indent int, key, value string) {
-		fmt.Fprintf(c.out, "%-42s: %s\n", strings.Repeat(" ", indent)+key, value)
-	}
-	fmt.Fprint(c.out, "\n==============NVSMI LOG==============\n\n")
-	line(0, "Timestamp", time.Now().UTC().Format(time.ANSIC))
-	line(0, "Driver Version", driver)
-	line(0, "CUDA Version", "12.2")
-	fmt.Fprintln(c.out)
-	line(0, "Attached GPUs", strconv.Itoa(len(c.cards)))
-	c.repeat(0, func(gpu, _ int) {
-		fmt.Fprintln(c.out, "GPU", busID(gpu))
-		if len(c.listed(gpu)) == 0 {
-			line(4, "Processes", "None")
-		} else {
-			fmt.Fprintln(c.out, "    Processes")
-		}
-		for _, p := range c.listed(gpu) {
-			line(8, "GPU instance ID", "N/A")
-			line(8, "Compute instance ID", "N/A")
-			line(8, "Process ID", strconv.Itoa(p.pid))
-			line(12, "Type", p.kind)
-			line(12, "Name", p.name)
-			line(12, "Used GPU Memory", fmt.Sprint(p.gpuMiB, " MiB"))
-		}
-		fmt.Fprintln(c.out)
 	})
 }
 

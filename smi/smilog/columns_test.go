@@ -17,7 +17,7 @@ func TestNumbersInColumnNames(t *testing.T) {
 		{"gpu3_util\n90\n", "#0 util=90", "own column names"},
 		{"gpu1_util,gpu2_util,gpu_util\n90,10,50\n", "#0 util=90\n#1 util=10", `not read: "gpu_util"`},
 		{"time,util0,mem0,util1,mem1\n09:00:00,90,3000,10,2000\n", "#0 +0 used=3000 util=90\n#1 +0 used=2000 util=10", "own column names"},
-		{"gpu0_used,gpu1_used\n30000,2000\n", "#0 used=30000\n#1 used=2000", "as memory.used"},
+		{"gpu0_used,gpu0_power_w\n30000,70\n", "#0 power=70", "no percentages"},
 		{"gpu0_usage,gpu1_usage\n90,10\n", "#0 util=90\n#1 util=10", "as utilization.gpu"},
 	} {
 		t.Run(tt.text, func(t *testing.T) { read(tt.text).expect(t, tt.samples, tt.warning) })
@@ -29,8 +29,6 @@ func TestWhatAColumnHolds(t *testing.T) {
 		{"gpu_memory_mb,gpu_memory_used_mb\n81920,3000\n", "#0 used=3000", `"gpu_memory_mb" is not read`},
 		{"index,time,gpu_util\n0,09:00:00,90\n1,09:00:05,80\n", "#0 +0 util=90\n#0 +5 util=80", "own column names"},
 		{"index,time,gpu_util\n0,09:00:00,90\n1,09:00:00,10\n", "#0 +0 util=90\n#1 +0 util=10", "own column names"},
-		{"SECONDS_SINCE_START,GPU Load [%],Board Power Draw [W]\n1,9,70\n3,8,80\n", "#0 +0 util=9 power=70\n#0 +2 util=8 power=80", "own column names"},
-		{"DCGM_FI_DEV_GPU_UTIL,DCGM_FI_DEV_FB_USED\n90,3000\n", "#0 used=3000 util=90", "own column names"},
 		{"index, memory.used, index, memory.used\n0, 5, 0, 5\n", "#0 used=5", "repeats the name"},
 		{"index,gpu_id,gpu_util\n0,0,90\n0,1,10\n1,0,80\n", "#0 util=90\n#1 util=10\n#0 util=80", "own column names"},
 		{"index, index, power.draw\n0, 0, 70\n10001, 0, 80\n", "#0 power=70\n#0 power=80", ""},

@@ -81,30 +81,12 @@ func (t *translation) checkValues(c *column, name string) string {
 		return ""
 	case strings.HasPrefix(name, "utilization.") && values.max <= 1 && values.decimals:
 		return "its values may be fractions of 1 or percentages"
-	case strings.HasPrefix(name, "memory."):
-		if peak := max(values.max, t.totalBeside(c)); peak < leastMiB || peak > mostMiB {
-			return "it has no unit, and its first values do not show that it is in MiB; put the unit in its name, as in memory_used_mb"
-		}
+	case strings.HasPrefix(name, "utilization.") && values.high >= leastMiB:
+		return "its values are no percentages; if it is memory, say so in its name, as in memory_used_mb"
+	case strings.HasPrefix(name, "memory.") && (values.max < leastMiB || values.max > mostMiB):
+		return "it has no unit, and its first values do not show that it is in MiB; put the unit in its name, as in memory_used_mb"
 	}
 	return ""
-}
-
-// readingOf returns nvidia-smi's name for a column. Only its values show whether gpu_used is a
-// percentage or memory.
-func (t *translation) readingOf(c *column) string {
-	if c.words == saysGPU|saysUsed && profileOf(t.cells(c)).high >= leastMiB {
-		return "memory.used"
-	}
-	return c.words.reading()
-}
-
-// totalBeside returns the total memory that goes with a column, which shows the unit of both, or 0.
-func (t *translation) totalBeside(c *column) float64 {
-	total := t.find(func(other *column) bool { return other.words == c.words&saysGPU|saysMemory|saysTotal })
-	if total == nil || !c.words.has(saysUsed|saysFree) {
-		return 0
-	}
-	return profileOf(t.cells(total)).max
 }
 
 // dropCapacityShare leaves out a "memory utilisation" that says how full the memory is. nvidia-smi's

@@ -110,7 +110,7 @@ func TestWrapperHeaders(t *testing.T) {
 		{"Date,Time,GPU,Load\n2025-03-14,23:59:59,0,5\n2025-03-15,00:00:01,1,6\n", "#0 +0 util=5\n#1 +2 util=6", `"GPU" as index`},
 		{"gpu_util,gpu_mem\n50,4000\n", "#0 used=4000 util=50", `"gpu_mem" as memory.used`},
 		{"gpu_util,gpu_mem\n50,40\n", "#0 util=50", `column "gpu_mem" is not read: it has no unit`},
-		{"gpu_util,mem_used,mem_total\n50,4,8192\n", "#0 used=4 total=8192 util=50", "own column names"},
+		{"gpu_util,mem_used,mem_total\n50,4,8192\n", "#0 total=8192 util=50", `column "mem_used" is not read: it has no unit`},
 		{"gpu_load,vram_mb\n0.5,100\n", "#0 used=100", "fractions of 1"},
 		{"cpu_pct,mem_used_mb,gpu_pct\n1,2,3\n", "#0 util=3", "own column names"},
 		{"gpu_pct,mem_used_mb,gpu_mem_used_mb,max_mem_mb\n1,2,3,4\n", "#0 used=3 util=1", "own column names"},

@@ -119,7 +119,7 @@ func (t *translation) nameReadings(gpuOnly bool) {
 		if c.name != "" || c.doubt != "" || !c.words.has(saysGPU) && mayBeHosts {
 			continue
 		}
-		name := t.readingOf(c)
+		name := c.words.reading()
 		if name == "" || t.named(name) != nil && !t.wide {
 			continue
 		}

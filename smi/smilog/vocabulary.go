@@ -84,13 +84,6 @@ var vocabulary = [...]struct {
 	{inMillis, []string{"ms"}},
 }
 
-// phrases have words that are plain only together: start_time and board_temp are something else.
-var phrases = [...]struct{ words, means string }{
-	{"since start", "elapsed"},
-	{"board power", "power"},
-	{"dcgm fi dev", "gpu"},
-}
-
 // meaning gives nvidia-smi's name to a column whose words include all that it needs, and beyond
 // those and "gpu" only what it allows. The first that fits counts.
 type meaning struct {
@@ -197,17 +190,13 @@ func wordsOf(name string) headerWords {
 	return all &^ saysNothing
 }
 
-// splitWords returns the words of a name in lower case, with each of the phrases as one word.
+// splitWords returns the words of a name in lower case.
 func splitWords(name string) []string {
 	name = strings.ReplaceAll(name, "%", " percent ")
 	name = strings.ReplaceAll(name, "℃", " c")
 	// A degree sign that was saved in another encoding arrives as U+FFFD.
 	isBreak := func(r rune) bool { return strings.ContainsRune(" _-.:#()[]/°\ufffd", r) }
-	name = strings.Join(strings.FieldsFunc(strings.ToLower(name), isBreak), " ")
-	for _, phrase := range phrases {
-		name = strings.Replace(name, phrase.words, phrase.means, 1)
-	}
-	return strings.Fields(name)
+	return strings.FieldsFunc(strings.ToLower(name), isBreak)
 }
 
 // compoundWord also reads words that are run together, as in gpuMemUsedMB.

@@ -141,7 +141,7 @@ func (o *boundOptions) runLive(ctx context.Context) error {
 	}
 	machine := feed.Machine{Client: o.client, Host: o.host, Cards: cards}
 	if o.watch {
-		return o.runWatch(ctx, machine, warnings)
+		return o.refresh(ctx, o.ticks(machine, warnings))
 	}
 	statuses, missing, err := cardstatus.Measure(ctx, machine, o.judging, o.duration)
 	if err != nil {
@@ -150,6 +150,25 @@ func (o *boundOptions) runLive(ctx context.Context) error {
 	warnings = append(warnings, missing...)
 	o.warn(warnings...)
 	return o.print(view.Bound{Document: view.NewDocument(o.demo, warnings), Time: time.Now(), GPUs: statuses}, false)
+}
+
+// ticks gives a report each second, with the warnings from before the first.
+func (o *boundOptions) ticks(machine feed.Machine, lasting []string) producer {
+	monitor := cardstatus.NewMonitor(machine, o.judging)
+	_, monitor.Detailed = o.fullScreen()
+	live := &view.Live{Source: o.hostname(), Thresholds: o.judging.Thresholds}
+	return func(ctx context.Context, send func(reading) bool) error {
+		for tick := range machine.Ticks(ctx, o.judging.Feed(true)) {
+			monitor.Tick(tick)
+			warnings := lasting
+			if tick.Err != nil {
+				warnings = append([]string{tick.Err.Error()}, lasting...)
+			}
+			report := view.Bound{Document: view.NewDocument(o.demo, warnings), Time: time.Now(), GPUs: monitor.Statuses(), Live: live}
+			send(reading{report: report, warnings: warnings})
+		}
+		return nil
+	}
 }
 
 // checkMetrics asks the driver about the ids that only newer drivers have.

@@ -9,7 +9,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
-	"github.com/gpu-toolbox/gpu/commands/internal/screen"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -53,14 +52,10 @@ func (o *boundOptions) review(sources []logs.Source) error {
 
 // replay paces a log on the screen. Into a pipe it goes as fast as it can be read.
 func (o *boundOptions) replay(ctx context.Context, source logs.Source) error {
-	replay := &cardstatus.Replay{Chosen: o.isChosen}
-	if _, onScreen := o.fullScreen(); onScreen {
-		replay.Interval = time.Duration(float64(time.Second) / o.speed)
-	}
 	read := make(chan logs.Notes, 1)
-	play := func(ctx context.Context, send func(cardstatus.Round) bool) error {
+	err := o.refresh(ctx, func(ctx context.Context, send func(reading) bool) error {
 		loaded := logs.Load([]logs.Source{source}, o.reading, func(log *logs.Reader) struct{} {
-			replay.Play(ctx, log, send)
+			o.play(log, "replay "+filepath.Base(source.Name), send)
 			return struct{}{}
 		})
 		read <- loaded.Notes
@@ -71,51 +66,31 @@ func (o *boundOptions) replay(ctx context.Context, source logs.Source) error {
 			return loaded.Errors[0]
 		}
 		return checkNamed(o.gpus, logs.Identities(loaded.Cards), "the log has")
-	}
-	monitor := &cardstatus.Monitor{Options: o.judging, Sight: cardstatus.HostAsLogged}
-	name := "replay " + filepath.Base(source.Name)
-	err := refresh(ctx, o.App, play, &replayView{boundScreen: o.newScreen(monitor, name), replay: replay, name: name})
+	})
 	if len(read) > 0 {
 		o.logDocument(<-read) // for its warnings, which the screen would have wiped
 	}
 	return err
 }
 
-// replayView shows the rounds of a log.
-type replayView struct {
-	*boundScreen
-	replay *cardstatus.Replay
-	name   string
-	round  cardstatus.Round
-}
-
-func (v *replayView) Update(round cardstatus.Round) {
-	v.round = round
-	v.monitor.AddRound(round)
-	if round.Demo {
-		v.live.Source = "DEMO " + v.name
+func (o *boundOptions) play(log *logs.Reader, name string, send func(reading) bool) {
+	monitor := &cardstatus.Monitor{Options: o.judging, Sight: cardstatus.HostAsLogged}
+	_, monitor.Detailed = o.fullScreen()
+	number := 0
+	for round := range monitor.Replay(log, o.isChosen) {
+		number++
+		live := &view.Live{Source: name, Thresholds: o.judging.Thresholds}
+		var warnings []string
+		switch {
+		case round.Last:
+			live.Place = "End of the log"
+			warnings = log.Warnings() // which are complete only now
+		case round.Time.IsZero():
+			live.Place = fmt.Sprint("sample ", number)
+		}
+		report := view.Bound{Document: view.NewDocument(log.Demo(), warnings), Time: round.Time, GPUs: round.Statuses, Live: live}
+		if !send(reading{report: report, stays: time.Duration(float64(time.Second) / o.speed)}) {
+			return
+		}
 	}
-	switch {
-	case !round.Time.IsZero():
-		v.live.Clock = round.Time.Format(time.TimeOnly)
-	case round.Number > 0:
-		v.live.Clock = fmt.Sprint("sample ", round.Number)
-	}
-	if round.Last {
-		v.live.Alerts = append([]string{"End of the log. Press q to quit."}, round.Warnings...)
-	}
-}
-
-func (v *replayView) Press(key screen.Key) {
-	v.boundScreen.Press(key)
-	v.replay.Paused.Store(v.live.Paused)
-}
-
-// Report leaves the warnings on stderr to the end of the replay.
-func (v *replayView) Report() (printable, []string) {
-	statuses := v.monitor.StatusesIn(v.round)
-	if len(statuses) == 0 {
-		return nil, nil
-	}
-	return view.Bound{Document: view.NewDocument(v.round.Demo, v.round.Warnings), Time: v.round.Time, GPUs: statuses, Brief: true}, nil
 }

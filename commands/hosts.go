@@ -71,13 +71,13 @@ func (q labQuestion[Report]) run(ctx context.Context, a *App) error {
 		return err
 	}
 	if q.watch {
-		return refresh(ctx, a, func(ctx context.Context, send func(reading) bool) error {
+		return a.refresh(ctx, func(ctx context.Context, send func(reading) bool) error {
 			lab.Watch(ctx, func(answers []hosts.Answer[Report]) bool {
 				report := q.join(answers)
 				return send(reading{report: report, warnings: report.Remarks()})
 			})
 			return nil
-		}, &reportScreen{style: a.style(a.stdout)})
+		})
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()

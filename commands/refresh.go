@@ -1,43 +1,56 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/screen"
+	"github.com/gpu-toolbox/gpu/commands/internal/view"
 )
 
-// A producer sends updates until it has no more, ctx ends or send returns false. It runs on a
-// goroutine of its own, and an error from it ends the command.
-type producer[Update any] func(ctx context.Context, send func(Update) bool) error
-
-// A liveView is what a command keeps up to date under --watch.
-type liveView[Update any] interface {
-	screen.Model[Update]
-	// Report gives what goes into a pipe after an update, or nil for nothing, and the warnings
-	// that hold now.
-	Report() (r printable, warnings []string)
+// framedReport is a report that can also fill a screen.
+type framedReport interface {
+	printable
+	Frame(s view.Style, height int, w view.Watching) []string
 }
 
-// refresh is the loop behind every --watch. On a terminal it shows the view until the user quits.
-// Into a pipe it prints a report for each update, until the producer ends.
-func refresh[Update any](ctx context.Context, a *App, source producer[Update], view liveView[Update]) error {
+// reading is a report with its warnings, or the reason that there is no current one.
+type reading struct {
+	report   framedReport
+	warnings []string
+	err      error
+	// stays is how long a screen shows a replayed report, and longer while it is paused.
+	stays time.Duration
+}
+
+// A producer sends readings until it has no more, ctx ends or send returns false. It runs on a
+// goroutine of its own, and an error from it ends the command.
+type producer func(ctx context.Context, send func(reading) bool) error
+
+// refresh is the loop behind every --watch. On a terminal it shows the latest reading until the user
+// quits. Into a pipe it prints each one, until the producer ends.
+func (a *App) refresh(ctx context.Context, source producer) error {
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	updates := make(chan Update)
+	out, onScreen := a.fullScreen()
+	display := &reportScreen{style: a.style(a.stdout)}
+	readings := make(chan reading)
+	send := func(r reading) bool {
+		select {
+		case readings <- r:
+			return !onScreen || r.stays == 0 || display.hold(ctx, r.stays)
+		case <-ctx.Done():
+			return false
+		}
+	}
 	ended := make(chan error, 1)
 	go func() {
-		defer close(updates)
-		err := source(ctx, func(update Update) bool {
-			select {
-			case updates <- update:
-				return true
-			case <-ctx.Done():
-				return false
-			}
-		})
+		defer close(readings)
+		err := source(ctx, send)
 		ended <- err
 		if err != nil {
 			stop()
@@ -45,16 +58,13 @@ func refresh[Update any](ctx context.Context, a *App, source producer[Update], v
 	}()
 
 	var err error
-	if out, ok := a.fullScreen(); ok {
-		err = screen.Run(ctx, out, view, updates)
+	if onScreen {
+		err = screen.Run(ctx, out, display, readings)
 	} else {
-		err = printUpdates(ctx, a, updates, view)
+		err = a.printReadings(ctx, readings)
 	}
 	stop()
-	if feedErr := awaitFeed(ended); err == nil {
-		err = feedErr
-	}
-	return err
+	return cmp.Or(err, awaitFeed(ended))
 }
 
 // awaitFeed gives a producer time to stop its nvidia-smi. One that is blocked reading standard input
@@ -69,47 +79,80 @@ func awaitFeed(ended <-chan error) error {
 	}
 }
 
-// printUpdates gives each warning once for as long as it holds.
-func printUpdates[Update any](ctx context.Context, a *App, updates <-chan Update, view liveView[Update]) error {
+// printReadings gives each warning once for as long as it holds.
+func (a *App) printReadings(ctx context.Context, readings <-chan reading) error {
 	var warned []string
-	first := true
-	for {
+	for first := true; ; {
+		var r reading
 		select {
 		case <-ctx.Done():
-			return nil
-		case update, open := <-updates:
-			if !open {
-				return nil
-			}
-			view.Update(update)
+		case r = <-readings:
 		}
-		r, warnings := view.Report()
-		for _, warning := range warnings {
+		switch {
+		case r.err != nil:
+			r.warnings = append(slices.Clip(r.warnings), r.err.Error())
+		case r.report == nil: // the end
+			return nil
+		}
+		for _, warning := range r.warnings {
 			if !slices.Contains(warned, warning) {
 				a.warn(warning)
 			}
 		}
-		warned = warnings
-		if r == nil {
+		warned = r.warnings
+		if r.err != nil {
 			continue
 		}
-		if err := a.printNext(r, first); err != nil {
+		if err := a.printNext(r.report, first); err != nil {
 			return err
 		}
 		first = false
 	}
 }
 
-// polled is the producer of a command that asks again after each interval. It sends first at once.
-func polled[Update any](first Update, interval time.Duration, read func(context.Context) Update) producer[Update] {
-	return func(ctx context.Context, send func(Update) bool) error {
-		update := first
-		for send(update) && pause.For(ctx, interval) {
-			update = read(ctx)
-			if ctx.Err() != nil {
-				break // the reading was cut short, so its failure is no news
-			}
-		}
+// reportScreen shows the last good report, and says so when that is stale.
+type reportScreen struct {
+	style  view.Style
+	latest reading
+	shown  framedReport
+	paused atomic.Bool
+	help   bool
+	scroll int
+}
+
+func (s *reportScreen) Update(r reading) { s.latest = r }
+
+func (s *reportScreen) Press(key screen.Key) {
+	switch key {
+	case screen.Previous:
+		s.scroll--
+	case screen.Next:
+		s.scroll++
+	case screen.Pause:
+		s.paused.Store(!s.paused.Load())
+	case screen.Help:
+		s.help = !s.help
+	}
+}
+
+func (s *reportScreen) Frame(width, height int) []string {
+	if s.latest.err == nil && !s.paused.Load() {
+		s.shown = s.latest.report
+	}
+	if s.shown == nil {
 		return nil
 	}
+	s.style.Width = width
+	return s.shown.Frame(s.style, height, view.Watching{Stale: s.latest.err, Paused: s.paused.Load(), Help: s.help, Scroll: &s.scroll})
+}
+
+// hold waits for a time and for the end of any pause. It returns false if ctx ends first.
+func (s *reportScreen) hold(ctx context.Context, wait time.Duration) bool {
+	const pausedPoll = 100 * time.Millisecond
+	for ; pause.For(ctx, wait); wait = pausedPoll {
+		if !s.paused.Load() {
+			return true
+		}
+	}
+	return false
 }

@@ -94,7 +94,7 @@ func (o *statusOptions) run(ctx context.Context, _ []string) error {
 		return err
 	}
 	if o.watch {
-		return refresh(ctx, o.App, o.feed(source, survey), &reportScreen{style: o.style(o.stdout)})
+		return o.refresh(ctx, o.feed(source, survey))
 	}
 	report := o.report(source.Status(survey), survey.Ledger.Warnings)
 	o.warn(report.Warnings...)
@@ -111,7 +111,7 @@ func (o *statusOptions) report(status occupancy.Status, warnings []string) view.
 	return view.Status{Document: view.NewDocument(o.demo, warnings), Status: status, ListProcesses: o.processes}
 }
 
-func (o *statusOptions) feed(source occupancy.Source, first occupancy.Survey) producer[reading] {
+func (o *statusOptions) feed(source occupancy.Source, first occupancy.Survey) producer {
 	return func(ctx context.Context, send func(reading) bool) error {
 		source.Watch(ctx, first, o.interval, func(u occupancy.Update) bool {
 			return send(reading{report: o.report(u.Status, u.Warnings), warnings: u.Warnings, err: u.Err})

@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 )
 
@@ -118,7 +119,13 @@ func (o *usersOptions) run(ctx context.Context, _ []string) error {
 		return first.err
 	}
 	if o.watch {
-		return refresh(ctx, o.App, polled(first, o.interval, o.read), &reportScreen{style: o.style(o.stdout)})
+		return o.refresh(ctx, func(ctx context.Context, send func(reading) bool) error {
+			// The failure of a reading that was cut short is no news.
+			for r := first; ctx.Err() == nil && send(r) && pause.For(ctx, o.interval); {
+				r = o.read(ctx)
+			}
+			return nil
+		})
 	}
 	o.warn(first.warnings...)
 	return o.print(first.report, false)

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/report"
@@ -110,11 +109,7 @@ func TestTheLiveScreenFindsTheHangThatAnalyzeFinds(t *testing.T) {
 	} {
 		m := newMonitor(0)
 		logs.Load(logs.Find([]string{"../../../testdata/cases/" + name}, nil), smilog.Options{}, func(r *logs.Reader) bool {
-			for r.Next() {
-				if r.Card() == m.Len() {
-					m.Expect(r.Sample().Identity, card.Numbered(r.Card()))
-				}
-				m.Add(r.Card(), r.Sample())
+			for range m.Replay(r, everyCard) {
 			}
 			return true
 		})

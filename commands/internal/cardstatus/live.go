@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/hotlines"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -15,7 +16,9 @@ func NewMonitor(m feed.Machine, o Options) *Monitor {
 	if m.SeesHost() {
 		monitor.Sight = HostMeasured
 	}
-	monitor.ExpectCards(m.Cards)
+	for _, c := range m.Cards {
+		monitor.expect(c.Identity(), card.Numbered(c.Index)).whyUnknown = whyUnknown(c)
+	}
 	return monitor
 }
 

@@ -28,6 +28,8 @@ type Monitor struct {
 	Sight HostSight
 	// OneShot gives what the rules say now, rather than a verdict held steady over time.
 	OneShot bool
+	// Detailed gives each status its [Detail], for the screen.
+	Detailed bool
 
 	cards       []*monitoredCard
 	warmingUp   bool
@@ -44,18 +46,12 @@ type monitoredCard struct {
 	absent     bool // from the latest tick
 }
 
-// Expect lists a card before its first sample, at the next position.
-func (m *Monitor) Expect(id smi.Identity, label card.Label) {
+// expect lists a card before its first sample.
+func (m *Monitor) expect(id smi.Identity, label card.Label) *monitoredCard {
 	t := track.New(track.Options{Bytes: trackBytes, Keep: max(m.History, leastHistory)})
-	m.cards = append(m.cards, &monitoredCard{Identity: id, label: label, absent: true, track: t})
-}
-
-// ExpectCards lists the cards of the live machine.
-func (m *Monitor) ExpectCards(cards []smi.Card) {
-	for _, c := range cards {
-		m.Expect(c.Identity(), card.Numbered(c.Index))
-		m.cards[len(m.cards)-1].whyUnknown = whyUnknown(c)
-	}
+	c := &monitoredCard{Identity: id, label: label, absent: true, track: t}
+	m.cards = append(m.cards, c)
+	return c
 }
 
 func whyUnknown(c smi.Card) string {
@@ -68,17 +64,13 @@ func whyUnknown(c smi.Card) string {
 	return ""
 }
 
-// Len is the number of cards.
-func (m *Monitor) Len() int { return len(m.cards) }
-
 // Track returns the readings of the card at a position.
 func (m *Monitor) Track(position int) *track.Track { return m.cards[position].track }
 
-// Add takes a sample of the card at a position.
-func (m *Monitor) Add(position int, s *smi.Sample) {
-	m.cards[position].absent = false
-	m.cards[position].pids = s.PIDs
-	m.cards[position].track.Add(s)
+func (c *monitoredCard) add(s *smi.Sample) {
+	c.absent = false
+	c.pids = s.PIDs
+	c.track.Add(s)
 }
 
 // Tick takes a round of live samples. Cards that are not in it become stale.
@@ -89,13 +81,13 @@ func (m *Monitor) Tick(t feed.Tick) {
 	for i := range t.Samples {
 		byIndex[t.Samples[i].Index.Value] = &t.Samples[i]
 	}
-	for position, c := range m.cards {
+	for _, c := range m.cards {
 		s := byIndex[c.Index.Value]
 		switch {
 		case s != nil:
-			m.Add(position, s)
+			c.add(s)
 		case len(t.Samples) > 0: // an empty sample keeps the cards' tracks side by side
-			m.Add(position, &smi.Sample{Time: t.Samples[0].Time})
+			c.add(&smi.Sample{Time: t.Samples[0].Time})
 		}
 		c.absent = s == nil || !hasReadings(s)
 	}
@@ -113,6 +105,9 @@ func (m *Monitor) statusesOf(cards []*monitoredCard) []Status {
 	statuses := make([]Status, len(cards))
 	for i, c := range cards {
 		statuses[i] = m.status(c)
+		if m.Detailed {
+			statuses[i].Detail = m.detail(c)
+		}
 	}
 	markOutliers(statuses)
 	m.inferStandstills(cards, statuses)
@@ -191,7 +186,7 @@ type Gauge struct {
 	Recent        []smi.Optional[float64] // oldest first
 }
 
-// Detail is what the screen shows of the selected card, besides its status.
+// Detail is what the screen shows of the selected card alone.
 type Detail struct {
 	Gauges []Gauge
 	Trail  []verdict.Readings
@@ -207,9 +202,8 @@ func (d Detail) Gauge(f smi.Field) Gauge {
 	return Gauge{}
 }
 
-// Detail describes the card at a position. Later samples do not change what it returns.
-func (m *Monitor) Detail(position int) (detail Detail) {
-	c := m.cards[position]
+// detail shares nothing with the track, so later samples do not change it.
+func (m *Monitor) detail(c *monitoredCard) (detail Detail) {
 	t := c.track
 	trail := t.Between(t.Last(verdict.TrailSeconds))
 	for i := range trail {

@@ -23,7 +23,7 @@ func defaultOptions() Options {
 func newMonitor(cards int) *Monitor {
 	m := &Monitor{Options: defaultOptions(), Sight: HostMeasured}
 	for i := range cards {
-		m.Expect(smi.Identity{Index: smi.Some(i)}, card.Label{})
+		m.expect(smi.Identity{Index: smi.Some(i)}, card.Label{})
 	}
 	return m
 }
@@ -67,7 +67,7 @@ func TestOldReadingsAreNeverCurrent(t *testing.T) {
 	m.Tick(tick(95, 95))
 	m.Tick(tick(95))
 	s := m.Statuses()
-	gauges := m.Detail(1).Gauges
+	gauges := m.detail(m.cards[1]).Gauges
 	if s[0].Stale || !s[1].Stale || s[1].Verdict != verdict.Unknown || s[1].Metrics[0].Mean.Known || gauges[0].Now.Known {
 		t.Errorf("%+v\n%+v", s, gauges[0])
 	}
@@ -76,11 +76,11 @@ func TestOldReadingsAreNeverCurrent(t *testing.T) {
 func TestHistorySetsTheWindowOfAvgAndMax(t *testing.T) {
 	m := newMonitor(0)
 	m.History = 2
-	m.Expect(smi.Identity{Index: smi.Some(0)}, card.Label{})
+	m.expect(smi.Identity{Index: smi.Some(0)}, card.Label{})
 	for _, v := range []float64{100, 100, 100, 100, 100, 60, 20} {
 		m.Tick(tick(v))
 	}
-	if g := m.Detail(0).Gauge(smi.Utilization); g.Now != smi.Some(20.0) || g.Avg != smi.Some(40.0) || g.Max != smi.Some(60.0) {
+	if g := m.detail(m.cards[0]).Gauge(smi.Utilization); g.Now != smi.Some(20.0) || g.Avg != smi.Some(40.0) || g.Max != smi.Some(60.0) {
 		t.Errorf("%+v", g)
 	}
 }
@@ -97,7 +97,7 @@ func TestMemoryIsFlatOverTime(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	if early, late := heapAfter(600), heapAfter(20000); late-early > 256<<10 || m.Len() != 8 {
+	if early, late := heapAfter(600), heapAfter(20000); late-early > 256<<10 || len(m.cards) != 8 {
 		t.Errorf("the heap grew from %d to %d bytes", early, late)
 	}
 }
@@ -148,12 +148,11 @@ func TestBurstsAreNeverSaidToHaveNothingToGain(t *testing.T) {
 }
 
 func TestACardWithoutReadingsIsToldWhy(t *testing.T) {
-	m := newMonitor(0)
-	m.ExpectCards([]smi.Card{{Index: 0, NeedsReset: true}, {Index: 1, MIG: true}, {Index: 2}})
-	for position := range m.Len() {
+	m := NewMonitor(feed.Machine{Cards: []smi.Card{{Index: 0, NeedsReset: true}, {Index: 1, MIG: true}, {Index: 2}}}, defaultOptions())
+	for _, c := range m.cards {
 		var s smi.Sample
 		s.Set(smi.Temperature, 35)
-		m.Add(position, &s)
+		c.add(&s)
 	}
 	for i, s := range m.Statuses() {
 		if strings.Contains(s.Advice, "needs a reset") != (i == 0) || strings.Contains(s.Advice, "MIG") != (i == 1) {
@@ -209,8 +208,7 @@ func TestTheCardsAloneDecideAHangOnlyWhereProgressCannotBeRead(t *testing.T) {
 		"a job that makes progress": {seconds: 130, jobs: map[int]*watchdog.Standstill{0: nil, 1: nil}, says: "GPU 1 did nothing"},
 		"one that has just stopped": {seconds: 130, jobs: map[int]*watchdog.Standstill{0: read, 1: read}, says: "as read"},
 	} {
-		m := newMonitor(0)
-		m.ExpectCards([]smi.Card{{Index: 0}, {Index: 1}})
+		m := NewMonitor(feed.Machine{Cards: []smi.Card{{Index: 0}, {Index: 1}}}, defaultOptions())
 		for second := range 60 + c.seconds {
 			round := tick(95, 95)
 			if second >= 60 {

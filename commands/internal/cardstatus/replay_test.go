@@ -1,7 +1,6 @@
 package cardstatus
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,9 +10,11 @@ import (
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
 
-func play(ctx context.Context, r *Replay, text string, send func(Round) bool) {
+func play(text string, chosen func(smi.Identity) bool, take func(Round)) {
 	logs.Load([]logs.Source{logs.FromText("a.log", text)}, smilog.Options{}, func(log *logs.Reader) bool {
-		r.Play(ctx, log, send)
+		for round := range newMonitor(0).Replay(log, chosen) {
+			take(round)
+		}
 		return true
 	})
 }
@@ -29,42 +30,18 @@ func queryLog(rounds, cards int) string {
 	return text.String()
 }
 
-func TestReplayGivesRoundsOfTheChosenCardsAndTheWarnings(t *testing.T) {
-	replay := &Replay{Chosen: func(id smi.Identity) bool { return id.Index.Value != 1 }}
-	monitor := newMonitor(0)
+func TestReplayGivesRoundsOfTheChosenCards(t *testing.T) {
 	var got []string
-	var last Round
-	play(t.Context(), replay, queryLog(2, 3)+"2026/01/05 10:00:02.000, 2, 60 %\n2026/01/05 10:0", func(round Round) bool {
-		monitor.AddRound(round)
-		for _, s := range monitor.StatusesIn(round) {
+	play(queryLog(2, 3)+"2026/01/05 10:00:02.000, 2, 60 %\n", func(id smi.Identity) bool { return id.Index.Value != 1 }, func(round Round) {
+		for _, s := range round.Statuses {
 			got = append(got, fmt.Sprintf("%d %s %s", round.Time.Second(), s.Label, s.Verdict))
 		}
-		last = round
-		return true
-	})
-	want := "0 GPU 0 idle, 0 GPU 2 starved, 1 GPU 0 idle, 1 GPU 2 starved, 2 GPU 2 starved"
-	if strings.Join(got, ", ") != want {
-		t.Errorf("got %q", got)
-	}
-	if !last.Last || len(last.Warnings) == 0 {
-		t.Errorf("the cut-off line gave no warning: %+v", last.Warnings)
-	}
-}
-
-func TestAPausedReplayGoesNoFurther(t *testing.T) {
-	ctx, stop := context.WithCancel(t.Context())
-	replay := &Replay{Chosen: everyCard}
-	rounds := 0
-	play(ctx, replay, queryLog(5, 1), func(Round) bool {
-		rounds++
-		if rounds == 2 {
-			replay.Paused.Store(true)
-			stop() // which only a replay that waits takes note of
+		if round.Last {
+			got = append(got, "end")
 		}
-		return true
 	})
-	if rounds != 2 {
-		t.Errorf("%d rounds were played", rounds)
+	if strings.Join(got, ", ") != "0 GPU 0 idle, 0 GPU 2 starved, 1 GPU 0 idle, 1 GPU 2 starved, 2 GPU 2 starved, end" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -75,11 +52,7 @@ func BenchmarkReplay(b *testing.B) {
 		text := queryLog(rounds, cards)
 		b.Run(fmt.Sprint(cards, "cards"), func(b *testing.B) {
 			for b.Loop() {
-				monitor := newMonitor(0)
-				play(b.Context(), &Replay{Chosen: everyCard}, text, func(round Round) bool {
-					monitor.AddRound(round)
-					return len(monitor.StatusesIn(round)) == cards
-				})
+				play(text, everyCard, func(Round) {})
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rounds*cards), "ns/row")
 		})

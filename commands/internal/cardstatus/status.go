@@ -41,6 +41,7 @@ type Status struct {
 	Stuck     bool   `json:"counters_stuck,omitempty"`
 	Unsteady  bool   `json:"unsteady,omitempty"` // the load started or stopped during the sample
 	WarmingUp bool   `json:"-"`
+	Detail    Detail `json:"-"`
 
 	Trouble    string               `json:"trouble,omitempty"`    // a hang, a long spin or a lost card, which the advice then describes
 	Standstill *watchdog.Standstill `json:"standstill,omitempty"` // the first two, on a live screen

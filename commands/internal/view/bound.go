@@ -19,7 +19,7 @@ type Bound struct {
 	Time time.Time           `json:"time,omitzero"`
 	GPUs []cardstatus.Status `json:"gpus"`
 
-	Brief bool `json:"-"` // a line a card
+	Live *Live `json:"-"` // set under --watch
 }
 
 // glossary explains the words that an answer on some basis uses.

@@ -29,7 +29,7 @@ type link struct {
 }
 
 // gauges draws the bars, the links and the history, and leaves out the last of these that do not fit.
-func (l Live) gauges(s Style, to, height int) []string {
+func (l boundScreen) gauges(s Style, to, height int) []string {
 	var lines []string
 	for _, g := range l.barGauges() {
 		lines = append(lines, s.gaugeBar(g, to))
@@ -54,12 +54,12 @@ func (l Live) gauges(s Style, to, height int) []string {
 }
 
 // barGauges are the counters if the card has them, and what every card gives otherwise.
-func (l Live) barGauges() []scaledGauge {
-	if l.selected().Basis == verdict.Coarse {
+func (l boundScreen) barGauges() []scaledGauge {
+	if l.selected.Basis == verdict.Coarse {
 		return []scaledGauge{l.scaled(smi.Utilization), l.scaled(smi.MemoryUtilization), l.scaled(smi.Power), l.scaled(smi.SMClock)}
 	}
 	var gauges []scaledGauge
-	for _, g := range l.Detail.Gauges {
+	for _, g := range l.selected.Detail.Gauges {
 		switch {
 		case g.Field == smi.Engine && !g.Max.Known:
 			gauges = append(gauges, l.scaled(smi.Utilization)) // which the verdict uses instead
@@ -70,18 +70,18 @@ func (l Live) barGauges() []scaledGauge {
 	return gauges
 }
 
-func (l Live) chartGauges() []scaledGauge {
+func (l boundScreen) chartGauges() []scaledGauge {
 	gauges := []scaledGauge{l.scaled(smi.Utilization), l.scaled(smi.Power), l.scaled(smi.SMClock)}
 	return slices.DeleteFunc(gauges, func(g scaledGauge) bool { return !g.Max.Known })
 }
 
-func (l Live) scaled(f smi.Field) scaledGauge {
-	g := scaledGauge{Gauge: l.Detail.Gauge(f), full: 100}
+func (l boundScreen) scaled(f smi.Field) scaledGauge {
+	g := scaledGauge{Gauge: l.selected.Detail.Gauge(f), full: 100}
 	switch f {
 	case smi.Power:
-		g.full = l.Detail.Gauge(smi.PowerLimit).Max.Value
+		g.full = l.selected.Detail.Gauge(smi.PowerLimit).Max.Value
 	case smi.SMClock:
-		g.full = l.Detail.Gauge(smi.MaxSMClock).Max.Value
+		g.full = l.selected.Detail.Gauge(smi.MaxSMClock).Max.Value
 	}
 	return g
 }
@@ -102,9 +102,9 @@ func (s Style) gaugeBar(g scaledGauge, to int) string {
 }
 
 // otherCounters are those that --metrics asked for and that are no percentage and no whole link.
-func (l Live) otherCounters() []string {
+func (l boundScreen) otherCounters() []string {
 	var lines []string
-	for _, g := range l.Detail.Gauges {
+	for _, g := range l.selected.Detail.Gauges {
 		if !g.Field.IsCounter() || g.Field.Unit() == "%" || slices.Contains(verdict.AllCounters(), g.Field) {
 			continue
 		}
@@ -117,17 +117,17 @@ func (l Live) otherCounters() []string {
 	return lines
 }
 
-func (l Live) links() []link {
-	d := l.Detail
+func (l boundScreen) links() []link {
+	d := l.selected.Detail
 	links := []link{
 		{"PCIe", d.Gauge(smi.PCIeRX), d.Gauge(smi.PCIeTX)},
 		{"NVLink", d.Gauge(smi.NVLinkRX), d.Gauge(smi.NVLinkTX)},
 		{"to CPU", d.Gauge(smi.CPULinkRX), d.Gauge(smi.CPULinkTX)},
 	}
-	if l.selected().Basis == verdict.Coarse {
+	if l.selected.Basis == verdict.Coarse {
 		links = links[:1]
 	}
-	if l.selected().Basis == verdict.Coarse || !links[0].measured() {
+	if l.selected.Basis == verdict.Coarse || !links[0].measured() {
 		links[0] = link{"PCIe", d.Gauge(smi.SampledPCIeRX), d.Gauge(smi.SampledPCIeTX)}
 	}
 	return slices.DeleteFunc(links, func(k link) bool { return !k.measured() })

@@ -10,11 +10,8 @@ import (
 type helpEntry struct{ term, meaning string }
 
 // help explains the map and the rules of the selected card's basis. It fits 24 lines of 80 columns.
-func (l Live) help(s Style) []string {
-	basis := verdict.Counters
-	if len(l.Cards) > 0 {
-		basis = l.selected().Basis
-	}
+func (l boundScreen) help(s Style) []string {
+	basis := l.selected.Basis
 	axes := "The map has DRAM bandwidth across and the busiest compute pipe up."
 	entries := counterRules(&l.Thresholds)
 	if basis == verdict.Coarse {

@@ -12,44 +12,50 @@ import (
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
-// Live is everything on the screen of `gpu bound --watch`.
+// Live is what the screen of `gpu bound --watch` shows besides the answers.
 type Live struct {
-	Source     string // the host, the log, or the demo
-	Clock      string
-	Alerts     []string // why the readings are not current, or not complete
-	Paused     bool
-	Help       bool
+	Source     string // the host or the log
+	Place      string // in a log, where its time does not say
 	Thresholds verdict.Thresholds
+}
 
-	Cards    []cardstatus.Status
-	Selected int
-	Detail   cardstatus.Detail // of the selected card
+// boundScreen is the cards, with one of them in full.
+type boundScreen struct {
+	*Live
+	cards    []cardstatus.Status
+	position int
+	selected *cardstatus.Status
 }
 
 // The heights of the screen's parts, in lines. The answer's is fixed, so that the map above it
 // does not jump when the verdict changes.
 const (
-	mostAlertLines = 3
-	tightAnswer    = 5
-	roomyAnswer    = 8
-	usualBody      = 9
-	tallestBody    = 31
-	usualDetail    = 1 + usualBody + tightAnswer // with the heading
-	roomyDetail    = usualDetail + 8
-	leastDetail    = 5
-	leastList      = 3
+	tightAnswer = 5
+	roomyAnswer = 8
+	usualBody   = 9
+	tallestBody = 31
+	usualDetail = 1 + usualBody + tightAnswer // with the heading
+	roomyDetail = usualDetail + 8
+	leastDetail = 5
+	leastList   = 3
 )
 
 // Frame draws the screen. It is a pure function of the readings and the size.
-func (l Live) Frame(s Style, height int) []string {
-	lines := []string{l.title(s)}
-	for _, alert := range l.Alerts[:min(len(l.Alerts), mostAlertLines)] {
-		lines = append(lines, s.paint(bad, s.fit(alert, s.Width)))
+func (r Bound) Frame(s Style, height int, w Watching) []string {
+	*w.Scroll = (*w.Scroll%len(r.GPUs) + len(r.GPUs)) % len(r.GPUs)
+	l := boundScreen{Live: r.Live, cards: r.GPUs, position: *w.Scroll, selected: &r.GPUs[*w.Scroll]}
+	title := r.title(s, "gpu bound", l.Source, r.Time)
+	if l.Place != "" {
+		title += gutter + s.paint(caution, l.Place)
 	}
-	switch {
-	case l.Help:
+	keys := "space pause  ? help  q quit"
+	if len(l.cards) > 1 {
+		keys = s.glyph("↑↓", "j/k") + " card  " + keys
+	}
+	lines := w.header(s, title, r.Warnings, keys, "? help  q quit")
+	if w.Help {
 		lines = append(lines, l.help(s)...)
-	case len(l.Cards) > 0:
+	} else {
 		room := height - len(lines)
 		lines = append(lines, l.list(s, max(room-usualDetail, min(leastList, room-leastDetail), 1))...)
 		lines = append(lines, l.detail(s, height-len(lines))...)
@@ -63,34 +69,13 @@ func (l Live) Frame(s Style, height int) []string {
 	return lines
 }
 
-func (l Live) selected() *cardstatus.Status { return &l.Cards[l.Selected] }
-
-func (l Live) title(s Style) string {
-	const roomForKeys = 72
-	keys := "space pause  ? help  q quit"
-	if len(l.Cards) > 1 {
-		keys = s.glyph("↑↓", "j/k") + " card  " + keys
-	}
-	if s.Width < roomForKeys {
-		keys = "? help  q quit"
-	}
-	clock := l.Clock
-	if l.Paused {
-		clock = s.paint(caution, "PAUSED ") + clock
-	}
-	const name = "gpu bound"
-	source := s.fit(l.Source, max(4, s.Width-width(name+keys+clock)-6))
-	left := s.paint(strong, name) + "  " + source + "  " + clock + "  "
-	return pad(left, s.Width-width(keys)) + s.paint(faint, keys)
-}
-
 // list has a line for each card, and scrolls to keep the selected one in view.
-func (l Live) list(s Style, room int) []string {
-	if len(l.Cards) == 1 {
+func (l boundScreen) list(s Style, room int) []string {
+	if len(l.cards) == 1 {
 		return nil
 	}
-	first := max(0, min(l.Selected-room/2, len(l.Cards)-room))
-	end := min(first+room, len(l.Cards))
+	first := max(0, min(l.position-room/2, len(l.cards)-room))
+	end := min(first+room, len(l.cards))
 	nameWidth := 10
 	if s.Width >= 110 {
 		nameWidth = 22
@@ -99,7 +84,7 @@ func (l Live) list(s Style, room int) []string {
 	labelWidth := 2
 	verdictColumn := len("starved (coarse)") // most fit, so that the column seldom moves
 	for i := range labels {
-		card := &l.Cards[first+i]
+		card := &l.cards[first+i]
 		labels[i] = s.fit(card.Label.Short(), s.Width/4)
 		labelWidth = max(labelWidth, width(labels[i]))
 		verdictColumn = max(verdictColumn, width(s.verdict(card)))
@@ -107,7 +92,7 @@ func (l Live) list(s Style, room int) []string {
 
 	var lines []string
 	for i := first; i < end; i++ {
-		card := &l.Cards[i]
+		card := &l.cards[i]
 		label := labels[i-first]
 		line := l.pointer(s, i, first, end) + strings.Repeat(" ", labelWidth-width(label)) + label + " "
 		line += pad(s.model(card.Name, nameWidth), nameWidth) + " "
@@ -133,20 +118,20 @@ func (s Style) fitList(list, separator string, to int) string {
 }
 
 // pointer marks the selected card, and the ends of a list that goes on out of view.
-func (l Live) pointer(s Style, position, first, end int) string {
+func (l boundScreen) pointer(s Style, position, first, end int) string {
 	switch {
-	case position == l.Selected:
+	case position == l.position:
 		return s.paint(strong, s.glyph("▸", ">"))
 	case position == first && first > 0:
 		return s.glyph("↑", "^")
-	case position == end-1 && end < len(l.Cards):
+	case position == end-1 && end < len(l.cards):
 		return s.glyph("↓", "v")
 	}
 	return " "
 }
 
 // detail is the selected card: its heading, its readings and the answer.
-func (l Live) detail(s Style, height int) []string {
+func (l boundScreen) detail(s Style, height int) []string {
 	var gap []string
 	answerHeight := tightAnswer
 	if height >= roomyDetail {
@@ -163,24 +148,24 @@ func (l Live) detail(s Style, height int) []string {
 	return append(lines, l.answer(s, height-len(lines))...)
 }
 
-func (l Live) heading(s Style) string {
-	now := func(f smi.Field, format string) string { return number(l.Detail.Gauge(f).Now, format) }
+func (l boundScreen) heading(s Style) string {
+	now := func(f smi.Field, format string) string { return number(l.selected.Detail.Gauge(f).Now, format) }
 	memory := func(f smi.Field) string {
-		return written(l.Detail.Gauge(f).Now, func(mebibytes float64) string { return words.InGibibytes(int64(mebibytes) << 20) })
+		return written(l.selected.Detail.Gauge(f).Now, func(mebibytes float64) string { return words.InGibibytes(int64(mebibytes) << 20) })
 	}
 	degrees := "%.0f" + s.glyph("°C", "C")
 	facts := fmt.Sprintf("%s/%s W  %s (mem %s)  %s/%s GiB",
 		now(smi.Power, "%.0f"), now(smi.PowerLimit, "%.0f"),
 		now(smi.Temperature, degrees), now(smi.MemoryTemperature, degrees),
 		memory(smi.MemoryUsed), memory(smi.MemoryTotal))
-	card := l.selected()
+	card := l.selected
 	name := s.paint(strong, s.fit(card.Label.String()+" "+card.Name, max(6, s.Width-width(facts)-3)))
 	rule := strings.Repeat(s.glyph("─", "-"), max(0, s.Width-width(name+facts)-2))
 	return name + " " + s.paint(faint, rule) + " " + facts
 }
 
 // body puts the gauges beside the map, or only the gauges on a narrow screen.
-func (l Live) body(s Style, height int) []string {
+func (l boundScreen) body(s Style, height int) []string {
 	const (
 		leastMapWidth  = 36
 		leastMapHeight = 6
@@ -204,8 +189,8 @@ func (l Live) body(s Style, height int) []string {
 }
 
 // answer gives the verdict and what follows from it, the most telling first, in the room there is.
-func (l Live) answer(s Style, room int) []string {
-	card := l.selected()
+func (l boundScreen) answer(s Style, room int) []string {
+	card := l.selected
 	name := s.paint(strong, s.verdict(card)) + "  "
 	lines := []string{name + s.fitList(card.Evidence, ", ", s.Width-width(name))}
 	lines = append(lines, wrap(strings.Join(s.boundAnswer(card), " "), s.Width)...)

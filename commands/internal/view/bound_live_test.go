@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/card"
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
+	"github.com/gpu-toolbox/gpu/commands/internal/feed"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -19,12 +21,17 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden frames")
 
 // boundLive has cards that move from the tensor region to the memory region. Card 3 has no counters.
-func boundLive(cards, selected int, name string) Live {
-	b := &cardstatus.Monitor{Options: cardstatus.Options{Counters: verdict.DefaultCounters(), Thresholds: verdict.Defaults(), History: 300}}
+func boundLive(cards int, name string) Bound {
+	var machine feed.Machine
 	for gpu := range cards {
-		b.Expect(smi.Identity{Index: smi.Some(gpu), Name: name}, card.Numbered(gpu))
-		for second := range 30 {
-			var s smi.Sample
+		machine.Cards = append(machine.Cards, smi.Card{Index: gpu, Name: name})
+	}
+	m := cardstatus.NewMonitor(machine, cardstatus.Options{Counters: verdict.DefaultCounters(), Thresholds: verdict.Defaults(), History: 300})
+	m.Detailed = true
+	for second := range 30 {
+		var tick feed.Tick
+		for gpu := range cards {
+			s := smi.Sample{Identity: smi.Identity{Index: smi.Some(gpu)}}
 			for f, v := range map[smi.Field]int{
 				smi.Utilization: 98, smi.MemoryUtilization: 13 + 2*second, smi.SMClock: 1800, smi.MaxSMClock: 1980,
 				smi.SampledPCIeRX: 300, smi.SampledPCIeTX: 40,
@@ -37,10 +44,11 @@ func boundLive(cards, selected int, name string) Live {
 					s.Set(f, float64(v))
 				}
 			}
-			b.Add(gpu, &s)
+			tick.Samples = append(tick.Samples, s)
 		}
+		m.Tick(tick)
 	}
-	return Live{Source: "node1", Clock: "12:00:00", Thresholds: b.Thresholds, Cards: b.Statuses(), Selected: selected, Detail: b.Detail(selected)}
+	return Bound{Time: time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC), GPUs: m.Statuses(), Live: &Live{Source: "node1", Thresholds: m.Thresholds}}
 }
 
 func TestGoldenFrames(t *testing.T) {
@@ -55,8 +63,8 @@ func TestGoldenFrames(t *testing.T) {
 		{"132x40-coarse", 4, 3, 40, Style{Width: 132, Unicode: true}},
 		{"60x18", 1, 0, 18, Style{Width: 60}},
 	} {
-		live := boundLive(c.cards, c.selected, "NVIDIA H100 80GB HBM3")
-		wantGolden(t, c.name, c.style, func(s Style) []string { return live.Frame(s, c.height) })
+		live := boundLive(c.cards, "NVIDIA H100 80GB HBM3")
+		wantGolden(t, c.name, c.style, func(s Style) []string { return live.Frame(s, c.height, Watching{Scroll: &c.selected}) })
 	}
 }
 
@@ -83,25 +91,25 @@ func wantGolden(t *testing.T, name string, s Style, draw func(Style) []string) {
 
 func TestFramesFitEverySize(t *testing.T) {
 	for _, selected := range []int{3, 17} {
-		l := boundLive(20, selected, hostile)
-		l.Alerts = []string{hostile}
-		l.Cards[2].Label = card.Labels([]card.Card{{File: hostile}, {}})[0]
+		l := boundLive(20, hostile)
+		l.Warnings = []string{hostile}
+		l.GPUs[2].Label = card.Labels([]card.Card{{File: hostile}, {}})[0]
 		for _, threshold := range []float64{0, 50, 100} {
-			l.Thresholds.DRAM = threshold
-			l.Thresholds.Tensor = threshold
-			l.Thresholds.Hard = threshold
+			l.Live.Thresholds.DRAM = threshold
+			l.Live.Thresholds.Tensor = threshold
+			l.Live.Thresholds.Hard = threshold
 			for wide := 1; wide < 220; wide += 13 {
 				for high := 1; high < 70; high += 5 {
-					checkFrameFits(t, l, wide, high)
+					checkFrameFits(t, l, selected, wide, high)
 				}
 			}
 		}
 	}
 }
 
-func checkFrameFits(t *testing.T, l Live, wide, high int) {
+func checkFrameFits(t *testing.T, l Bound, selected, wide, high int) {
 	t.Helper()
-	lines := l.Frame(Style{Width: wide, Unicode: true}, high)
+	lines := l.Frame(Style{Width: wide, Unicode: true}, high, Watching{Scroll: &selected})
 	for _, line := range lines {
 		if width(line) > wide || len(lines) > high || strings.ContainsAny(line, "\x1b\n\u202e") {
 			t.Fatalf("%dx%d: %d lines, one of them %q", wide, high, len(lines), line)
@@ -114,8 +122,8 @@ func checkFrameFits(t *testing.T, l Live, wide, high int) {
 
 func TestHelpFitsAStandardTerminal(t *testing.T) {
 	for _, selected := range []int{0, 3} {
-		l := boundLive(4, selected, "card")
-		lines := l.help(Style{Width: 80})
+		r := boundLive(4, "card")
+		lines := boundScreen{Live: r.Live, selected: &r.GPUs[selected]}.help(Style{Width: 80})
 		if len(lines) > 23 || slices.ContainsFunc(lines, func(line string) bool { return width(line) > 80 }) {
 			t.Errorf("%d lines:\n%s", len(lines), strings.Join(lines, "\n"))
 		}

@@ -84,18 +84,18 @@ func (c *mapCanvas) nameRegions(topLeft, topRight, bottomLeft, bottomRight strin
 }
 
 // drawMap draws the selected card's last seconds, with memory across and compute or power up.
-func (l Live) drawMap(s Style, wide, high int) []string {
-	card := l.selected()
+func (l boundScreen) drawMap(s Style, wide, high int) []string {
+	card := l.selected
 	canvas := l.emptyMap(s, wide-mapMargin, high-1)
 	placed := false
-	for i := range l.Detail.Trail {
-		at, ok := l.Detail.Trail[i].Position(card.Basis)
+	for i := range l.selected.Detail.Trail {
+		at, ok := l.selected.Detail.Trail[i].Position(card.Basis)
 		if !ok {
 			continue
 		}
 		const recentSeconds = 10
 		mark := mapCell{s.glyph("·", "."), faint}
-		switch age := len(l.Detail.Trail) - 1 - i; {
+		switch age := len(l.selected.Detail.Trail) - 1 - i; {
 		case age == 0 && !card.Stale:
 			mark = mapCell{s.paint(strong, s.glyph("●", "@")), verdictColor(card.Verdict)}
 		case age < recentSeconds:
@@ -114,15 +114,15 @@ func (l Live) drawMap(s Style, wide, high int) []string {
 	return append([]string{""}, wrap("No map: it needs "+needs+".", wide)...)
 }
 
-func (l Live) emptyMap(s Style, columns, rows int) *mapCanvas {
+func (l boundScreen) emptyMap(s Style, columns, rows int) *mapCanvas {
 	t := &l.Thresholds
-	if l.selected().Basis == verdict.Counters {
+	if l.selected.Basis == verdict.Counters {
 		canvas := s.newCanvas(mapAxis{"DRAM", columns, t.DRAM}, mapAxis{"pipe", rows, t.Tensor})
 		canvas.nameRegions("compute-bound", "near peak", "under-utilised", "memory-bound")
 		return canvas
 	}
 	hard := t.Hard
-	if trail := l.Detail.Trail; len(trail) > 0 {
+	if trail := l.selected.Detail.Trail; len(trail) > 0 {
 		hard = trail[len(trail)-1].HardPowerShare(t)
 	}
 	canvas := s.newCanvas(mapAxis{"mem ctl", columns, t.MemoryController()}, mapAxis{"power", rows, hard})

@@ -17,7 +17,7 @@ const widestVerdict = len("communication (coarse)")
 
 // Table gives the verdict of each group of like cards, what to try, and the readings behind it.
 func (r Bound) Table(s Style) string {
-	if r.Brief {
+	if r.Live != nil {
 		return r.briefTable(s)
 	}
 	groups := cardstatus.Fold(r.GPUs)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hosts"
-	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
@@ -100,10 +99,5 @@ func absence[Report any](s Style, column int, host hosts.Answer[Report]) (lines 
 
 // cardsOn writes some cards of a host: box1:0,2-5.
 func cardsOn(host string, gpus []int) string { return host + ":" + words.Ranges(gpus) }
-
-func (r Lab[Report]) frame(s Style, height int, w Watching, command string, body []string) []string {
-	title := titleLine(s, command, occupancy.Origin{Time: r.Time, Host: r.tally()}, r.Demo)
-	return w.frame(s, height, title, r.Warnings, body)
-}
 
 func splitLines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }

@@ -42,7 +42,7 @@ func (r LabStatus) Table(s Style) string {
 // Frame has the free cards first, since the end may be off the screen.
 func (r LabStatus) Frame(s Style, height int, w Watching) []string {
 	body := slices.Concat([]string{r.headline(s)}, r.freeLines(s), []string{""}, r.cardLines(s), r.processLines(s))
-	return r.frame(s, height, w, "gpu", body)
+	return w.frame(s, height, r.title(s, "gpu", r.tally(), r.Time), r.Warnings, body)
 }
 
 func (r LabStatus) headline(s Style) string {

@@ -71,7 +71,7 @@ func (r LabUsers) Table(s Style) string {
 
 // Frame draws the report under --watch.
 func (r LabUsers) Frame(s Style, height int, w Watching) []string {
-	return r.frame(s, height, w, "gpu users", append([]string{""}, splitLines(r.Table(s))...))
+	return w.frame(s, height, r.title(s, "gpu users", r.tally(), r.Time), r.Warnings, splitLines("\n"+r.Table(s)))
 }
 
 // place finds a card. On a single machine it has no host.

@@ -43,9 +43,10 @@ func (r Status) Table(s Style) string {
 	return out
 }
 
+const hostWidth = 24
+
 // headline names the machine and counts its cards by state.
 func (r Status) headline(s Style) string {
-	const hostWidth = 24
 	left := s.paint(strong, s.fit(r.Host, hostWidth)) + gutter + r.counts(s)
 	clock := r.Time.Format(time.TimeOnly)
 	if r.Driver == "" {

@@ -62,7 +62,7 @@ func (r Status) Frame(s Style, height int, w Watching) []string {
 	if len(body) < room {
 		body = append(body, s.paint(faint, s.fitList(r.footnotes(), gutter, s.Width)))
 	}
-	return w.frame(s, height, titleLine(s, "gpu", r.Origin, r.Demo), r.Warnings, body)
+	return w.frame(s, height, r.title(s, "gpu", r.Host, r.Time), r.Warnings, body)
 }
 
 // liveParts has the lines of each card, the first with the headings, and last those under all of them.

@@ -145,7 +145,5 @@ const unownedNote = "Some memory has no known owner: `gpu free` looks for its ho
 
 // Frame draws the report under --watch.
 func (r Users) Frame(s Style, height int, w Watching) []string {
-	title := titleLine(s, "gpu users", r.Origin, r.Demo)
-	body := strings.Split(strings.TrimSuffix(r.Table(s), "\n"), "\n")
-	return w.frame(s, height, title, r.Warnings, append([]string{""}, body...))
+	return w.frame(s, height, r.title(s, "gpu users", r.Host, r.Time), r.Warnings, splitLines("\n"+r.Table(s)))
 }

@@ -48,7 +48,7 @@ func (h *History) AddSamples(at time.Time, samples []smi.Sample) {
 	}
 }
 
-// AddProcess takes one process's reading.
+// AddProcess takes one process's reading. It may run beside [History.AddSamples].
 func (h *History) AddProcess(at time.Time, row smi.ProcessActivity) {
 	h.processes = append(h.processes, processReading{at, row})
 }

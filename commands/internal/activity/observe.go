@@ -1,8 +1,11 @@
 package activity
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
@@ -39,66 +42,47 @@ func Observe(ctx context.Context, client *smi.Client, host ledger.Host, choose l
 func (h *History) watch(ctx context.Context, client *smi.Client, l *ledger.Ledger, duration time.Duration) (from, to time.Time, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	ticks := client.Watch(ctx, smi.WatchOptions{Cards: smi.Working(l.Cards()), Interval: sampleInterval})
-	rows := WatchProcesses(ctx, client, l)
-	defer func() {
+	var (
+		pmon         sync.WaitGroup
+		pmonAnswered atomic.Bool
+	)
+	pmon.Go(func() {
+		WatchProcesses(ctx, client, l, func(row smi.ProcessActivity) {
+			h.AddProcess(time.Now(), row)
+			pmonAnswered.Store(true)
+		})
+		pmonAnswered.Store(true)
+	})
+	defer func() { // stay until each nvidia-smi has been told to stop
 		stop()
-		drain(ticks)
-		drain(rows)
+		pmon.Wait()
+		for range ticks {
+		}
 	}()
 
-	awaitingRows := rows
-	for {
-		select {
-		case row, open := <-awaitingRows:
-			if !open {
-				awaitingRows = nil
-				continue
-			}
-			h.AddProcess(time.Now(), row)
-		case tick, open := <-ticks:
-			if !open {
-				return from, to, ctx.Err()
-			}
-			if len(tick.Samples) == 0 {
-				return from, to, tick.Err
-			}
-			to = time.Now()
-			if from.IsZero() {
-				from = to
-			}
-			h.AddSamples(to, tick.Samples)
-			// On a loaded machine a short watch can be over before pmon has started.
-			pmonIsLate := awaitingRows != nil && len(h.processes) == 0 && len(l.Processes) > 0 && to.Sub(from) < longestSilence
-			if to.Sub(from) >= duration && !pmonIsLate {
-				return from, to, nil
-			}
+	for tick := range ticks {
+		if len(tick.Samples) == 0 {
+			return from, to, tick.Err
+		}
+		to = time.Now()
+		from = cmp.Or(from, to)
+		h.AddSamples(to, tick.Samples)
+		// On a loaded machine a short watch can be over before pmon has started.
+		pmonIsLate := !pmonAnswered.Load() && len(l.Processes) > 0 && to.Sub(from) < longestSilence
+		if to.Sub(from) >= duration && !pmonIsLate {
+			return from, to, nil
 		}
 	}
+	return from, to, ctx.Err()
 }
 
-// WatchProcesses streams the activity of the processes on a ledger's cards. The channel closes when
+// WatchProcesses streams the activity of the processes on a ledger's cards, until
 // ctx ends or pmon fails. Why it failed is of no use here: many cards refuse it, and whoever cannot
 // be judged without it is reported as such.
-func WatchProcesses(ctx context.Context, client *smi.Client, l *ledger.Ledger) <-chan smi.ProcessActivity {
+func WatchProcesses(ctx context.Context, client *smi.Client, l *ledger.Ledger, handle func(smi.ProcessActivity)) {
 	// One card whose process list cannot be read would silence pmon for all of them.
 	cards := slices.DeleteFunc(l.Cards(), func(card smi.Card) bool {
 		return card.MIG || slices.ContainsFunc(l.GPUs, func(g ledger.GPU) bool { return g.Index == card.Index && g.Unreadable })
 	})
-	rows := make(chan smi.ProcessActivity)
-	go func() {
-		defer close(rows)
-		_ = client.WatchProcesses(ctx, cards, func(row smi.ProcessActivity) {
-			select {
-			case rows <- row:
-			case <-ctx.Done():
-			}
-		})
-	}()
-	return rows
-}
-
-// drain stays until a stream's nvidia-smi has been told to stop.
-func drain[T any](stream <-chan T) {
-	for range stream { //nolint:revive // only the closing matters
-	}
+	_ = client.WatchProcesses(ctx, cards, handle)
 }

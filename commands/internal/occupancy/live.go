@@ -4,11 +4,14 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
 	"github.com/gpu-toolbox/gpu/commands/internal/feed"
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/smi"
@@ -19,6 +22,11 @@ const (
 	HistoryStep = 3
 	// HistoryLength is as many points as a wide screen has room for.
 	HistoryLength = 60
+
+	// leastSurveyPause spares the driver, since a survey starts nvidia-smi five times.
+	leastSurveyPause = 2 * time.Second
+	// pmonRetry is how long to wait before pmon is tried again. Some cards refuse it for good.
+	pmonRetry = 30 * time.Second
 )
 
 // Update is the status now. Err says why it is not current.
@@ -30,6 +38,7 @@ type Update struct {
 
 // monitor joins the streams and the surveys of a live status.
 type monitor struct {
+	mu        sync.Mutex
 	hostname  string
 	survey    Survey
 	surveyErr error
@@ -41,46 +50,70 @@ type monitor struct {
 	cards     *cardstatus.Monitor
 }
 
-// Watch sends the status after each interval, until ctx ends or send returns false.
+// Watch sends the status after each interval, until ctx ends or send returns false. By then each
+// nvidia-smi has been told to end.
 func (s Source) Watch(ctx context.Context, first Survey, interval time.Duration, send func(Update) bool) {
 	machine := feed.Machine{Client: s.Client, Host: s.Host, Cards: smi.Working(first.Ledger.Cards())}
 	options := cardstatus.Options{Thresholds: verdict.Defaults(), History: HistoryStep * HistoryLength}
 	m := &monitor{hostname: s.Hostname, interval: interval, cards: cardstatus.NewMonitor(machine, options)}
-	m.addSurvey(time.Now(), surveyResult{Survey: first})
-	feeds := s.startFeeds(ctx, first, machine, options.Feed(true), interval)
-	defer feeds.stop()
-	due := time.NewTicker(interval)
-	defer due.Stop()
+	m.addSurvey(time.Now(), first, nil)
 
-	for wanted := send(m.update(time.Now())); wanted; {
-		select {
-		case <-ctx.Done():
-			return
-		case tick := <-feeds.ticks:
-			m.addTick(time.Now(), tick)
-		case row := <-feeds.rows:
-			m.holders.AddProcess(time.Now(), row)
-		case result := <-feeds.surveys:
-			m.addSurvey(time.Now(), result)
-		case <-due.C:
-			wanted = send(m.update(time.Now()))
+	var feeds sync.WaitGroup
+	defer feeds.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if len(machine.Cards) > 0 {
+		feeds.Go(func() {
+			for tick := range machine.Ticks(ctx, options.Feed(true)) {
+				m.addTick(time.Now(), tick)
+			}
+		})
+	}
+	feeds.Go(func() {
+		for again := true; again; again = pause.For(ctx, pmonRetry) {
+			activity.WatchProcesses(ctx, s.Client, m.ledger(), m.addProcess)
 		}
+	})
+	feeds.Go(func() {
+		for pause.For(ctx, max(interval, leastSurveyPause)) {
+			if survey, err := s.Survey(ctx); ctx.Err() == nil {
+				m.addSurvey(time.Now(), survey, err)
+			}
+		}
+	})
+	for send(m.update(time.Now())) && pause.For(ctx, interval) {
 	}
 }
 
-func (m *monitor) addSurvey(now time.Time, result surveyResult) {
-	m.surveyErr = result.err
-	if result.err == nil {
-		m.survey = result.Survey
+func (m *monitor) ledger() *ledger.Ledger {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.survey.Ledger
+}
+
+func (m *monitor) addSurvey(now time.Time, survey Survey, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.surveyErr = err
+	if err == nil {
+		m.survey = survey
 		m.surveyDue = now.Add(2 * max(m.interval, leastSurveyPause))
-		m.holders.AddLedger(now, result.Ledger)
+		m.holders.AddLedger(now, survey.Ledger)
 	}
 }
 
 func (m *monitor) addTick(now time.Time, tick feed.Tick) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.tick = tick
 	m.holders.AddSamples(now, tick.Samples)
 	m.cards.Tick(tick)
+}
+
+func (m *monitor) addProcess(row smi.ProcessActivity) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.holders.AddProcess(time.Now(), row)
 }
 
 // historyOf has a point for each step, which is unknown where there was no reading. The steps are
@@ -99,6 +132,8 @@ func historyOf(t *track.Track) (means []smi.Optional[float64]) {
 }
 
 func (m *monitor) update(now time.Time) Update {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	u := Update{
 		Status:   ByCard(m.holders.Now(m.survey.Ledger, now), m.hostname),
 		Warnings: slices.Clone(m.survey.Ledger.Warnings),

@@ -141,7 +141,7 @@ func TestLiveStatusOverTime(t *testing.T) {
 	start := time.Unix(3e9, 0)
 	at := func(second int) time.Time { return start.Add(time.Duration(second) * time.Second) }
 	m := &monitor{cards: cardstatus.NewMonitor(feed.Machine{Cards: survey.Ledger.Cards()}, cardstatus.Options{Thresholds: verdict.Defaults()})}
-	m.addSurvey(at(0), surveyResult{Survey: survey})
+	m.addSurvey(at(0), survey, nil)
 	for second := range 12 {
 		if second/3 == 1 || second == 6 {
 			continue // a gap
@@ -161,7 +161,7 @@ func TestLiveStatusOverTime(t *testing.T) {
 	if u := m.update(at(12)); !errors.Is(u.Err, silence) {
 		t.Errorf("without readings or surveys it is not stale: %v", u.Err)
 	}
-	m.addSurvey(at(20), surveyResult{Survey: survey})
+	m.addSurvey(at(20), survey, nil)
 	u = m.update(at(20))
 	if got := u.Status.GPUs[6]; u.Err != nil || len(u.Warnings) != 1 || got.Verdict != "" || got.Holders[1].IdleFor != 0 {
 		t.Errorf("with surveys alone: %v, %q, %+v", u.Err, u.Warnings, got)

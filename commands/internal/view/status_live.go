@@ -23,41 +23,26 @@ const (
 // historyRoom is the width that the history and the verdict ask for.
 func historyRoom(screenWidth int) int { return max(verdictWidth, 25+(screenWidth-80)*2/3) }
 
-// liveLayout is how much room the holders get, from the most to the least.
-type liveLayout int
-
-const (
-	spacious     liveLayout = iota // a line for each process, and empty ones between the parts
-	processLines                   // a line for each process
-	holderLines                    // a line for each card's holders
-	cardLines                      // the holders in place of the history
-)
-
-// Frame draws the screen of `gpu --watch` in the fullest layout that fits. The notes come and go, so they
-// get the lines that are left, and never change the layout.
+// Frame draws the screen of `gpu --watch`, with a line for each process if those fit. The notes come and
+// go, so they get the lines that are left, and never change the layout.
 func (r Status) Frame(s Style, height int, w Watching) []string {
 	const keptForNotes = 2
 	room := w.room(height, r.Warnings)
-	tightest := cardLines
-	if r.ListProcesses {
-		tightest = processLines
+	closing := slices.Concat([]string{r.freeLine(s)}, r.claimLines(s), r.heldClocks(s))
+	heading, cards := r.cardsWithProcesses(s)
+	if len(slices.Concat(heading, slices.Concat(cards...), closing))+keptForNotes > room && !r.ListProcesses {
+		heading, cards = r.cardsWithHolders(s)
 	}
-	var parts [][]string
-	for layout := spacious; layout <= tightest; layout++ {
-		parts = r.liveParts(s, layout)
-		if len(slices.Concat(parts...))+keptForNotes <= room {
-			break
+	withNotes := func(full bool) []string {
+		body := slices.Clone(heading)
+		for i, note := range r.notes(s, full) {
+			body = slices.Concat(body, cards[i], note)
 		}
+		return append(body, closing...)
 	}
-	var body []string
-	for form := fullNotes; form <= foldedNotes; form++ {
-		body = nil
-		for i, note := range append(r.notes(s, form), nil) {
-			body = slices.Concat(body, parts[i], note)
-		}
-		if len(body) <= room {
-			break
-		}
+	body := withNotes(true)
+	if len(body) > room {
+		body = withNotes(false)
 	}
 	if len(body) < room {
 		body = append(body, s.paint(faint, s.fitList(r.footnotes(), gutter, s.Width)))
@@ -65,51 +50,32 @@ func (r Status) Frame(s Style, height int, w Watching) []string {
 	return w.frame(s, height, r.title(s, "gpu", r.Host, r.Time), r.Warnings, body)
 }
 
-// liveParts has the lines of each card, the first with the headings, and last those under all of them.
-func (r Status) liveParts(s Style, layout liveLayout) (parts [][]string) {
-	wanted := historyRoom(s.Width)
-	if layout == cardLines {
-		wanted = max(wanted, verdictWidth+len(gutter)+leastEnding)
-	}
-	table := newCardTable(s, r.GPUs, wanted)
+// cardsWithProcesses gives each card its history, and under it a line for each process.
+func (r Status) cardsWithProcesses(s Style) (heading []string, cards [][]string) {
+	table := newCardTable(s, r.GPUs, historyRoom(s.Width))
 	points := historyPoints(table.endingRoom)
-	heading := historyHeading(points) + "VERDICT"
 	ending := func(card occupancy.Card, room int) string {
 		takenByFaults := max(table.endingRoom-room, 0)
 		return historyAndVerdict(s, card, points-takenByFaults, room)
 	}
-	if layout == cardLines {
-		heading = pad("VERDICT", verdictWidth) + gutter + "USERS"
-		ending = table.verdictAndHolders
-	}
-
-	var lines []string
-	if layout == spacious {
-		lines = []string{r.counts(s), ""}
-	}
-	lines = append(lines, table.heading(heading))
-	var processes map[int][]string
-	if layout <= processLines {
-		var processHeading []string
-		processHeading, processes = r.processLines(s)
-		lines = append(lines, processHeading...)
-	}
+	heading, processes := r.processLines(s)
 	for i, card := range r.GPUs {
-		lines = append(lines, table.line(i, ending))
-		lines = append(lines, processes[card.Index]...)
-		switch {
-		case layout <= processLines && card.Unexplained():
+		lines := append([]string{table.line(i, ending)}, processes[card.Index]...)
+		if card.Unexplained() {
 			lines = append(lines, holderIndent+s.paint(caution, size(card.Unattributed)+" that no listed process holds"))
-		case layout == holderLines && isHeld(card):
-			lines = append(lines, holderIndent+table.holders(card, s.Width-len(holderIndent)))
 		}
-		parts = append(parts, lines)
-		lines = nil
-		if layout == spacious {
-			lines = []string{""}
-		}
+		cards = append(cards, lines)
 	}
-	return append(parts, slices.Concat(lines, []string{r.freeLine(s)}, r.claimLines(s), r.heldClocks(s)))
+	return slices.Insert(heading, 0, table.heading(historyHeading(points)+"VERDICT")), cards
+}
+
+// cardsWithHolders gives each card one line, with its holders in the place of its history.
+func (r Status) cardsWithHolders(s Style) (heading []string, cards [][]string) {
+	table := newCardTable(s, r.GPUs, max(historyRoom(s.Width), verdictWidth+len(gutter)+leastEnding))
+	for i := range r.GPUs {
+		cards = append(cards, []string{table.line(i, table.verdictAndHolders)})
+	}
+	return []string{table.heading(pad("VERDICT", verdictWidth) + gutter + "USERS")}, cards
 }
 
 func isHeld(card occupancy.Card) bool { return len(card.Holders) > 0 || card.Unexplained() }

@@ -2,8 +2,6 @@ package view
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
@@ -15,36 +13,27 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
-// noteForm is how much is said under a card that waits or stands still.
-type noteForm int
-
-const (
-	fullNotes   noteForm = iota // as gpu bound says it
-	briefNotes                  // the cause and the line
-	foldedNotes                 // and those only under the first of the cards that have them
-)
-
-// notes has the lines for each card, by position.
-func (r Status) notes(s Style, form noteForm) [][]string {
+// notes has the lines under each card that waits or stands still, by position. A full one is what gpu
+// bound says, and a brief one the cause and the line. What several cards share stands under the first.
+func (r Status) notes(s Style, full bool) [][]string {
 	texts := make([]string, len(r.GPUs))
 	sharing := map[string][]int{}
 	for i, card := range r.GPUs {
-		texts[i] = noteText(card, form == fullNotes)
+		texts[i] = noteText(card, full)
 		sharing[texts[i]] = append(sharing[texts[i]], card.Index)
 	}
 	notes := make([][]string, len(r.GPUs))
-	for i, card := range r.GPUs {
-		note := strings.ReplaceAll(texts[i], "×", s.glyph("×", "x"))
-		switch cards := sharing[texts[i]]; {
-		case form != foldedNotes || len(cards) == 1:
-		case note == "" || cards[0] != card.Index:
+	for i, note := range texts {
+		cards, standstill := sharing[note], r.GPUs[i].Standstill
+		if note == "" || cards[0] != r.GPUs[i].Index {
 			continue
-		case card.Standstill == nil: // whose note names its ranks or cards
-			note = words.Numbered("GPU", cards) + ": each " + note
+		}
+		if len(cards) > 1 && standstill == nil { // whose note names its ranks or cards
+			note = words.Numbered("GPU", cards) + ": " + note
 		}
 		mark := holderIndent + s.glyph("└ ", "- ")
-		for _, line := range wrap(note, s.Width-width(mark)) {
-			notes[i] = append(notes[i], mark+s.paint(standstillColor(card.Standstill), line))
+		for _, line := range wrap(s.symbols(note), s.Width-width(mark)) {
+			notes[i] = append(notes[i], mark+s.paint(standstillColor(standstill), line))
 			mark = pad("", width(mark))
 		}
 	}
@@ -54,7 +43,7 @@ func (r Status) notes(s Style, form noteForm) [][]string {
 func noteText(card occupancy.Card, full bool) string {
 	switch {
 	case card.Standstill != nil:
-		return standstillText(card.Standstill, card.Index, full)
+		return card.Standstill.Text
 	case card.Finding == nil:
 		return ""
 	case card.Verdict == verdict.Idle && (len(card.HotLines) == 0 || !where.IsOwn(card.HotLines.Hottest().Frame)):
@@ -80,26 +69,6 @@ func noteText(card occupancy.Card, full bool) string {
 		joint = " and "
 	}
 	return note
-}
-
-// standstillText says where the processes of one card are. Those on no card go with the first group,
-// which is the suspect if there is one.
-func standstillText(s *watchdog.Standstill, gpu int, full bool) string {
-	if len(s.Groups) == 0 {
-		return s.Text
-	}
-	isHere := func(g where.Group) bool {
-		return slices.ContainsFunc(g.Members, func(m where.Member) bool { return slices.Contains(m.GPUs, gpu) })
-	}
-	isNowhere := func(g where.Group) bool {
-		return !slices.ContainsFunc(g.Members, func(m where.Member) bool { return len(m.GPUs) > 0 })
-	}
-	isFirst := isHere(s.Groups[0]) || isNowhere(s.Groups[0])
-	if full && isFirst {
-		return s.Text
-	}
-	isElsewhere := func(g where.Group) bool { return !isHere(g) && (!isFirst || !isNowhere(g)) }
-	return where.Sentence(slices.DeleteFunc(slices.Clone(s.Groups), isElsewhere))
 }
 
 // standstill takes the place of a verdict on both live screens.

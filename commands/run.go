@@ -125,7 +125,7 @@ func (o *runOptions) keepTo(cards []claim.Card, machine []smi.Card) {
 	for _, card := range cards {
 		indexes = append(indexes, card.Index)
 	}
-	o.gpus = words.EachRange(indexes)
+	o.gpus = []string{words.Ranges(indexes)}
 	o.known, _ = pickCards(o.gpus, machine)
 	if !o.quiet {
 		o.remarkf("running on %s", words.Numbered("GPU", indexes))

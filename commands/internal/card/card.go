@@ -155,7 +155,7 @@ func Name(labels ...Label) string {
 		}
 	}
 	if allRanked && slices.Min(ranks) != slices.Max(ranks) {
-		return "the GPUs of ranks " + firstOf(words.EachRange(ranks), mostRanges, ",", len(labels))
+		return "the GPUs of ranks " + firstOf(strings.Split(words.Ranges(ranks), ","), mostRanges, ",", len(labels))
 	}
 	names := make([]string, len(places))
 	for i, p := range places {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/text"
@@ -43,18 +42,6 @@ func (r Analysis) Table(s Style) string {
 	return strings.Join(sections, "\n")
 }
 
-// prose wraps a sentence of the report, in characters that the terminal has.
-func (s Style) prose(label, sentence string) string {
-	return s.paragraph(label, s.symbols(sentence))
-}
-
-func (s Style) symbols(str string) string {
-	if s.Unicode {
-		return str
-	}
-	return strings.NewReplacer("×", "x", " ·", ",", "°", "").Replace(str)
-}
-
 func (r Analysis) opening(s Style) string {
 	var out strings.Builder
 	for _, line := range s.headlineLines(r.Headline()) {
@@ -64,7 +51,7 @@ func (r Analysis) opening(s Style) string {
 		out.WriteString(s.partsLines(timeTexts(r.Runs[0])))
 	}
 	if r.Comparison != nil {
-		out.WriteString(s.prose("", r.Sentence))
+		out.WriteString(s.paragraph("", r.Sentence))
 	}
 	if len(r.Runs) > 1 {
 		table := s.gridOf(RunRows(r.Runs))
@@ -100,16 +87,16 @@ func (s Style) partsLines(parts []string) string {
 
 func (r Analysis) findingLines(s Style) string {
 	if len(r.Folded) == 0 {
-		return s.prose("", r.AllClear())
+		return s.paragraph("", r.AllClear())
 	}
 	var out strings.Builder
 	shown, more := FirstFew(r.Folded, MostFindings)
 	for _, f := range shown {
 		label := s.paint(severityColor(f.Severity), string(f.Severity)+":")
-		out.WriteString(s.prose(pad(label, len("warning: ")), r.FindingText(f)))
+		out.WriteString(s.paragraph(pad(label, len("warning: ")), r.FindingText(f)))
 	}
 	if more > 0 {
-		out.WriteString(s.prose("", fmt.Sprintf("and %d more, none of them worse. --json has them all.", more)))
+		out.WriteString(s.paragraph("", fmt.Sprintf("and %d more, none of them worse. --json has them all.", more)))
 	}
 	return out.String()
 }
@@ -148,23 +135,12 @@ func (r Analysis) Headline() report.Headline {
 		return r.Runs[0].Headline
 	}
 	subject := words.Count(len(r.Runs), "run")
-	counts := map[string]int{}
-	var outcomes []string
-	for _, run := range r.Runs {
-		outcome := outcomeText(run)
-		if counts[outcome] == 0 {
-			outcomes = append(outcomes, outcome)
-		}
-		counts[outcome]++
-	}
+	outcomes := groupBy(r.Runs, outcomeText)
 	if len(outcomes) == 1 && r.Runs[0].Outcome == report.Unknown {
 		return report.Headline{Subject: subject, Ending: utilizationRange(r.Runs)}
 	}
-	parts := make([]string, len(outcomes))
-	for i, outcome := range outcomes {
-		parts[i] = strconv.Itoa(counts[outcome]) + " " + outcome
-	}
-	return report.Headline{Subject: subject, Ending: strings.Join(parts, ", ")}
+	counts := each(outcomes, func(runs []*report.Run) string { return fmt.Sprint(len(runs), " ", outcomeText(runs[0])) })
+	return report.Headline{Subject: subject, Ending: strings.Join(counts, ", ")}
 }
 
 // utilizationRange is what can be said of runs whose logs do not tell how they ended.
@@ -216,10 +192,4 @@ func (r Analysis) ChooseRuns(most int) []int {
 	}
 	slices.Sort(chosen)
 	return chosen
-}
-
-// FirstFew returns the start of a list, and how many it leaves out.
-func FirstFew[T any](all []T, most int) (shown []T, more int) {
-	shown = all[:min(len(all), most)]
-	return shown, len(all) - len(shown)
 }

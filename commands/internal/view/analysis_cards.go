@@ -18,7 +18,7 @@ func (r Analysis) cardTable(s Style) string {
 		run := r.Runs[position]
 		var out strings.Builder
 		if len(r.Runs) > 1 {
-			out.WriteString(s.prose(s.paint(strong, fmt.Sprintf("Run %d: ", position+1)), run.Headline.String()))
+			out.WriteString(s.paragraph(s.paint(strong, fmt.Sprintf("Run %d: ", position+1)), run.Headline.String()))
 			out.WriteString(s.partsLines(timeTexts(run)))
 		}
 		if gpus := run.Shown(); len(gpus) == 1 {
@@ -31,7 +31,7 @@ func (r Analysis) cardTable(s Style) string {
 	}
 	if shown := len(sections); shown < len(r.Runs) {
 		note := fmt.Sprintf("The cards of %d of the %d runs are shown: the worst and the latest. --format csv has them all.", shown, len(r.Runs))
-		sections = append(sections, s.prose("", note))
+		sections = append(sections, s.paragraph("", note))
 	}
 	return strings.Join(sections, "\n")
 }
@@ -41,7 +41,7 @@ const factWidth = len("utilisation  ")
 func factLines(s Style, indent string, f Facts) string {
 	var out strings.Builder
 	for _, fact := range f {
-		out.WriteString(s.prose(indent+pad(fact.Name, factWidth), fact.Value))
+		out.WriteString(s.paragraph(indent+pad(fact.Name, factWidth), fact.Value))
 	}
 	return out.String()
 }

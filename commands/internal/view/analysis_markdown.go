@@ -37,10 +37,11 @@ func (r Analysis) markdownFindings() string {
 		return r.AllClear()
 	}
 	var items []string
-	for _, f := range r.Folded[:min(len(r.Folded), mostInMarkdown)] {
+	shown, more := FirstFew(r.Folded, mostInMarkdown)
+	for _, f := range shown {
 		items = append(items, fmt.Sprintf("- %s: %s", markdownSeverity(f.Severity), markdownText(r.FindingText(f))))
 	}
-	if more := len(r.Folded) - mostInMarkdown; more > 0 {
+	if more > 0 {
 		items = append(items, fmt.Sprintf("- and %d more", more))
 	}
 	return strings.Join(items, "\n")
@@ -66,15 +67,11 @@ func markdownTable(rows [][]string) string {
 	}
 	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |" }
 	lines := []string{line(headings), line(rules)}
-	body := rows[1:]
-	for _, row := range body[:min(len(body), mostInMarkdown)] {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = markdownText(cell)
-		}
-		lines = append(lines, line(cells))
+	shown, more := FirstFew(rows[1:], mostInMarkdown)
+	for _, row := range shown {
+		lines = append(lines, line(each(row, markdownText)))
 	}
-	if more := len(body) - mostInMarkdown; more > 0 {
+	if more > 0 {
 		lines = append(lines, "", fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(lines, "\n")

@@ -61,11 +61,8 @@ func TimeParts(run *report.Run) (parts []TimePart) {
 	return parts
 }
 
-func timeTexts(run *report.Run) (texts []string) {
-	for _, part := range TimeParts(run) {
-		texts = append(texts, part.Text)
-	}
-	return texts
+func timeTexts(run *report.Run) []string {
+	return each(TimeParts(run), func(part TimePart) string { return part.Text })
 }
 
 func energy(joules float64) string {

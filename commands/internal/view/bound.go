@@ -81,13 +81,13 @@ func boundMarks(status *cardstatus.Status) []string {
 }
 
 // boundAnswer is what the verdict means, in sentences: the wait and its cause, then what to try.
-func (s Style) boundAnswer(status *cardstatus.Status) []string {
+func boundAnswer(status *cardstatus.Status) []string {
 	if status.NotUsedByJob {
 		return nil
 	}
 	var sentences []string
 	if status.Sentence != "" {
-		sentences = append(sentences, strings.ReplaceAll(status.Sentence, "×", s.glyph("×", "x")))
+		sentences = append(sentences, status.Sentence)
 	}
 	if status.Verdict != verdict.Idle || status.Cause != "" || status.Trouble != "" {
 		sentences = append(sentences, status.Advice)
@@ -122,7 +122,7 @@ func boundRemarks(status *cardstatus.Status) []string {
 }
 
 // timeText says how a working card's time divides, and what there is to gain if that is anything.
-func (s Style) timeText(status *cardstatus.Status) string {
+func timeText(status *cardstatus.Status) string {
 	const worthGaining = 1.1
 	if status.Verdict == verdict.Idle {
 		return ""
@@ -143,7 +143,7 @@ func (s Style) timeText(status *cardstatus.Status) string {
 	line := strings.Join(parts, ", ")
 	switch {
 	case status.Sentence == "" && status.MaxSpeedup.Value >= worthGaining && status.Verdict != verdict.Unknown:
-		return line + "; " + strings.ReplaceAll(verdict.Gain(status.MaxSpeedup, 1), "×", s.glyph("×", "x"))
+		return line + "; " + verdict.Gain(status.MaxSpeedup, 1)
 	case !status.Time.ActiveSMs.Known:
 		return "" // it would only repeat the utilisation
 	}

@@ -193,7 +193,7 @@ func (l boundScreen) answer(s Style, room int) []string {
 	card := l.selected
 	name := s.paint(strong, s.verdict(card)) + "  "
 	lines := []string{name + s.fitList(card.Evidence, ", ", s.Width-width(name))}
-	lines = append(lines, wrap(strings.Join(s.boundAnswer(card), " "), s.Width)...)
+	lines = append(lines, wrap(s.symbols(strings.Join(boundAnswer(card), " ")), s.Width)...)
 
 	remarks := boundRemarks(card)
 	if marks := boundMarks(card); len(remarks) > room-len(lines) && len(marks) > 1 {
@@ -202,18 +202,16 @@ func (l boundScreen) answer(s Style, room int) []string {
 	for _, remark := range remarks {
 		lines = append(lines, s.paint(caution, s.fit("! "+remark, s.Width)))
 	}
-	// Where only one of the two fits, the words' meaning comes before further figures.
-	notes := wrap(glossary(card.Basis), s.Width)
-	if text := s.timeText(card); text != "" {
-		if both := append(wrap("Time: "+text, s.Width), notes...); len(lines)+len(both) <= room {
-			notes = both
-		}
-	}
-	if len(lines)+len(notes) > room {
-		return lines
+	notes := []string{glossary(card.Basis)}
+	if text := timeText(card); text != "" {
+		notes = append(notes, "Time: "+text)
 	}
 	for _, note := range notes {
-		lines = append(lines, s.paint(faint, note))
+		if more := wrap(s.symbols(note), s.Width); len(lines)+len(more) <= room {
+			for _, line := range more {
+				lines = append(lines, s.paint(faint, line))
+			}
+		}
 	}
 	return lines
 }

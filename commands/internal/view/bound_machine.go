@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/cardstatus"
@@ -32,7 +31,7 @@ func (r Bound) CSV() string {
 	rows := [][]string{append(header, boundClosingHeader()...)}
 	for i := range r.GPUs {
 		g := &r.GPUs[i]
-		row := []string{when, strconv.Itoa(g.Index), string(g.Verdict), string(g.Basis), flagsCell(g.Flags)}
+		row := []string{when, strconv.Itoa(g.Index), string(g.Verdict), string(g.Basis), spaced(g.Flags)}
 		for _, m := range g.Metrics {
 			row = append(row, csvNumber(m.Value()))
 		}
@@ -45,10 +44,9 @@ func (r Bound) sharesCSV() string {
 	rows := [][]string{slices.Concat([]string{"file", "gpu", "basis", "verdict", "share_pct"}, boundClosingHeader(), []string{"run"})}
 	for i := range r.GPUs {
 		g := &r.GPUs[i]
-		run := csvNumber(smi.Optional[float64]{Value: float64(g.Run.Value), Known: g.Run.Known})
 		for _, share := range g.Shares {
 			row := []string{words.Cell(g.File), strconv.Itoa(g.Index), string(g.Basis), string(share.Verdict), csvNumber(smi.Some(share.Percent))}
-			rows = append(rows, slices.Concat(row, boundClosingCells(g), []string{run}))
+			rows = append(rows, slices.Concat(row, boundClosingCells(g), []string{csvNumber(g.Run)}))
 		}
 	}
 	return csvText(rows)
@@ -64,14 +62,6 @@ func boundClosingCells(g *cardstatus.Status) []string {
 		evidence = g.Finding.Evidence.Text
 	}
 	return []string{csvNumber(g.MaxSpeedup), string(g.Cause), evidence, words.Cell(g.Host), words.Cell(g.Label.String())}
-}
-
-func flagsCell(flags []verdict.Flag) string {
-	names := make([]string, len(flags))
-	for i, flag := range flags {
-		names[i] = string(flag)
-	}
-	return strings.Join(names, " ")
 }
 
 // Prometheus gives the readings in base units, and a series for every verdict, flag and host cause.

@@ -45,27 +45,18 @@ func (r Bound) Table(s Style) string {
 // boundHeadline counts the cards by what they are doing.
 func boundHeadline(groups []cardstatus.Group) string {
 	const mostClauses = 5 // so that it stays within three lines
-	var phrases []string
-	counts := map[string]int{}
-	total := 0
-	for _, group := range groups {
-		phrase := group[0].Phrase()
-		if counts[phrase] == 0 {
-			phrases = append(phrases, phrase)
-		}
-		counts[phrase] += len(group)
-		total += len(group)
-	}
+	all := slices.Concat(groups...)
+	shown, _ := FirstFew(groupBy(all, (*cardstatus.Status).Phrase), mostClauses)
 	var clauses []string
-	left := total
-	for _, phrase := range phrases[:min(len(phrases), mostClauses)] {
-		clauses = append(clauses, fmt.Sprint(counts[phrase], " ", phrase))
-		left -= counts[phrase]
+	left := len(all)
+	for _, alike := range shown {
+		clauses = append(clauses, fmt.Sprint(len(alike), " ", alike[0].Phrase()))
+		left -= len(alike)
 	}
 	if left > 0 {
 		clauses = append(clauses, fmt.Sprint(left, " more below"))
 	}
-	return fmt.Sprintf("%d GPUs: %s.", total, strings.Join(clauses, ", "))
+	return fmt.Sprintf("%d GPUs: %s.", len(all), strings.Join(clauses, ", "))
 }
 
 func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
@@ -92,7 +83,7 @@ func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
 	origin := s.origin(g.Name, file, s.Width-width(heading)-2)
 	out.WriteString(strings.TrimSpace(heading+"  "+origin) + "\n")
 	if !saidAbove {
-		for _, sentence := range s.boundAnswer(g) {
+		for _, sentence := range boundAnswer(g) {
 			out.WriteString(s.paragraph("  ", sentence))
 		}
 	}
@@ -104,11 +95,11 @@ func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
 		readings += " (" + g.Label.String() + "; the others are alike)"
 	}
 	out.WriteString(s.paragraph("  Readings: ", readings))
-	if text := s.timeText(g); text != "" {
+	if text := timeText(g); text != "" {
 		out.WriteString(s.paragraph("  Time:     ", text))
 	}
 	if pids := pidsOf(group); g.Sentence != "" && len(pids) > 0 {
-		out.WriteString(s.paragraph("  PIDs:     ", strings.Join(words.EachRange(pids), ", ")))
+		out.WriteString(s.paragraph("  PIDs:     ", strings.ReplaceAll(words.Ranges(pids), ",", ", ")))
 	}
 	for _, share := range g.Shares {
 		bar := s.bar(verdictColor(share.Verdict), share.Percent/100, 30)

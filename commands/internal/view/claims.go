@@ -3,10 +3,10 @@ package view
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
@@ -22,31 +22,16 @@ func claimState(claim *ledger.Claim) string {
 }
 
 // claimsLine names each claimer's cards. Those that stand idle come first, since the line may be cut.
-func claimsLine(s Style, gpus []ledger.GPU) []string {
-	type group struct {
-		name, state string
-		gpus        []int
-	}
-	var groups []group
-	for _, g := range gpus {
-		if g.Claim == nil {
-			continue
-		}
-		name, state := g.Claim.Name(), claimState(g.Claim)
-		at := slices.IndexFunc(groups, func(other group) bool { return other.name == name && other.state == state })
-		if at < 0 {
-			at = len(groups)
-			groups = append(groups, group{name: name, state: state})
-		}
-		groups[at].gpus = append(groups[at].gpus, g.Index)
-	}
+func claimsLine(s Style, cards []occupancy.Card) []string {
+	claimed := slices.DeleteFunc(slices.Clone(cards), func(c occupancy.Card) bool { return c.Claim == nil })
 	var idle, working []string
-	for _, g := range groups {
-		part := fmt.Sprintf("GPU %s by %s", words.Ranges(g.gpus), g.name)
-		if g.state == "" {
+	for _, alike := range groupBy(claimed, func(c occupancy.Card) [2]string { return [2]string{c.Claim.Name(), claimState(c.Claim)} }) {
+		claim := alike[0].Claim
+		part := fmt.Sprintf("GPU %s by %s", words.Ranges(each(alike, func(c occupancy.Card) int { return c.Index })), claim.Name())
+		if state := claimState(claim); state == "" {
 			working = append(working, part)
 		} else {
-			idle = append(idle, part+" ("+g.state+")")
+			idle = append(idle, part+" ("+state+")")
 		}
 	}
 	return listLine(s, "Claimed: ", append(idle, working...))
@@ -86,11 +71,7 @@ func listLine(s Style, label string, parts []string) []string {
 	if len(parts) == 0 {
 		return nil
 	}
-	line := label + strings.Join(parts, ", ")
-	for shown := len(parts) - 1; shown > 0 && width(line) > s.Width; shown-- {
-		line = fmt.Sprintf("%s%s +%d", label, strings.Join(parts[:shown], ", "), len(parts)-shown)
-	}
-	return []string{s.fit(line, s.Width)}
+	return []string{s.fit(label+fitParts(parts, ", ", s.Width-len(label)), s.Width)}
 }
 
 // claimSentence tells all about a claim.

@@ -181,7 +181,7 @@ func (r Free) listedLines(s Style, entries []ledger.Entry) []string {
 	g := s.grid(">PID", "USER", ">MEMORY", ">AGE", "COMMAND")
 	remarks := make([]string, len(entries))
 	for i, e := range entries {
-		g.add(strconv.Itoa(e.PID), s.fit(e.Name(), 17), size(e.Memory), duration(e.Age), describe(e))
+		g.add(strconv.Itoa(e.PID), s.fit(e.Name(), holderNameWidth), size(e.Memory), duration(e.Age), describe(e))
 		remarks[i] = r.otherCards(e)
 	}
 	return withReasons(s, g.squeeze(4), remarks)
@@ -223,13 +223,9 @@ func (g FreeGPU) notes(entries []ledger.Entry) (notes []string) {
 		notes = append(notes, size(g.Unattributed)+" is unattributed: no listed process holds it.")
 	}
 	if g.HolderHint != "" {
-		notes = append(notes, g.hintSentence())
+		notes = append(notes, words.Sentence(g.HolderHint))
 	}
 	return notes
-}
-
-func (g FreeGPU) hintSentence() string {
-	return strings.ToUpper(g.HolderHint[:1]) + g.HolderHint[1:] + "."
 }
 
 func suspectLines(s Style, suspects []ledger.Suspect) []string {

@@ -21,7 +21,7 @@ func (r Free) killTable(s Style) string {
 	for _, g := range r.GPUs {
 		out.WriteString(g.heading(s))
 		if !g.Free && g.HolderHint != "" {
-			out.WriteString(s.paragraph("  ", g.hintSentence()))
+			out.WriteString(s.paragraph("  ", words.Sentence(g.HolderHint)))
 		}
 	}
 	return out.String() + r.suggestionLines()
@@ -36,7 +36,7 @@ func Actions(s Style, actions []reclaim.Action) string {
 	reasons := make([]string, len(actions))
 	for i, a := range actions {
 		outcome := s.paint(outcomeColor(a.Outcome), strings.ReplaceAll(string(a.Outcome), "_", " "))
-		g.add(strconv.Itoa(a.PID), s.fit(a.Name(), 17), outcome, describe(ledger.Entry{Owner: a.Owner}))
+		g.add(strconv.Itoa(a.PID), s.fit(a.Name(), holderNameWidth), outcome, describe(ledger.Entry{Owner: a.Owner}))
 		reasons[i] = a.Reason
 	}
 	return strings.Join(withReasons(s, g.squeeze(3), reasons), "\n") + "\n"

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hosts"
@@ -82,20 +81,14 @@ func (r Users) place(gpu int) occupancy.Place {
 	return r.Places[gpu]
 }
 
-// cards writes a sorted list of cards, with their hosts if there are several machines.
+// cards writes a list of cards, with their hosts if there are several machines.
 func (r Users) cards(gpus ...int) string {
 	if r.Places == nil {
 		return words.Ranges(gpus)
 	}
 	var parts []string
-	for len(gpus) > 0 {
-		host := r.place(gpus[0]).Host
-		var own []int
-		for ; len(gpus) > 0 && r.place(gpus[0]).Host == host; gpus = gpus[1:] {
-			own = append(own, r.place(gpus[0]).GPU)
-		}
-		slices.Sort(own)
-		parts = append(parts, cardsOn(host, own))
+	for _, own := range groupBy(each(gpus, r.place), func(p occupancy.Place) string { return p.Host }) {
+		parts = append(parts, cardsOn(own[0].Host, each(own, func(p occupancy.Place) int { return p.GPU })))
 	}
 	return strings.Join(parts, " ")
 }

@@ -72,38 +72,38 @@ func csvNumber[T int | int64 | uint32 | float64](v smi.Optional[T]) string {
 }
 
 // metrics writes Prometheus's text format. Everything here is a gauge.
-type metrics struct {
-	order    []string
-	families map[string]*strings.Builder
+type metrics []series
+
+type series struct {
+	name, help, labels string
+	value              float64
 }
 
 // gauge adds a sample, unless its value is unknown. Labels come as name, value, name, value.
 func (m *metrics) gauge(name, help string, v smi.Optional[float64], labels ...string) {
-	if !v.Known {
-		return
-	}
-	if m.families == nil {
-		m.families = map[string]*strings.Builder{}
-	}
-	family := m.families[name]
-	if family == nil {
-		family = new(strings.Builder)
-		m.families[name] = family
-		m.order = append(m.order, name)
-		fmt.Fprintf(family, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name)
-	}
 	var pairs []string
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	for i := 0; i < len(labels); i += 2 {
 		pairs = append(pairs, labels[i]+`="`+escape.Replace(words.Clean(labels[i+1]))+`"`)
 	}
-	fmt.Fprintf(family, "%s{%s} %s\n", name, strings.Join(pairs, ","), csvNumber(v))
+	if v.Known {
+		*m = append(*m, series{name, help, strings.Join(pairs, ","), v.Value})
+	}
 }
 
-func (m *metrics) String() string {
+// String adds up the series that are labelled alike, as those of two users of one name are, since
+// Prometheus silently drops the second.
+func (m metrics) String() string {
 	var out strings.Builder
-	for _, name := range m.order {
-		out.WriteString(m.families[name].String())
+	for _, family := range groupBy(m, func(s series) string { return s.name }) {
+		fmt.Fprintf(&out, "# HELP %s %s\n# TYPE %[1]s gauge\n", family[0].name, family[0].help)
+		for _, alike := range groupBy(family, func(s series) string { return s.labels }) {
+			sum := 0.0
+			for _, s := range alike {
+				sum += s.value
+			}
+			fmt.Fprintf(&out, "%s{%s} %s\n", alike[0].name, alike[0].labels, csvNumber(smi.Some(sum)))
+		}
 	}
 	return out.String()
 }

@@ -106,11 +106,7 @@ func (r Status) obstacles() string {
 
 // claimLines says who has claimed cards and who waits for some, if anyone does.
 func (r Status) claimLines(s Style) []string {
-	var gpus []ledger.GPU
-	for _, card := range r.GPUs {
-		gpus = append(gpus, card.GPU)
-	}
-	return append(claimsLine(s, gpus), waitingLine(s, r.Waiting, r.Time)...)
+	return append(claimsLine(s, r.GPUs), waitingLine(s, r.Waiting, r.Time)...)
 }
 
 // heldClocks has a line for the cards whose clock a setting holds down, if there are any.
@@ -183,13 +179,9 @@ func (r Status) CSV() string {
 		"utilization_pct", "temperature_c", "power_w", "users",
 	}}
 	for _, card := range r.GPUs {
-		var faults []string
-		for _, fault := range card.Faults {
-			faults = append(faults, string(fault))
-		}
 		rows = append(rows, []string{
 			r.Time.Format(time.RFC3339), words.Cell(r.Host), strconv.Itoa(card.Index), words.Cell(card.UUID), words.Cell(card.Name),
-			string(card.State), strings.Join(faults, " "), csvNumber(card.Used), csvNumber(card.Total),
+			string(card.State), spaced(card.Faults), csvNumber(card.Used), csvNumber(card.Total),
 			csvNumber(card.Utilization), csvNumber(card.Temperature), csvNumber(card.Power), words.Cell(strings.Join(card.Users, ";")),
 		})
 	}

@@ -117,13 +117,7 @@ func faultsRoom(card occupancy.Card) int {
 	return len(faultsText(card.Faults)+gutter) + leastEnding
 }
 
-func faultsText(faults []smi.Fault) string {
-	var names []string
-	for _, fault := range faults {
-		names = append(names, faultName(fault))
-	}
-	return strings.Join(names, ", ")
-}
+func faultsText(faults []smi.Fault) string { return strings.Join(each(faults, faultName), ", ") }
 
 func faultName(fault smi.Fault) string {
 	if fault == smi.FaultECC {

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/text"
@@ -103,27 +102,15 @@ func (t cardTable) addCommands(holders []occupancy.Holder, parts []string, spare
 
 // fitHolders names the largest holders that fit, and counts the rest.
 func fitHolders(s Style, card occupancy.Card, room int) string {
-	join := func(parts []string, shown int) string {
-		line := strings.Join(parts[:shown], gutter)
-		if shown < len(parts) {
-			line += s.paint(faint, fmt.Sprintf(" +%d", len(parts)-shown))
-		}
-		return line
-	}
-	parts := holderParts(s, card, holderNameWidth)
-	for shown := len(parts); shown > 0; shown-- {
-		if line := join(parts, shown); width(line) <= room {
-			return line
-		}
-	}
 	const leastName = 3
 	for nameWidth := holderNameWidth; nameWidth >= leastName; nameWidth-- {
-		if line := join(holderParts(s, card, nameWidth), 1); width(line) <= room {
+		if line := fitParts(holderParts(s, card, nameWidth), gutter, room); width(line) <= room {
 			return line
 		}
 	}
+	parts := holderParts(s, card, holderNameWidth)
 	if len(card.Holders) > 0 { // whose idle time leaves no room
 		parts[0] = s.paint(holderColor(card.Holders[0], 0), s.fit(card.Holders[0].Name, room-len(" +99")))
 	}
-	return join(parts, 1)
+	return fitParts(parts, gutter, 0)
 }

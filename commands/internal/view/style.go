@@ -98,6 +98,14 @@ func (s Style) origin(card, file string, to int) string {
 	return s.paint(faint, card+s.fitEnd(file, to-width(card)))
 }
 
+// symbols puts our own signs in characters that the terminal has.
+func (s Style) symbols(str string) string {
+	if s.Unicode {
+		return str
+	}
+	return strings.NewReplacer("×", "x", " ·", ",", "°", "").Replace(str)
+}
+
 // wrap breaks plain text into lines at spaces.
 func wrap(str string, to int) []string {
 	useNarrowGlyphs()
@@ -115,7 +123,7 @@ func wrap(str string, to int) []string {
 // paragraph wraps text under a hanging label.
 func (s Style) paragraph(label, str string) string {
 	indent := width(label)
-	lines := wrap(str, min(s.Width, 100)-indent)
+	lines := wrap(s.symbols(str), min(s.Width, 100)-indent)
 	return label + strings.Join(lines, "\n"+strings.Repeat(" ", indent)) + "\n"
 }
 

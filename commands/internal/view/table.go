@@ -74,20 +74,13 @@ func (g *grid) squeeze(columns ...int) *grid {
 	for _, column := range columns {
 		fit := g.style.fit
 		if g.headings[column] == commandHeading {
-			fit = g.style.fitAmong(g.column(column))
+			fit = g.style.fitAmong(each(g.rows, func(row []string) string { return row[column] }))
 		}
 		for _, row := range g.rows {
 			row[column] = fit(row[column], limit)
 		}
 	}
 	return g
-}
-
-func (g *grid) column(position int) (cells []string) {
-	for _, row := range g.rows {
-		cells = append(cells, row[position])
-	}
-	return cells
 }
 
 // without returns the table less one column.
@@ -118,11 +111,7 @@ func (g *grid) lines() []string {
 	w.SetColumnConfigs(configs)
 	w.AppendHeader(heading)
 	for _, cells := range g.rows {
-		row := make(table.Row, len(cells))
-		for i, cell := range cells {
-			row[i] = cell
-		}
-		w.AppendRow(row)
+		w.AppendRow(each(cells, func(cell string) any { return cell }))
 	}
 	lines := strings.Split(w.Render(), "\n")
 	for i := range lines {

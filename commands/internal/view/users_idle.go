@@ -75,14 +75,13 @@ func (r Users) idleAnswer(hasDoubts bool) string {
 
 // idleRows lists each user's idle processes, or all of them if that was asked for.
 func (r Users) idleRows(s Style) *grid {
-	const nameWidth = 17
 	users := slices.Clone(r.Users.Users)
 	if r.Query.Order == occupancy.Orders()[0] {
 		slices.SortStableFunc(users, func(a, b occupancy.User) int { return cmp.Compare(b.IdleMemory.Value, a.IdleMemory.Value) })
 	}
 	g := s.grid("USER", ">IDLE MEM", ">PID", ">GPU", ">GPU MEM", ">WORK", ">AGE", "COMMAND")
 	for _, u := range users {
-		name := s.fit(u.Name, nameWidth)
+		name := s.fit(u.Name, holderNameWidth)
 		idleMemory := size(u.IdleMemory)
 		for _, p := range r.listed(u.Processes) {
 			g.add(name, idleMemory, strconv.Itoa(p.PID), r.cards(p.GPU), size(p.Memory), work(s, p), duration(p.Age), describe(p.Entry))
@@ -117,11 +116,9 @@ func idleFor(s Style, seconds float64) string {
 
 // doubts has a sentence for each reason that processes could not be judged, and other reservations.
 func (r Users) doubts() (sentences []string) {
-	var reasons []string
-	for _, p := range r.Processes {
-		if p.Doubt != "" && !slices.Contains(reasons, p.Doubt) {
-			reasons = append(reasons, p.Doubt)
-			sentences = append(sentences, r.cannotTell(p.Doubt))
+	for _, alike := range groupBy(r.Processes, func(p activity.Process) string { return p.Doubt }) {
+		if alike[0].Doubt != "" {
+			sentences = append(sentences, r.cannotTell(alike))
 		}
 	}
 	if u := r.Unattributed; u != nil {
@@ -136,19 +133,9 @@ func (r Users) doubts() (sentences []string) {
 	return sentences
 }
 
-func (r Users) cannotTell(reason string) string {
-	type process struct {
-		host string
-		pid  int
-	}
-	var gpus []int
-	processes := map[process]bool{}
-	for _, p := range r.Processes {
-		if p.Doubt == reason {
-			gpus = append(gpus, p.GPU)
-			processes[process{r.place(p.GPU).Host, p.PID}] = true
-		}
-	}
-	count := words.Count(len(processes), "process")
-	return fmt.Sprintf("Cannot tell for %s on GPU %s: %s.", count, r.cards(slices.Compact(gpus)...), reason)
+// cannotTell is about processes that have one doubt. One that is on several cards counts once.
+func (r Users) cannotTell(processes []activity.Process) string {
+	count := len(groupBy(processes, func(p activity.Process) string { return fmt.Sprintln(r.place(p.GPU).Host, p.PID) }))
+	gpus := each(processes, func(p activity.Process) int { return p.GPU })
+	return fmt.Sprintf("Cannot tell for %s on GPU %s: %s.", words.Count(count, "process"), r.cards(gpus...), processes[0].Doubt)
 }

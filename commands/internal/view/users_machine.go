@@ -1,12 +1,8 @@
 package view
 
 import (
-	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
-	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
@@ -28,18 +24,10 @@ func (r Users) CSV() string {
 	return csvText(rows)
 }
 
-func spaced(numbers []int) string {
-	parts := make([]string, len(numbers))
-	for i, n := range numbers {
-		parts[i] = strconv.Itoa(n)
-	}
-	return strings.Join(parts, " ")
-}
-
 // Prometheus gives memory by user and card.
 func (r Users) Prometheus() string {
 	var m metrics
-	for _, u := range mergeByLabel(r.Users.Users) {
+	for _, u := range r.Users.Users {
 		for _, holding := range u.ByGPU {
 			labels := []string{"user", u.Name, "gpu", strconv.Itoa(holding.GPU)}
 			m.gauge("gpu_user_memory_bytes", "GPU memory held by a user's processes on a card.", asFloat(holding.Memory), labels...)
@@ -56,34 +44,4 @@ func (r Users) Prometheus() string {
 		m.gauge("gpu_memory_unattributed_bytes", "Memory in use that no listed process holds.", asFloat(g.Unattributed), labels...)
 	}
 	return m.String()
-}
-
-// mergeByLabel adds up the users whose names make the same label, since Prometheus silently drops
-// the second of two series that are labelled alike.
-func mergeByLabel(users []occupancy.User) (merged []occupancy.User) {
-	for _, u := range users {
-		label := words.Clean(u.Name)
-		at := slices.IndexFunc(merged, func(other occupancy.User) bool { return other.Name == label })
-		if at < 0 {
-			at = len(merged)
-			merged = append(merged, occupancy.User{User: ledger.User{Name: label}})
-		}
-		sum := &merged[at]
-		sum.HostMemory = ledger.Add(sum.HostMemory, u.HostMemory)
-		sum.IdleMemory = ledger.Add(sum.IdleMemory, u.IdleMemory)
-		for _, holding := range u.ByGPU {
-			sum.ByGPU = addHolding(sum.ByGPU, holding)
-		}
-	}
-	return merged
-}
-
-func addHolding(holdings []occupancy.Holding, more occupancy.Holding) []occupancy.Holding {
-	at := slices.IndexFunc(holdings, func(h occupancy.Holding) bool { return h.GPU == more.GPU })
-	if at < 0 {
-		return append(holdings, more)
-	}
-	holdings[at].Count += more.Count
-	holdings[at].Memory = ledger.Add(holdings[at].Memory, more.Memory)
-	return holdings
 }

@@ -5,11 +5,6 @@ import (
 	"strings"
 )
 
-// EachRange sorts some numbers, and returns them as the parts of a list such as 0,2-5.
-func EachRange(numbers []int) []string {
-	return strings.Split(Ranges(slices.Compact(slices.Sorted(slices.Values(numbers)))), ",")
-}
-
 // Numbered writes a noun with its numbers: "rank 3", "GPUs 0,2-5".
 func Numbered(noun string, numbers []int) string {
 	if len(numbers) == 0 {
@@ -18,7 +13,7 @@ func Numbered(noun string, numbers []int) string {
 	if slices.Min(numbers) != slices.Max(numbers) {
 		noun += "s"
 	}
-	return noun + " " + strings.Join(EachRange(numbers), ",")
+	return noun + " " + Ranges(numbers)
 }
 
 // List joins phrases as a sentence does: a, b and c.

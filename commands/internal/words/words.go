@@ -4,6 +4,7 @@ package words
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -24,8 +25,9 @@ func Duration(seconds float64) string {
 	}
 }
 
-// Ranges writes sorted numbers as a GPU list: 0,2-5.
+// Ranges writes numbers as a GPU list, in order and each once: 0,2-5.
 func Ranges(numbers []int) string {
+	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
 	var parts []string
 	for i := 0; i < len(numbers); i++ {
 		first := i

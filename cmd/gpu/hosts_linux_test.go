@@ -66,7 +66,7 @@ func TestHostsInOneTable(t *testing.T) {
 	stdout, _, code := lab.run("--hosts", "@"+list, "-p")
 	wantExit(t, code, 0)
 	wantText(t, stdout, "4 hosts  4 GPUs: 2 free, 2 in use", "the same machine as box1")
-	if n := len(regexp.MustCompile(`(?m)^(box1|root@box2) +0 +\d+ +alice +10.0 GiB .* sleep 600$`).FindAllString(stdout, -1)); n != 2 {
+	if n := len(regexp.MustCompile(`(?m)^ *(box1|root@box2):0 +\d+ +alice +10.0 GiB .* sleep 600$`).FindAllString(stdout, -1)); n != 2 {
 		t.Errorf("%d processes are listed with their hosts, want 2", n)
 	}
 	if !strings.HasSuffix(stdout, "\nFree: box3:0 box4:0 (but GPU 0 is busy with no listed process)\n") {

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,16 +14,10 @@ import (
 // This file shows the figures of the first-sample rule. They are in whole MiB, as nvidia-smi gives
 // them, so that they can be checked against a script's.
 
-const mostInDetail = 4 // cards that get a table each; more get a row each
-
 func (r Analysis) phaseTables(s Style) (sections []string) {
 	counted := slices.DeleteFunc(slices.Clone(r.GPUs), func(g *report.GPU) bool { return !g.Counted })
-	if len(counted) > mostInDetail {
-		sections = append(sections, productionGrid(s, counted))
-	} else {
-		for _, g := range counted {
-			sections = append(sections, phaseTable(s, g))
-		}
+	for _, g := range counted {
+		sections = append(sections, phaseTable(s, g))
 	}
 	if len(counted) > 1 {
 		title := s.paint(strong, "Combined, "+words.Count(r.Combined.GPUCount, "GPU"))
@@ -109,18 +102,4 @@ func phaseTable(s Style, g *report.GPU) string {
 	rows[0][0] = pad("", len("production")) // so that a card without phases lines up with the rest
 	table := "  " + strings.Join(s.gridOf(rows).lines(), "\n  ")
 	return title + "\n" + table + "\n" + timelineLines(s, "  ", g.Card, g.Card.Whole.Window) + factLines(s, "  ", cardFacts(g))
-}
-
-// productionGrid has a row for each card, with production's figures.
-func productionGrid(s Style, gpus []*report.GPU) string {
-	table := s.grid("CARD", ">START-UP", ">PEAK MEM", ">MIN FREE", ">AVG UTIL", ">MAX")
-	for _, g := range gpus {
-		startUp := duration(g.Init.Duration)
-		if g.Production == nil && g.Overall.AvgUtilization.Known {
-			startUp = "no work"
-		}
-		p := cmp.Or(g.Production, &g.Overall)
-		table.add(g.Card.Label.String(), startUp, written(p.MaxUsed, words.Mebibytes), written(p.MinFree, words.Mebibytes), number(p.AvgUtilization, "%.1f%%"), number(p.MaxUtilization, "%.0f%%"))
-	}
-	return table.squeeze(0).String()
 }

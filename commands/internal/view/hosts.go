@@ -97,7 +97,12 @@ func absence[Report any](s Style, column int, host hosts.Answer[Report]) (lines 
 	return lines
 }
 
-// cardsOn writes some cards of a host: box1:0,2-5.
-func cardsOn(host string, gpus []int) string { return host + ":" + words.Ranges(gpus) }
+// cardsOn writes some cards, with their host if it has a name: box1:0,2-5.
+func cardsOn(host string, gpus ...int) string {
+	if host == "" {
+		return words.Ranges(gpus)
+	}
+	return host + ":" + words.Ranges(gpus)
+}
 
 func splitLines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }

@@ -77,28 +77,20 @@ func (r LabStatus) cardLines(s Style) (lines []string) {
 }
 
 func (r LabStatus) processLines(s Style) []string {
-	if !r.listProcesses {
-		return nil
-	}
-	g := s.grid(append([]string{"HOST"}, processHeadings()...)...)
+	var processes []placedProcess
 	for _, host := range r.Hosts {
-		for _, p := range host.Report.Processes {
-			if host.Counts() {
-				g.add(append([]string{host.Host}, processCells(s, p)...)...)
-			}
+		if r.listProcesses && host.Counts() {
+			processes = append(processes, host.Report.placed(host.Host)...)
 		}
 	}
-	if len(g.rows) == 0 {
-		return nil
-	}
-	return slices.Concat([]string{""}, g.squeeze(len(g.headings)-1).lines(), []string{""})
+	return processTable(s, processes)
 }
 
 func (r LabStatus) freeLines(s Style) (lines []string) {
 	var free []string
 	for _, host := range r.Hosts {
 		if gpus := host.Report.Having(occupancy.Free); len(gpus) > 0 && host.Counts() {
-			free = append(free, cardsOn(host.Host, gpus)+host.Report.obstacles())
+			free = append(free, cardsOn(host.Host, gpus...)+host.Report.obstacles())
 		}
 	}
 	switch {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/hosts"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
-	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -83,12 +82,9 @@ func (r Users) place(gpu int) occupancy.Place {
 
 // cards writes a list of cards, with their hosts if there are several machines.
 func (r Users) cards(gpus ...int) string {
-	if r.Places == nil {
-		return words.Ranges(gpus)
-	}
 	var parts []string
 	for _, own := range groupBy(each(gpus, r.place), func(p occupancy.Place) string { return p.Host }) {
-		parts = append(parts, cardsOn(own[0].Host, each(own, func(p occupancy.Place) int { return p.GPU })))
+		parts = append(parts, cardsOn(own[0].Host, each(own, func(p occupancy.Place) int { return p.GPU })...))
 	}
 	return strings.Join(parts, " ")
 }

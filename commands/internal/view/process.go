@@ -61,6 +61,24 @@ func cutLabels(described string) (labels, command string) {
 	return "", described
 }
 
+// placedProcess is a process with the name of its card, which in a lab has the host's too.
+type placedProcess struct {
+	card string
+	ledger.Entry
+}
+
+// processTable is what --processes adds: an empty line and a table, or nothing.
+func processTable(s Style, processes []placedProcess) []string {
+	if len(processes) == 0 {
+		return nil
+	}
+	g := s.grid(">GPU", ">PID", "USER", ">GPU MEM", ">AGE", commandHeading)
+	for _, p := range processes {
+		g.add(p.card, strconv.Itoa(p.PID), s.fit(p.Name(), holderNameWidth), size(p.Memory), duration(p.Age), describe(p.Entry))
+	}
+	return append([]string{""}, g.squeeze(5).lines()...)
+}
+
 func entryHeader() []string {
 	return []string{"gpu", "pid", "user", "uid", "type", "gpu_memory_bytes", "host_memory_bytes", "age_s", "slurm_job", "command"}
 }

@@ -36,11 +36,15 @@ func (r Status) Table(s Style) string {
 	if hint := r.hint(); hint != "" && width(hint) <= s.Width {
 		lines = append(lines, s.paint(faint, hint))
 	}
-	out := strings.Join(lines, "\n") + "\n"
-	if r.ListProcesses && len(r.Processes) > 0 {
-		out += "\n" + r.processTable(s)
+	if r.ListProcesses {
+		lines = append(lines, processTable(s, r.placed(""))...)
 	}
-	return out
+	return strings.Join(lines, "\n") + "\n"
+}
+
+// placed returns the processes, on the cards of a host that may be unnamed.
+func (r Status) placed(host string) []placedProcess {
+	return each(r.Processes, func(p activity.Process) placedProcess { return placedProcess{cardsOn(host, p.GPU), p.Entry} })
 }
 
 const hostWidth = 24
@@ -151,22 +155,6 @@ func (r Status) hint() string {
 		return "Held but at 0% just now: GPU " + words.Ranges(quiet) + ". `gpu users --idle` finds who is idle."
 	}
 	return ""
-}
-
-func (r Status) processTable(s Style) string {
-	g := s.grid(processHeadings()...)
-	for _, p := range r.Processes {
-		g.add(processCells(s, p)...)
-	}
-	return g.squeeze(5).String()
-}
-
-func processHeadings() []string {
-	return []string{">GPU", ">PID", "USER", ">GPU MEM", ">AGE", "COMMAND"}
-}
-
-func processCells(s Style, p activity.Process) []string {
-	return []string{strconv.Itoa(p.GPU), strconv.Itoa(p.PID), s.fit(p.Name(), holderNameWidth), size(p.Memory), duration(p.Age), describe(p.Entry)}
 }
 
 // CSV has a row for each card, or for each process if they were asked for.

@@ -92,7 +92,7 @@ func TestTrialsDifferInEveryList(t *testing.T) {
 	r.Processes[0].Job, r.Processes[1].Job = "88213", "88214"
 	for name, text := range map[string]string{
 		"the glance":    r.Table(Style{Width: 110}),
-		"the processes": r.processTable(Style{Width: 80}),
+		"the processes": strings.Join(processTable(Style{Width: 80}, r.placed("")), "\n"),
 	} {
 		if !strings.Contains(text, "--lr 1e-2") || !strings.Contains(text, "--lr 1e-3") {
 			t.Errorf("%s:\n%s", name, text)

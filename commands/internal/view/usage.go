@@ -185,8 +185,7 @@ const leastHours = 0.005
 func (r Usage) notes() []string {
 	notes := []string{fmt.Sprintf("Cards stood free for %s GPU-hours (%s).", gpuHours(r.FreeHours), percentOf(r.FreeHours, r.AllHours()))}
 	if r.UnobservedHours >= leastHours {
-		notes = append(notes, fmt.Sprintf("The logs have no readings for %s GPU-hours (%s)%s.",
-			gpuHours(r.UnobservedHours), percentOf(r.UnobservedHours, r.AllHours()), r.leastObserved()))
+		notes = append(notes, fmt.Sprintf("The logs have no readings for %s GPU-hours (%s).", gpuHours(r.UnobservedHours), percentOf(r.UnobservedHours, r.AllHours())))
 	}
 	if r.UnjudgedHours >= leastHours {
 		notes = append(notes, fmt.Sprintf("For %s of the held hours the driver did not say who worked, so they may have been idle too.", gpuHours(r.UnjudgedHours)))
@@ -195,20 +194,6 @@ func (r Usage) notes() []string {
 		notes = append(notes, fmt.Sprintf("Energy leaves out %s GPU-hours without a power reading.", gpuHours(r.UnmeteredHours)))
 	}
 	return notes
-}
-
-// leastObserved names the host that has most of the unobserved hours, if one of several does.
-func (r Usage) leastObserved() string {
-	for _, host := range r.Hosts {
-		switch {
-		case len(r.Hosts) == 1:
-		case host.UnobservedHours > r.UnobservedHours-leastHours:
-			return ", all on " + words.Clean(host.Name)
-		case 2*host.UnobservedHours > r.UnobservedHours:
-			return ", most on " + words.Clean(host.Name)
-		}
-	}
-	return ""
 }
 
 func (r Usage) idleSection(s Style) string {

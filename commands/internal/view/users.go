@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
 	"github.com/gpu-toolbox/gpu/commands/internal/occupancy"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
@@ -35,15 +34,20 @@ func (r Users) Table(s Style) string {
 	if len(r.Users.Users) == 0 && r.Unattributed == nil {
 		return r.nobody() + "\n" + r.machineLine(s)
 	}
-	lines := r.userLines(s)
-	if r.ListProcesses {
-		lines = r.withProcesses(s, lines)
-	}
-	out := strings.Join(lines, "\n") + "\n" + r.machineLine(s)
+	out := strings.Join(r.userLines(s), "\n") + "\n" + r.machineLine(s)
 	for _, note := range r.notes() {
 		out += s.paragraph("", note)
 	}
-	return out
+	if !r.ListProcesses {
+		return out
+	}
+	var processes []placedProcess
+	for _, u := range r.Users.Users {
+		for _, p := range u.Processes {
+			processes = append(processes, placedProcess{r.cards(p.GPU), p.Entry})
+		}
+	}
+	return out + strings.Join(append(processTable(s, processes), ""), "\n")
 }
 
 // userLines has the heading, a line for each user, and then the other rows.
@@ -73,34 +77,6 @@ func shareBar(s Style, percent smi.Optional[float64]) string {
 		return unknown
 	}
 	return fmt.Sprintf("%s %3.0f%%", s.bar(accent, percent.Value/100, shareBarWidth), percent.Value)
-}
-
-// withProcesses puts each user's processes under the user's line, and their heading under the table's.
-func (r Users) withProcesses(s Style, userLines []string) []string {
-	var processes []activity.Process
-	for _, u := range r.Users.Users {
-		processes = append(processes, u.Processes...)
-	}
-	rows := r.indentedProcesses(s, processes)
-	lines := []string{userLines[0], rows[0]}
-	rows = rows[1:]
-	for i, u := range r.Users.Users {
-		lines = append(lines, userLines[1+i])
-		for _, row := range rows[:len(u.Processes)] {
-			lines = append(lines, s.paint(faint, row))
-		}
-		rows = rows[len(u.Processes):]
-	}
-	return append(lines, userLines[1+len(r.Users.Users):]...)
-}
-
-// indentedProcesses has the heading and then a line for each process.
-func (r Users) indentedProcesses(s Style, processes []activity.Process) []string {
-	g := s.grid("", ">PID", ">GPU", ">GPU MEM", ">AGE", "COMMAND")
-	for _, p := range processes {
-		g.add("", strconv.Itoa(p.PID), r.cards(p.GPU), size(p.Memory), duration(p.Age), describe(p.Entry))
-	}
-	return g.squeeze(5).lines()
 }
 
 func (r Users) machineLine(s Style) string {

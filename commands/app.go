@@ -99,14 +99,16 @@ func noArguments(cmd *cobra.Command, args []string) error {
 // connect chooses between the real machine and the simulated one.
 func (a *App) connect() {
 	a.client = &smi.Client{Path: cmp.Or(a.smiPath, os.Getenv("GPU_NVIDIA_SMI")), Timeout: a.timeout}
-	a.host = procinfo.System{}
 	if a.debug {
 		a.client.Debug = cleanWriter{a.stderr}
 	}
-	if a.demo {
-		machine := demo.New()
+	if a.demo && a.host == nil { // a host of the demo's lab has its machine already
+		a.host = demo.New()
+	}
+	if machine, simulated := a.host.(*demo.Machine); simulated {
 		a.client.Simulate = machine.NvidiaSMI
-		a.host = machine
+	} else {
+		a.host = procinfo.System{}
 	}
 }
 

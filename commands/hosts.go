@@ -13,7 +13,6 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/hosts"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
-	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // labOptions are the flags with which status and users ask other machines.
@@ -54,8 +53,6 @@ type labQuestion[Report any] struct {
 	duration time.Duration // that a report takes by design
 	watch    bool
 	interval time.Duration
-	// simulate answers as a machine of the demo.
-	simulate func(context.Context, *App) error
 	join     func([]hosts.Answer[Report]) labReport
 }
 
@@ -118,8 +115,9 @@ func (q labQuestion[Report]) lab(a *App) (*hosts.Lab[Report], error) {
 		if err != nil {
 			return err
 		}
-		client := &smi.Client{Simulate: machine.NvidiaSMI}
-		return q.simulate(ctx, &App{stdout: output, stderr: io.Discard, format: formatJSON, demo: true, client: client, host: machine})
+		root := NewRoot(&App{stdin: a.stdin, stdout: output, stderr: io.Discard, host: machine})
+		root.SetArgs(slices.Concat(args, []string{"--demo"}))
+		return root.ExecuteContext(ctx)
 	}
 	return lab, nil
 }
@@ -127,9 +125,6 @@ func (q labQuestion[Report]) lab(a *App) (*hosts.Lab[Report], error) {
 func (o *statusOptions) runOnHosts(ctx context.Context) error {
 	return labQuestion[view.Status]{
 		labOptions: o.lab, args: []string{"status"}, watch: o.watch, interval: o.interval,
-		simulate: func(ctx context.Context, machine *App) error {
-			return (&statusOptions{App: machine, watch: o.watch, interval: o.interval}).run(ctx, nil)
-		},
 		join: func(answers []hosts.Answer[view.Status]) labReport {
 			return view.NewLabStatus(o.demo, answers, o.processes)
 		},
@@ -145,11 +140,6 @@ func (o *usersOptions) runOnHosts(ctx context.Context) error {
 	}
 	q := labQuestion[view.Users]{
 		labOptions: o.lab, args: []string{"users"}, watch: o.watch, interval: o.interval,
-		simulate: func(ctx context.Context, machine *App) error {
-			there := *o
-			there.App, there.lab, there.users = machine, labOptions{}, nil
-			return there.run(ctx, nil)
-		},
 		join: func(answers []hosts.Answer[view.Users]) labReport {
 			return view.NewLabUsers(o.demo, answers, query, o.processes)
 		},

@@ -1,13 +1,16 @@
 package commands
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/commands/internal/pause"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -57,40 +60,28 @@ func unreadLogs(notes logs.Notes) error {
 
 // showProgress draws a bar on a terminal while the returned sources are read, until end is called.
 func (a *App) showProgress(sources []logs.Source) (measured []logs.Source, end func()) {
-	if _, ok := terminal(a.stderr); !ok {
-		return sources, func() {}
-	}
-	measured, meter := logs.Measure(sources)
-	stop := make(chan struct{})
-	stopped := make(chan struct{})
-	go func() {
-		a.drawProgress(meter, stop)
-		close(stopped)
-	}()
-	return measured, func() {
-		close(stop)
-		<-stopped
-	}
-}
-
-func (a *App) drawProgress(meter *logs.Meter, stop <-chan struct{}) {
 	const (
 		patience  = 500 * time.Millisecond // most logs are read sooner, and need no bar
 		refresh   = 200 * time.Millisecond
 		clearLine = "\r\x1b[K"
 	)
-	select {
-	case <-stop:
-		return
-	case <-time.After(patience):
+	if _, ok := terminal(a.stderr); !ok {
+		return sources, func() {}
 	}
-	for {
-		fmt.Fprint(a.stderr, clearLine, view.Progress(a.style(a.stderr), meter.Done(), meter.Total))
-		select {
-		case <-stop:
-			fmt.Fprint(a.stderr, clearLine)
+	measured, meter := logs.Measure(sources)
+	ctx, stop := context.WithCancel(context.Background())
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		if !pause.For(ctx, patience) {
 			return
-		case <-time.After(refresh):
 		}
+		for again := true; again; again = pause.For(ctx, refresh) {
+			fmt.Fprint(a.stderr, clearLine, view.Progress(a.style(a.stderr), meter.Done(), meter.Total))
+		}
+		fmt.Fprint(a.stderr, clearLine)
+	})
+	return measured, func() {
+		stop()
+		drawing.Wait()
 	}
 }

@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,21 +51,13 @@ func makeStatusTheDefault(a *App, root *cobra.Command) {
 			return wrongCall("unknown command %q for \"gpu\"", args[0]).try("to run a job, use `gpu run -- COMMAND` or `gpu record -- COMMAND`")
 		}
 		err := run(cmd, args)
-		if smi.IsKind(err, smi.NotInstalled) && a.smiPath == "" && !asksForStatus(cmd) {
+		// The user of one of these flags, who may be a script, would be misled by exit status 0.
+		asksForStatus := slices.ContainsFunc([]string{"processes", "check", "watch", "json", "format", "gpu"}, cmd.Flags().Changed)
+		if smi.IsKind(err, smi.NotInstalled) && a.smiPath == "" && !asksForStatus {
 			return cmd.Help()
 		}
 		return err
 	}
-}
-
-// asksForStatus reports a flag whose user, who may be a script, would be misled by exit status 0.
-func asksForStatus(cmd *cobra.Command) bool {
-	for _, flag := range []string{"processes", "check", "watch", "json", "format", "gpu"} {
-		if cmd.Flags().Changed(flag) {
-			return true
-		}
-	}
-	return false
 }
 
 func bindStatusFlags(a *App, cmd *cobra.Command) *statusOptions {

@@ -140,7 +140,7 @@ func (o *usersOptions) announceWatching() {
 func (o *usersOptions) read(ctx context.Context) reading {
 	observation, err := o.observe(ctx)
 	if o.isLossAMetric(err) {
-		observation, err = o.observeLost(ctx)
+		observation, err = unwatched(ledger.ReadEvenIfLost(ctx, o.client, o.host, o.chooseEvenIfLost))
 	}
 	if err != nil {
 		return reading{err: err}
@@ -159,15 +159,10 @@ func (o *usersOptions) observe(ctx context.Context) (*activity.Observation, erro
 	if o.idle {
 		return activity.Observe(ctx, o.client, o.host, chooser(o.gpus), o.duration)
 	}
-	l, err := ledger.Read(ctx, o.client, o.host, chooser(o.gpus))
-	if err != nil {
-		return nil, err
-	}
-	return activity.Unwatched(l), nil
+	return unwatched(ledger.Read(ctx, o.client, o.host, chooser(o.gpus)))
 }
 
-func (o *usersOptions) observeLost(ctx context.Context) (*activity.Observation, error) {
-	l, err := ledger.ReadEvenIfLost(ctx, o.client, o.host, o.chooseEvenIfLost)
+func unwatched(l *ledger.Ledger, err error) (*activity.Observation, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 )
 
@@ -35,29 +36,15 @@ const (
 
 // page is what the template is filled with.
 type page struct {
+	view.Analysis
 	Style  template.CSS
 	Script template.JS
 
-	Headline string
-	Tone     string
-	About    []string
-	Demo     bool
-	Split    *timeBars // of a lone run
-
-	Effect     report.Effect
-	Sentence   string
-	Comparison *pageTable
-	RunTable   *pageTable
-
-	Findings     []pageFinding
-	MoreFindings int
-	AllClear     string
-
-	Runs      []pageRun
-	Uncharted int
-
-	Warnings     []string
-	MoreWarnings int
+	Shown    []pageFinding
+	Sections []pageRun
+	Remarks  []string
+	// These count what is left out of the three.
+	MoreFindings, MoreRuns, MoreRemarks int
 }
 
 type pageFinding struct {
@@ -66,107 +53,62 @@ type pageFinding struct {
 	Text   string
 }
 
-// pageTable is rows under headings, with a note on what is left out.
+// pageTable is rows whose first is the headings, with a note on what is left out.
 type pageTable struct {
-	Caption  string
-	Headings []pageCell
-	Rows     [][]pageCell
-	Note     string
+	Caption string
+	Rows    [][]string
+	Note    string
 }
 
-type pageCell struct {
-	Text  string
-	Right bool
-}
-
-// source is the report that a page is drawn from.
-type source struct{ view.Analysis }
+func (t pageTable) AlignsRight(column int) bool { return strings.HasPrefix(t.Rows[0][column], ">") }
 
 // Write writes the page.
-func Write(w io.Writer, analysis view.Analysis) error {
-	r := source{analysis}
-	t, err := template.New("page").Funcs(template.FuncMap{"clean": words.Clean}).Parse(pageTemplate)
+func Write(w io.Writer, r view.Analysis) error {
+	t, err := template.New("page").Funcs(template.FuncMap{
+		"clean":    words.Clean,
+		"about":    about,
+		"heading":  func(text string) string { return strings.TrimPrefix(text, ">") },
+		"sentence": func(g where.Group) string { return words.Capital(where.Sentence([]where.Group{g})) },
+		"isOwn":    where.IsOwn,
+	}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
-	return t.Execute(w, r.page())
-}
-
-func (r source) page() page {
-	p := page{
-		Style:    template.CSS(pageStyle),
-		Script:   template.JS(pageScript),
-		Headline: r.Headline().String(),
-		Tone:     r.tone(),
-		About:    about(r.Runs),
-		Demo:     r.Demo,
-		AllClear: r.AllClear(),
+	p := page{Analysis: r, Style: template.CSS(pageStyle), Script: template.JS(pageScript)}
+	p.Remarks, p.MoreRemarks = view.FirstFew(r.Warnings, mostRemarks)
+	shown, more := view.FirstFew(r.Folded, view.MostFindings)
+	for i, f := range shown {
+		p.Shown = append(p.Shown, pageFinding{Folded: f, Number: i + 1, Text: r.FindingText(f)})
 	}
-	p.Warnings, p.MoreWarnings = view.FirstFew(r.Warnings, mostRemarks)
-	p.Findings, p.MoreFindings = r.pageFindings()
-	if r.Comparison != nil {
-		p.Effect = r.Effect
-		p.Sentence = r.Sentence
-		p.Comparison = newPageTable(view.ComparisonRows(r.Comparison))
-	}
+	p.MoreFindings = more
 	for _, position := range r.ChooseRuns(view.MostChartedRuns) {
-		p.Runs = append(p.Runs, r.pageRun(position, p.Findings))
+		p.Sections = append(p.Sections, p.section(position))
 	}
-	p.Uncharted = len(r.Runs) - len(p.Runs)
-	if len(r.Runs) == 1 {
-		p.Split = p.Runs[0].Split
-	} else {
-		p.RunTable = r.runTable()
-	}
-	return p
+	p.MoreRuns = len(r.Runs) - len(p.Sections)
+	return t.Execute(w, p)
 }
 
-// tone colours the headline by the worst that the report has to say.
-func (r source) tone() string {
-	if len(r.Folded) > 0 && r.Folded[0].Severity != report.Note {
-		return string(r.Folded[0].Severity)
+// Tone colours the headline by the worst that the report has to say.
+func (p page) Tone() string {
+	if len(p.Folded) > 0 && p.Folded[0].Severity != report.Note {
+		return string(p.Folded[0].Severity)
 	}
-	if slices.ContainsFunc(r.Runs, func(run *report.Run) bool { return run.Outcome != report.Succeeded }) {
+	if slices.ContainsFunc(p.Runs, func(run *report.Run) bool { return run.Outcome != report.Succeeded }) {
 		return "note"
 	}
 	return "good"
 }
 
-func (r source) pageFindings() (findings []pageFinding, more int) {
-	shown, more := view.FirstFew(r.Folded, view.MostFindings)
-	findings = make([]pageFinding, len(shown))
-	for i, f := range shown {
-		findings[i] = pageFinding{Folded: f, Number: i + 1, Text: r.FindingText(f)}
-	}
-	return findings, more
-}
+func (p page) ComparisonTable() pageTable { return pageTable{Rows: view.ComparisonRows(p.Comparison)} }
 
-func (r source) runTable() *pageTable {
-	all := view.RunRows(r.Runs)
-	rows := [][]string{all[0]}
-	for _, position := range r.ChooseRuns(mostListedRuns) {
-		rows = append(rows, all[position+1])
+func (p page) RunTable() pageTable {
+	all := view.RunRows(p.Runs)
+	table := pageTable{Rows: [][]string{all[0]}}
+	for _, position := range p.ChooseRuns(mostListedRuns) {
+		table.Rows = append(table.Rows, all[position+1])
 	}
-	table := newPageTable(rows)
-	if len(rows) < len(all) {
-		table.Note = fmt.Sprintf("These are %d of the %d runs: those with the worst findings, and the latest.", len(rows)-1, len(r.Runs))
-	}
-	return table
-}
-
-// newPageTable takes rows whose first is the headings, where ">" asks for alignment to the right.
-func newPageTable(rows [][]string) *pageTable {
-	table := &pageTable{}
-	for _, heading := range rows[0] {
-		text, right := strings.CutPrefix(heading, ">")
-		table.Headings = append(table.Headings, pageCell{text, right})
-	}
-	for _, row := range rows[1:] {
-		cells := make([]pageCell, len(row))
-		for i, text := range row {
-			cells[i] = pageCell{text, table.Headings[i].Right}
-		}
-		table.Rows = append(table.Rows, cells)
+	if len(p.Runs) > mostListedRuns {
+		table.Note = fmt.Sprintf("These are %d of the %d runs: those with the worst findings, and the latest.", mostListedRuns, len(p.Runs))
 	}
 	return table
 }

@@ -142,7 +142,7 @@ func TestThePageOfManyRanksShowsTheSpreadAndTheOutliers(t *testing.T) {
 	}
 	ranks[201].utilization = 40
 	page := wantOnPage(t, analysisOfRanks(t, ranks...),
-		`data-name="median"`, `data-name="GPU 1 on node25 (rank 201)"`, "the other 299", "32 of the 300 cards", "35 other hosts")
+		`data-name="median"`, `data-name="GPU 1 on node25 (rank 201)"`, "the other 299", "least busy 32 of the 300 cards", "35 other hosts")
 	if len(page) > 50<<10 {
 		t.Errorf("the page has %d bytes", len(page))
 	}

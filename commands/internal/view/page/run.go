@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/track"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 )
 
 // pageRun is a run's section of the page.
@@ -17,10 +18,10 @@ type pageRun struct {
 	Headline string
 	About    []string
 	Split    *timeBars
-	Stacks   []pageStack
-	HotLines *pageTable  // nil if the run has none
-	Charts   *pageCharts // nil if there is nothing to draw
-	Tables   []*pageTable
+	Groups   []where.Group // of processes that stood at one place
+	HotLines *pageTable    // nil if the run has none
+	Charts   *pageCharts   // nil if there is nothing to draw
+	Tables   []pageTable
 	Facts    view.Facts
 }
 
@@ -40,24 +41,24 @@ type timeSegment struct {
 	Percent float64
 }
 
-func (r source) pageRun(position int, findings []pageFinding) pageRun {
-	run := r.Runs[position]
+func (p page) section(position int) pageRun {
+	run := p.Runs[position]
 	var baseline *report.Run
-	if r.Comparison != nil && r.Run == run {
-		baseline = r.Baseline
+	if p.Comparison != nil && p.Run == run {
+		baseline = p.Baseline
 	}
-	findings = slices.DeleteFunc(slices.Clone(findings), func(f pageFinding) bool { return f.Run != position })
+	findings := slices.DeleteFunc(slices.Clone(p.Shown), func(f pageFinding) bool { return f.Run != position })
 
 	section := pageRun{
 		Number:   position + 1,
-		Open:     len(r.Runs) <= mostUnfoldedRuns || len(findings) > 0 || baseline != nil,
+		Open:     len(p.Runs) <= mostUnfoldedRuns || len(findings) > 0 || baseline != nil,
 		Headline: run.Headline.String(),
 		About:    about([]*report.Run{run}),
 		Split:    newTimeBars(run, baseline),
-		Stacks:   pageStacks(run.Groups),
+		Groups:   run.Groups,
 		HotLines: hotLinesTable(run.HotLines),
 		Charts:   newPageCharts(run, baseline, findings),
-		Tables:   r.cardTables(run, findings),
+		Tables:   p.cardTables(run),
 		Facts:    view.RunFacts(run),
 	}
 	section.Facts.Add("logs", true, someNames(run.Files, "log"))
@@ -94,44 +95,20 @@ func timeSegments(run *report.Run, longest float64) (segments []timeSegment) {
 	return segments
 }
 
-func (r source) cardTables(run *report.Run, findings []pageFinding) []*pageTable {
-	all := run.Shown()
-	listed := all
-	if len(all) > mostListedCards {
-		listed = notableCards(all, findings)
+func (p page) cardTables(run *report.Run) []pageTable {
+	cards := run.Shown()
+	var note string
+	if len(cards) > mostListedCards {
+		note = fmt.Sprintf("These are the least busy %d of the %d cards. The JSON and CSV reports have them all.", mostListedCards, len(cards))
+		cards = slices.SortedStableFunc(slices.Values(cards), func(a, b *report.Card) int {
+			return cmp.Compare(a.All.Mean(track.Busy).Value, b.All.Mean(track.Busy).Value)
+		})[:mostListedCards]
 	}
-	table := newPageTable(view.CardRows(listed))
-	if len(listed) < len(all) {
-		table.Note = fmt.Sprintf("These are %d of the %d cards: the worst of each finding, then the least busy. "+
-			"The JSON and CSV reports have them all.", len(listed), len(all))
-	}
-	tables := []*pageTable{table}
-	if !r.FirstSample {
-		return tables
-	}
-	for _, g := range listed {
-		phases := newPageTable(view.PhaseRows(g.GPU))
-		phases.Caption = g.Label.String()
-		tables = append(tables, phases)
-	}
-	return tables
-}
-
-// notableCards chooses those to list of too many.
-func notableCards(all []*report.Card, findings []pageFinding) (chosen []*report.Card) {
-	add := func(cards []*report.Card) {
+	tables := []pageTable{{Rows: view.CardRows(cards), Note: note}}
+	if p.FirstSample {
 		for _, g := range cards {
-			if len(chosen) < mostListedCards && !slices.Contains(chosen, g) {
-				chosen = append(chosen, g)
-			}
+			tables = append(tables, pageTable{Caption: g.Label.String(), Rows: view.PhaseRows(g.GPU)})
 		}
 	}
-	for _, f := range findings {
-		worst, _ := view.FirstFew(f.Cards, mostNames)
-		add(worst)
-	}
-	add(slices.SortedStableFunc(slices.Values(all), func(a, b *report.Card) int {
-		return cmp.Compare(a.All.Mean(track.Busy).Value, b.All.Mean(track.Busy).Value)
-	}))
-	return chosen
+	return tables
 }

@@ -14,6 +14,19 @@ type Optional[T any] struct {
 // Some returns v as a known value.
 func Some[T any](v T) Optional[T] { return Optional[T]{Value: v, Known: true} }
 
+// SomeIf returns v as a known value if a condition holds, and otherwise the zero Optional.
+func SomeIf[T any](known bool, v T) Optional[T] {
+	if !known {
+		return Optional[T]{}
+	}
+	return Some(v)
+}
+
+// InUnits returns a size as a number of some unit, which is given in bytes.
+func InUnits(bytes Optional[int64], unit float64) Optional[float64] {
+	return SomeIf(bytes.Known, float64(bytes.Value)/unit)
+}
+
 // MarshalJSON implements [json.Marshaler].
 func (o Optional[T]) MarshalJSON() ([]byte, error) {
 	if !o.Known {

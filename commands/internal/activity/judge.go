@@ -160,7 +160,7 @@ func (c *cardEvidence) judge(p *Process, steady bool, from, to time.Time) {
 	}
 	if !p.Background {
 		p.Doubt = doubt
-		p.Idle = smi.Optional[bool]{Value: doubt == "", Known: doubt == ""}
+		p.Idle = smi.SomeIf(doubt == "", doubt == "")
 	}
 }
 

@@ -42,7 +42,7 @@ func newOwner(p procinfo.Process, user string, d procinfo.Details) Owner {
 		UID:         smi.Some(p.UID),
 		Command:     cmp.Or(d.Command, p.Name),
 		State:       p.State,
-		HostMemory:  smi.Optional[int64]{Value: d.RSS, Known: d.RSS > 0},
+		HostMemory:  smi.SomeIf(d.RSS > 0, d.RSS),
 		Job:         d.Scope.Job,
 		Container:   d.Scope.Container,
 		Pod:         d.Scope.Pod,

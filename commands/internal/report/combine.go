@@ -32,13 +32,13 @@ func combine(gpus []*GPU) Combined {
 	for _, g := range gpus {
 		parts = append(parts, g.parts...)
 		inits.add(g.Init.Duration)
-		peaks.add(inMebibytes(g.Overall.MaxUsed))
+		peaks.add(smi.InUnits(g.Overall.MaxUsed, mebibyte))
 		energy.add(g.Energy)
 		metered = metered && (g.Energy.Known || g.Instance != "")
 		if p := g.Production; p != nil {
 			c.Producing++
-			used.add(inMebibytes(p.MaxUsed))
-			free.add(inMebibytes(p.MinFree))
+			used.add(smi.InUnits(p.MaxUsed, mebibyte))
+			free.add(smi.InUnits(p.MinFree, mebibyte))
 			means.add(p.AvgUtilization)
 			highs.add(p.MaxUtilization)
 		}
@@ -46,19 +46,15 @@ func combine(gpus []*GPU) Combined {
 	most, least := used.highest(), free.lowest()
 	c.MaxUsed = track.InBytes(most)
 	c.MinFree = track.InBytes(least)
-	c.UsedPct = figureIf(most.Known && least.Known && most.Value+least.Value > 0, 100*most.Value/(most.Value+least.Value))
+	c.UsedPct = smi.SomeIf(most.Known && least.Known && most.Value+least.Value > 0, 100*most.Value/(most.Value+least.Value))
 	c.AvgUtilization = means.mean()
 	c.MaxUtilization = highs.highest()
 	c.Imbalance = means.width()
 	c.MaxInit = inits.highest()
 	c.Peak = track.InBytes(peaks.highest())
-	c.Energy = figureIf(metered && len(energy) > 0, energy.total().Value)
+	c.Energy = smi.SomeIf(metered && len(energy) > 0, energy.total().Value)
 	c.Verdicts = counterShares(parts)
 	return c
-}
-
-func inMebibytes(bytes smi.Optional[int64]) Figure {
-	return Figure{Value: float64(bytes.Value) / mebibyte, Known: bytes.Known}
 }
 
 // SignificantImbalance is where the gap between the busiest and the least busy card starts to matter.

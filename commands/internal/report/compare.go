@@ -90,7 +90,7 @@ func Compare(report, baseline *Report) (c *Comparison, remarks []string) {
 		newChange(FigureDuration, old.seconds(oldJob.Seconds()), run.seconds(job.Seconds())),
 		newChange(FigureStartUp, old.startUpWithin(oldJob), run.startUpWithin(job)),
 		newChange(FigureUtilization, old.AvgUtilization, run.AvgUtilization),
-		newChange(FigurePeak, asFigure(old.Peak), asFigure(run.Peak)),
+		newChange(FigurePeak, smi.InUnits(old.Peak, 1), smi.InUnits(run.Peak, 1)),
 		newChange(FigureEnergy, old.energy(oldJob), run.energy(job)),
 	}
 	c.Effect, c.Sentence = c.judge()
@@ -125,10 +125,8 @@ func (r *Run) showsLess(other *Run) bool {
 }
 
 func (r *Run) startUpWithin(job track.Window) Figure {
-	return figureIf(r.StartUp.Known, rounded(r.Model.Phase(phases.StartUp).Within(job).Seconds()))
+	return smi.SomeIf(r.StartUp.Known, rounded(r.Model.Phase(phases.StartUp).Within(job).Seconds()))
 }
-
-func asFigure(bytes smi.Optional[int64]) Figure { return figureIf(bytes.Known, float64(bytes.Value)) }
 
 func newChange(figure string, baseline, value Figure) Change {
 	change := Change{Figure: figure, Baseline: baseline, Value: value}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 // Gates are the limits that a report must keep to. Each is optional.
@@ -72,7 +73,7 @@ func (r *Run) realUtilization() float64 {
 		all := c.Track.Sum(r.busyWindow())
 		spun := r.Model.SpunKernelSeconds(c.Member)
 		spunAtAll = spunAtAll || spun > 0
-		means.add(figureIf(all.Observed() > 0, 100*max(all.KernelSeconds()-spun, 0)/all.Observed()))
+		means.add(smi.SomeIf(all.Observed() > 0, 100*max(all.KernelSeconds()-spun, 0)/all.Observed()))
 	}
 	if !spunAtAll {
 		return r.AvgUtilization.Value

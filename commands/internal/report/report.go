@@ -175,14 +175,6 @@ func sum(all []float64) (total float64) {
 	return total
 }
 
-// figureIf returns an unknown figure with a zero value unless the condition holds.
-func figureIf(known bool, v float64) Figure {
-	if !known {
-		return Figure{}
-	}
-	return smi.Some(v)
-}
-
 // rounded takes the dust of many additions off a number.
 func rounded(v float64) float64 { return math.Round(1e6*v) / 1e6 }
 

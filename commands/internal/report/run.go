@@ -162,7 +162,7 @@ func (r *Run) newCard(m *phases.Member, g *GPU) *Card {
 }
 
 // seconds is unknown for a run whose logs have no times.
-func (r *Run) seconds(length float64) Figure { return figureIf(r.Model.Timed, rounded(length)) }
+func (r *Run) seconds(length float64) Figure { return smi.SomeIf(r.Model.Timed, rounded(length)) }
 
 // describe takes from the logs what they say of the run.
 func (r *Run) describe() {
@@ -206,7 +206,7 @@ func (r *Run) measureWork() {
 	var mostWaiting *Card // among the cards whose host was seen
 	for _, c := range r.Cards {
 		if c.Work == nil {
-			all.add(figureIf(c.All.Mean(track.Busy).Known, 0))
+			all.add(smi.SomeIf(c.All.Mean(track.Busy).Known, 0.0))
 			continue
 		}
 		working.add(smi.Some(c.utilization()))
@@ -231,7 +231,7 @@ func (r *Run) measureMemory() {
 	for _, c := range r.Cards {
 		if peak := c.Peak(); peak.Known && (!r.Peak.Known || peak.Value > r.Peak.Value) {
 			r.Peak = peak
-			r.Capacity = track.InBytes(figureIf(c.Capacity() > 0, c.Capacity()))
+			r.Capacity = track.InBytes(smi.SomeIf(c.Capacity() > 0, c.Capacity()))
 		}
 	}
 }
@@ -244,7 +244,7 @@ func (r *Run) energy(w track.Window) Figure {
 		if !c.FirstSample.Energy.Known && c.Instance == "" {
 			return Figure{}
 		}
-		joules.add(figureIf(c.FirstSample.Energy.Known, rounded(c.Track.Sum(w.Within(c.All.Window)).Joules)))
+		joules.add(smi.SomeIf(c.FirstSample.Energy.Known, rounded(c.Track.Sum(w.Within(c.All.Window)).Joules)))
 	}
 	return joules.total()
 }

@@ -93,7 +93,7 @@ func (f *firstSample) addReasons(t smi.Throttling) {
 }
 
 func (f *firstSample) finish(c *clock) (figures FirstSample) {
-	duration := func(d time.Duration) Figure { return figureIf(c.started, seconds(d)) }
+	duration := func(d time.Duration) Figure { return smi.SomeIf(c.started, seconds(d)) }
 	var overall phase
 	overall.merge(f.init)
 	figures.Init = overall.stats(duration(f.productionAt))
@@ -104,11 +104,11 @@ func (f *firstSample) finish(c *clock) (figures FirstSample) {
 		figures.IdleTail = duration(c.elapsed - f.lastActiveAt)
 	}
 	figures.AvgPower = f.meter.power.mean()
-	figures.Energy = figureIf(f.meter.power.count > 1 && c.started, f.meter.joules)
+	figures.Energy = smi.SomeIf(f.meter.power.count > 1 && c.started, f.meter.joules)
 	if f.reasons > 0 {
 		share := float64(f.throttled) / float64(f.reasons)
 		figures.ThrottledPct = smi.Some(100 * share)
-		figures.Throttled = figureIf(c.started, share*seconds(c.elapsed-c.gapTime))
+		figures.Throttled = smi.SomeIf(c.started, share*seconds(c.elapsed-c.gapTime))
 	}
 	return figures
 }
@@ -183,7 +183,7 @@ func (p *phase) percentile(q float64) Figure {
 	position, fraction := math.Modf(q * float64(last))
 	low := p.nth(int(position))
 	high := p.nth(min(int(position)+1, last))
-	return figureIf(last >= 0, math.Round(100*(low+fraction*(high-low)))/100)
+	return smi.SomeIf(last >= 0, math.Round(100*(low+fraction*(high-low)))/100)
 }
 
 func (p *phase) stats(duration Figure) Stats {
@@ -192,7 +192,7 @@ func (p *phase) stats(duration Figure) Stats {
 		Duration:          duration,
 		MaxUsed:           InBytes(p.mostUsed),
 		MinFree:           InBytes(p.leastFree),
-		AvgUtilization:    figureIf(p.mostBusy.Known, p.busySum/float64(p.readings())),
+		AvgUtilization:    smi.SomeIf(p.mostBusy.Known, p.busySum/float64(p.readings())),
 		MaxUtilization:    p.mostBusy,
 		MedianUtilization: p.percentile(0.5),
 		P5Utilization:     p.percentile(0.05),

@@ -31,15 +31,10 @@ func (t *tally) merge(other *tally) {
 	t.sum += other.sum
 }
 
-func (t *tally) mean() Figure { return figureIf(t.count > 0, t.sum/t.count) }
-func (t *tally) high() Figure { return figureIf(t.count > 0, math.Float64frombits(t.highBits)) }
-func (t *tally) low() Figure  { return figureIf(t.count > 0, math.Float64frombits(^t.lowBitsInverted)) }
-
-func figureIf(known bool, v float64) Figure {
-	if !known {
-		return Figure{}
-	}
-	return smi.Some(v)
+func (t *tally) mean() Figure { return smi.SomeIf(t.count > 0, t.sum/t.count) }
+func (t *tally) high() Figure { return smi.SomeIf(t.count > 0, math.Float64frombits(t.highBits)) }
+func (t *tally) low() Figure {
+	return smi.SomeIf(t.count > 0, math.Float64frombits(^t.lowBitsInverted))
 }
 
 // openCell is a cell that still takes samples. Within it they count alike, which spares each row a

@@ -32,7 +32,7 @@ func cardRows(bare Row, g ledger.GPU, o *activity.Observation) (rows []Row) {
 	if g.Unexplained() {
 		rest := card
 		rest.User = unattributed
-		rest.Memory = inMiB(g.Unattributed)
+		rest.Memory = smi.InUnits(g.Unattributed, 1<<20)
 		rows = append(rows, rest)
 	}
 	switch {
@@ -49,11 +49,7 @@ func processRow(row Row, p activity.Process) Row {
 	row.User = p.Name()
 	row.UID = smi.Optional[int]{Value: int(p.UID.Value), Known: p.UID.Known}
 	row.Program = words.Program(p.Command, p.Process.Name)
-	row.Memory = inMiB(p.Memory)
+	row.Memory = smi.InUnits(p.Memory, 1<<20)
 	row.Utilization = p.Utilization
 	return row
-}
-
-func inMiB(bytes smi.Optional[int64]) Figure {
-	return Figure{Value: float64(bytes.Value >> 20), Known: bytes.Known}
 }

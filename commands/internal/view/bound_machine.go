@@ -108,9 +108,9 @@ func (c cardSeries) addAnswer(g *cardstatus.Status) {
 }
 
 func (c cardSeries) addReading(m cardstatus.Metric) {
-	ratio := smi.Optional[float64]{Value: math.Round(m.Mean.Value*100) / 1e4, Known: m.Mean.Known}
+	ratio := smi.SomeIf(m.Mean.Known, math.Round(m.Mean.Value*100)/1e4)
 	times := func(factor float64) smi.Optional[float64] {
-		return smi.Optional[float64]{Value: math.Round(m.Mean.Value * factor), Known: m.Mean.Known}
+		return smi.SomeIf(m.Mean.Known, math.Round(m.Mean.Value*factor))
 	}
 	switch f := m.Field; {
 	case f == smi.Utilization:

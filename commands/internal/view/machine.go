@@ -108,10 +108,6 @@ func (m metrics) String() string {
 	return out.String()
 }
 
-func asFloat(v smi.Optional[int64]) smi.Optional[float64] {
-	return smi.Optional[float64]{Value: float64(v.Value), Known: v.Known}
-}
-
 func asFlag(on bool) smi.Optional[float64] {
 	if on {
 		return smi.Some(1.0)

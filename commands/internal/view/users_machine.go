@@ -30,18 +30,18 @@ func (r Users) Prometheus() string {
 	for _, u := range r.Users.Users {
 		for _, holding := range u.ByGPU {
 			labels := []string{"user", u.Name, "gpu", strconv.Itoa(holding.GPU)}
-			m.gauge("gpu_user_memory_bytes", "GPU memory held by a user's processes on a card.", asFloat(holding.Memory), labels...)
+			m.gauge("gpu_user_memory_bytes", "GPU memory held by a user's processes on a card.", smi.InUnits(holding.Memory, 1), labels...)
 			m.gauge("gpu_user_processes", "Number of a user's processes on a card.", smi.Some(float64(holding.Count)), labels...)
 		}
-		m.gauge("gpu_user_host_memory_bytes", "Host memory of a user's GPU processes.", asFloat(u.HostMemory), "user", u.Name)
-		m.gauge("gpu_user_idle_memory_bytes", "GPU memory held by a user's processes that did no work.", asFloat(u.IdleMemory), "user", u.Name)
+		m.gauge("gpu_user_host_memory_bytes", "Host memory of a user's GPU processes.", smi.InUnits(u.HostMemory, 1), "user", u.Name)
+		m.gauge("gpu_user_idle_memory_bytes", "GPU memory held by a user's processes that did no work.", smi.InUnits(u.IdleMemory, 1), "user", u.Name)
 	}
 	for _, g := range r.GPUs {
 		labels := []string{"gpu", strconv.Itoa(g.Index), "uuid", g.UUID}
 		m.gauge("gpu_readable", "Whether the card and its process list could be read.", asFlag(!g.Unreadable), labels...)
-		m.gauge("gpu_memory_used_bytes", "Memory in use on a card.", asFloat(g.Used), labels...)
-		m.gauge("gpu_memory_capacity_bytes", "Total memory of a card.", asFloat(g.Total), labels...)
-		m.gauge("gpu_memory_unattributed_bytes", "Memory in use that no listed process holds.", asFloat(g.Unattributed), labels...)
+		m.gauge("gpu_memory_used_bytes", "Memory in use on a card.", smi.InUnits(g.Used, 1), labels...)
+		m.gauge("gpu_memory_capacity_bytes", "Total memory of a card.", smi.InUnits(g.Total, 1), labels...)
+		m.gauge("gpu_memory_unattributed_bytes", "Memory in use that no listed process holds.", smi.InUnits(g.Unattributed, 1), labels...)
 	}
 	return m.String()
 }

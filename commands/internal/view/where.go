@@ -55,11 +55,11 @@ func NewWhere(document Document, jobs []where.Job) Where {
 	for i, job := range jobs {
 		suspect, found := where.Suspect(job.Groups)
 		w.Jobs = append(w.Jobs, whereJob{
-			Program:     smi.Optional[string]{Value: job.Program, Known: job.Program != ""},
-			User:        smi.Optional[string]{Value: job.User, Known: job.User != ""},
+			Program:     smi.SomeIf(job.Program != "", job.Program),
+			User:        smi.SomeIf(job.User != "", job.User),
 			GPUs:        List(job.GPUs),
 			SuspectRank: suspect.Rank,
-			SuspectPID:  smi.Optional[int]{Value: suspect.PID, Known: found},
+			SuspectPID:  smi.SomeIf(found, suspect.PID),
 			Summary:     where.Sentence(job.Groups),
 		})
 		for _, g := range job.Groups {

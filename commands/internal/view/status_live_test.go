@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/activity"
 	"github.com/gpu-toolbox/gpu/commands/internal/hostcause"
@@ -29,13 +30,15 @@ func busyMachine(function string) Status {
 	}}
 	hang.Text = "No progress in 3m00s: " + where.Sentence(hang.Groups)
 	lines := hotlines.Lines{{Frame: at("data.py", 41), Percent: 81, Thread: smi.RoleWorker}}
-	starved := &hostcause.Finding{
-		Cause: hostcause.Workers, Evidence: &hostcause.Evidence{Waiting: 62}, HotLines: lines,
-		Sentence: hostcause.Waits(62) + " " + lines.Sentence(2, 38), Advice: "Use more workers.",
+	starved := func(waiting float64) *hostcause.Finding {
+		return &hostcause.Finding{
+			Cause: hostcause.Workers, Evidence: &hostcause.Evidence{Waiting: waiting}, HotLines: lines,
+			Sentence: hostcause.Waits(waiting) + " " + lines.Sentence(2, 100-waiting), Advice: "Use more workers.",
+		}
 	}
 
 	var r Status
-	r.Host = "node1"
+	r.Origin = occupancy.Origin{Host: "node1", Time: time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)}
 	for index := range 8 {
 		card := occupancy.Card{
 			GPU:   ledger.GPU{Index: index, Name: "NVIDIA H100 80GB HBM3", Used: smi.Some[int64](0), Total: smi.Some[int64](80 << 30)},
@@ -46,7 +49,7 @@ func busyMachine(function string) Status {
 		p.Owner = ledger.Owner{PID: 48100 + index, User: smi.Some("alice"), HostMemory: smi.Some[int64](14 << 30), Command: "python fit.py"}
 		switch index {
 		case 0, 1, 2:
-			card.Verdict, card.Finding, card.Utilization = "starved", starved, smi.Some(38.0)
+			card.Verdict, card.Finding, card.Utilization = "starved", starved(float64(61+index)), smi.Some(38.0)
 			p.Command = fmt.Sprintf("python train.py --config configs/experiments/resnet/imagenet.yaml --lr 1e-%d", 2+index)
 		case 3, 5:
 			card.Standstill, card.Utilization, p.Rank = hang, smi.Some(100.0), smi.Some(index-3)

@@ -14,7 +14,8 @@ import (
 )
 
 // notes has the lines under each card that waits or stands still, by position. A full one is what gpu
-// bound says, and a brief one the cause and the line. What several cards share stands under the first.
+// bound says, and a brief one the cause and the line. A standstill, or a brief note that several
+// cards share, stands under the first of them.
 func (r Status) notes(s Style, full bool) [][]string {
 	texts := make([]string, len(r.GPUs))
 	sharing := map[string][]int{}
@@ -25,11 +26,12 @@ func (r Status) notes(s Style, full bool) [][]string {
 	notes := make([][]string, len(r.GPUs))
 	for i, note := range texts {
 		cards, standstill := sharing[note], r.GPUs[i].Standstill
-		if note == "" || cards[0] != r.GPUs[i].Index {
+		switch {
+		case note == "", len(cards) == 1, full && standstill == nil:
+		case cards[0] != r.GPUs[i].Index:
 			continue
-		}
-		if len(cards) > 1 && standstill == nil { // whose note names its ranks or cards
-			note = words.Numbered("GPU", cards) + ": " + note
+		case standstill == nil: // whose note names its ranks or cards
+			note = words.Numbered("GPU", cards) + ": each " + note
 		}
 		mark := holderIndent + s.glyph("└ ", "- ")
 		for _, line := range wrap(s.symbols(note), s.Width-width(mark)) {

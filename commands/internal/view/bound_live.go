@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/text"
@@ -48,11 +49,11 @@ func (r Bound) Frame(s Style, height int, w Watching) []string {
 	if l.Place != "" {
 		title += gutter + s.paint(caution, l.Place)
 	}
-	keys := "space pause  ? help  q quit"
+	keys := []string{"space pause  ? help  q quit", "? help  q quit"}
 	if len(l.cards) > 1 {
-		keys = s.glyph("↑↓", "j/k") + " card  " + keys
+		keys = slices.Insert(keys, 0, s.glyph("↑↓", "j/k")+" card  "+keys[0])
 	}
-	lines := w.header(s, title, r.Warnings, keys, "? help  q quit")
+	lines := w.header(s, title, r.Warnings, keys...)
 	if w.Help {
 		lines = append(lines, l.help(s)...)
 	} else {

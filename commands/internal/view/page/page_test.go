@@ -9,9 +9,11 @@ import (
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
 	"github.com/gpu-toolbox/gpu/commands/internal/phases"
+	"github.com/gpu-toolbox/gpu/commands/internal/pystack"
 	"github.com/gpu-toolbox/gpu/commands/internal/report"
 	"github.com/gpu-toolbox/gpu/commands/internal/verdict"
 	"github.com/gpu-toolbox/gpu/commands/internal/view"
+	"github.com/gpu-toolbox/gpu/commands/internal/where"
 	"github.com/gpu-toolbox/gpu/smi"
 	"github.com/gpu-toolbox/gpu/smi/smilog"
 )
@@ -22,7 +24,8 @@ type rankLog struct {
 	rank         int
 	samples      int
 	utilization  float64
-	hangsAt      int // a sample, or 0 for never
+	hostMiB      float64 // half of its limit, or 0 for not known
+	hangsAt      int     // a sample, or 0 for never
 }
 
 func (l rankLog) source(t *testing.T) logs.Source {
@@ -46,6 +49,9 @@ func (l rankLog) source(t *testing.T) logs.Source {
 			} {
 				readings[f] = v
 			}
+		}
+		if l.hostMiB > 0 {
+			readings[smi.JobHostMemory], readings[smi.HostMemoryLimit] = l.hostMiB, 2*l.hostMiB
 		}
 		for f, v := range readings {
 			s.Set(f, v)
@@ -110,20 +116,13 @@ func TestThePageMarksAHangAtItsTime(t *testing.T) {
 	}
 }
 
-func TestEveryPartOfTheTimeHasItsColour(t *testing.T) {
+func TestThePageShowsStacksAndHostMemory(t *testing.T) {
 	t.Parallel()
-	run := analysisOfRanks(t, rankLog{samples: 61, utilization: 95}).Runs[0]
-	spent := run.Time
-	for _, seconds := range []*float64{&spent.StartUp, &spent.Working, &spent.Waiting, &spent.Hung, &spent.Tail, &spent.Unobserved} {
-		*seconds = 100
-	}
-	var classes []string
-	for _, part := range newTimeBars(run, nil).Parts[:6] {
-		classes = append(classes, part.Class)
-	}
-	if want := []string{"startup", "working", "waiting", "hung", "tail", "unobserved"}; !slices.Equal(classes, want) {
-		t.Errorf("got %q, want %q", classes, want)
-	}
+	r := analysisOfRanks(t, rankLog{job: "1", samples: 31, utilization: 95, hostMiB: 8192})
+	stack := pystack.Stack{{File: "/lib/python3.12/site-packages/a.py", Line: 7, Function: "wait"}, {File: "/home/a/fit.py", Line: 42, Function: "<module>"}}
+	r.Runs[0].Groups = []where.Group{{Members: []where.Member{{PID: 9, Role: where.Main}}, Place: where.Place{At: stack[1]}, Stack: stack}}
+	wantOnPage(t, r, `<tr class="faint"><td>wait</td>`, "<tr><td>&lt;module&gt;</td><td>/home/a/fit.py:42</td>",
+		`data-name="in use" d="M 0,600 1000,600h0"`, `data-name="limit" d="M 2,200 998,200h0"`)
 }
 
 func TestThePageSetsTheBaselineBesideTheRun(t *testing.T) {

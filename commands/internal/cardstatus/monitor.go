@@ -183,7 +183,7 @@ func (m *Monitor) inferStandstills(cards []*monitoredCard, statuses []Status) {
 type Gauge struct {
 	Column
 	Now, Avg, Max smi.Optional[float64]
-	Recent        []smi.Optional[float64] // oldest first
+	Recent        []smi.Optional[float64] // oldest first; only for the three that are charted
 }
 
 // Detail is what the screen shows of the selected card alone.
@@ -206,18 +206,22 @@ func (d Detail) Gauge(f smi.Field) Gauge {
 func (m *Monitor) detail(c *monitoredCard) (detail Detail) {
 	t := c.track
 	trail := t.Between(t.Last(verdict.TrailSeconds))
+	detail.Trail = make([]verdict.Readings, len(trail))
 	for i := range trail {
-		detail.Trail = append(detail.Trail, verdict.Read(t, &trail[i], &m.Thresholds))
+		detail.Trail[i] = verdict.Read(t, &trail[i], &m.Thresholds)
 	}
 	recent := t.Cells()[max(len(t.Cells())-chartSamples, 0):]
 	history := t.Sum(t.Last(float64(m.History) * t.Interval()))
 	for _, column := range m.columns() {
 		g := Gauge{Column: column, Avg: history.Mean(column.Field), Max: history.High(column.Field)}
-		for i := range recent {
-			g.Recent = append(g.Recent, recent[i].Mean(column.Field))
+		if f := column.Field; f == smi.Utilization || f == smi.Power || f == smi.SMClock {
+			g.Recent = make([]smi.Optional[float64], len(recent))
+			for i := range recent {
+				g.Recent[i] = recent[i].Mean(f)
+			}
 		}
 		if !c.absent {
-			g.Now = g.Recent[len(g.Recent)-1]
+			g.Now = recent[len(recent)-1].Mean(column.Field)
 		}
 		detail.Gauges = append(detail.Gauges, g)
 	}

@@ -21,14 +21,14 @@ func (f *Finding) explain() (text, advice string) {
 	}
 	lines := f.HotLines.Sentence(workers, 100-e.Waiting)
 	top := f.HotLines.Hottest()
+	subject := "Its main thread"
+	if lines != "" {
+		subject = "It"
+	}
 	switch f.Cause {
 	case Workers:
 		text, advice = e.explainWorkers(lines != "" && top.Thread == smi.RoleWorker)
 	case MainThread:
-		subject := "Its main thread"
-		if lines != "" {
-			subject = "It"
-		}
 		text = fmt.Sprintf("%s uses %.0f%% of a core.", subject, e.MainCPU)
 		advice = "Take work out of the main loop: load data in worker processes, and avoid calls that synchronise, such as " +
 			".item() and .cpu()."
@@ -50,7 +50,7 @@ func (f *Finding) explain() (text, advice string) {
 		}
 		advice = "Copy the data to a local disk or cache it in memory, and pack small files into larger ones."
 	case Blocked:
-		text = "Its main thread is asleep meanwhile."
+		text = subject + " is asleep meanwhile."
 		advice = "It waits for something else: the network, a lock, a child, another rank, or requests that do not come."
 		switch {
 		case lines == "":

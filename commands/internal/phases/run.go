@@ -113,7 +113,8 @@ func (r *Run) divide() {
 		work = spells[0].With(spells[len(spells)-1])
 	}
 	r.Hang = r.findHang(work, worked)
-	worked = worked && (r.Hang == nil || r.Hang.From-work.From >= sustained) // less was its warm-up
+	// A brief burst after a longer load was a warm-up: a vLLM that hung at its start had 12 s of it, after 83.
+	worked = worked && (r.Hang == nil || r.Hang.From-work.From >= min(sustained, work.From-r.From))
 
 	switch {
 	case r.Hang != nil && worked:

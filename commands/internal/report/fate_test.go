@@ -150,3 +150,15 @@ func TestALeakOfHostMemoryGetsOneFinding(t *testing.T) {
 		t.Errorf("a fatal one:\n%s", prose(r))
 	}
 }
+
+func TestABurstBeforeAHangIsAWarmUpOnlyAfterALongerLoad(t *testing.T) {
+	t.Parallel()
+	stuck := told(smilog.EventStuck, 299, "", rankAt(0, inAllReduce()...))
+	for load, wantsWork := range map[float64]bool{3: true, 80: false} {
+		stages := []stage{loading(load), working(12), resting(300)}
+		r := ofJobs(t, job{exit: smi.Some(143), cards: [][]stage{stages}, events: []smilog.Event{stuck}})
+		if ids(r, Warning) != "hang" || (r.GPUs[0].Work != nil) != wantsWork {
+			t.Errorf("after a load of %g s:\n%s", load, prose(r))
+		}
+	}
+}

@@ -56,7 +56,7 @@ func TestOutcomes(t *testing.T) {
 			job{exit: exit(1), cards: one(working(300), stage{2, 79500, 93, 40, 365})}, Failed, "failed near_oom", "may have run out of memory",
 		},
 		"full from the start": {
-			job{exit: exit(1), cards: one(stage{300, 79500, 93, 40, 365})}, Failed, "failed near_oom", "after 4m59s. Its own output",
+			job{exit: exit(1), cards: one(stage{300, 79500, 93, 40, 365})}, Failed, "failed near_oom", "after 4m59s. The job's own output",
 		},
 		"nvidia-smi fell silent": {
 			job{exit: exit(0), events: []smilog.Event{event(smilog.EventEnded, time.Hour)}, cards: one(working(300))},

@@ -142,7 +142,7 @@ func (r *Run) failure() *claim {
 	c := &claim{id: Failure, severity: Error, at: l.Span.To, wholeRun: true, brief: subject + " failed"}
 	after := r.timeText(c.at - r.Model.From)
 	c.figures = fmt.Sprintf(" with exit status %d after %s", l.Exit.Value, after)
-	c.advice = "Its own output should say why."
+	c.advice = "The job's own output should say why."
 	if signal, meaning := signalOf(l.Exit.Value); signal != "" {
 		c.brief = subject + " was ended by " + signal
 		c.figures = fmt.Sprintf(" (exit status %d) after %s", l.Exit.Value, after)

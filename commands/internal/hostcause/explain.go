@@ -51,10 +51,12 @@ func (f *Finding) explain() (text, advice string) {
 		advice = "Copy the data to a local disk or cache it in memory, and pack small files into larger ones."
 	case Blocked:
 		text = subject + " is asleep meanwhile."
-		advice = "It waits for something else: the network, a lock, a child, another rank, or requests that do not come."
 		switch {
 		case lines == "":
-			advice += " For a Python job, gpu where shows which."
+			advice = "It waits for something else: the network, a lock, a child, another rank, or requests that do not come." +
+				" For a Python job, gpu where shows which."
+		case top.Thread == smi.RoleWorker && e.Waiting > 99: // they may be stuck
+			text = "That time is spent asleep."
 		case top.Thread == smi.RoleWorker:
 			text = "That time is spent asleep, as in a wait for the network."
 			advice = "Use more workers, even more than there are cores, or fetch the data ahead of time."

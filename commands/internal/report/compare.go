@@ -59,6 +59,9 @@ type Comparison struct {
 	longer float64 // the seconds that the run took more
 	// blur is the percentage by which a figure that is summed over samples can differ between two logs of one job.
 	blur float64
+
+	onlyStartUp bool    // the run is shorter, but not after its start-up
+	restSlower  float64 // the share by which it is then longer after that
 }
 
 // Compare sets the latest run of a report beside the latest of a baseline. Each must have one.
@@ -93,8 +96,26 @@ func Compare(report, baseline *Report) (c *Comparison, remarks []string) {
 		newChange(FigurePeak, smi.InUnits(old.Peak, 1), smi.InUnits(run.Peak, 1)),
 		newChange(FigureEnergy, old.energy(oldJob), run.energy(job)),
 	}
+	c.weighStartUp()
 	c.Effect, c.Sentence = c.judge()
 	return c, remarks
+}
+
+// weighStartUp looks for a run that is shorter only in its start-up. A baseline is often the run that filled
+// the caches: the same PyTorch job started in 16 s, and then in 5.
+func (c *Comparison) weighStartUp() {
+	const sameRestWithin = 0.1
+	length, startUp := c.Changes[0], c.Changes[1]
+	if !startUp.Percent.Known || c.longer > 0 || c.isSameLength() {
+		return
+	}
+	oldRest := length.Baseline.Value - startUp.Baseline.Value
+	restLonger := length.Value.Value - startUp.Value.Value - oldRest
+	margin := max(sameRestWithin*oldRest, c.Run.Model.Interval+c.Baseline.Model.Interval)
+	c.onlyStartUp = restLonger >= max(-margin, c.longer/2)
+	if restLonger > margin && oldRest > 0 {
+		c.restSlower = restLonger / oldRest
+	}
 }
 
 func (r *Run) workOr(other track.Window) track.Window {
@@ -257,11 +278,16 @@ func (c *Comparison) sortChanges() (gains, losses []string, compared int) {
 		}
 		compared++
 		switch gain := c.gain(change); {
+		case change.Figure == FigureDuration && c.onlyStartUp:
+			gains = append(gains, change.text()+" (all in start-up)")
 		case gain > 0:
 			gains = append(gains, change.text())
 		case gain < 0:
 			losses = append(losses, change.text())
 		}
+	}
+	if c.restSlower > 0 {
+		losses = append(losses, "the rest took "+percent(c.restSlower)+" longer")
 	}
 	return gains, losses, compared
 }
@@ -270,7 +296,7 @@ func (c *Comparison) sortChanges() (gains, losses []string, compared int) {
 // is no end in itself, so it speaks only between runs of the same length. There, the energy that
 // goes with it is just the work that was done.
 func (c *Comparison) gain(change Change) float64 {
-	sameLength := c.isSameLength()
+	sameLength := c.isSameLength() || c.onlyStartUp && c.restSlower == 0
 	busier := beyond(c.Run.AvgUtilization.Value-c.Baseline.AvgUtilization.Value, samePointsWithin)
 	switch {
 	case c.isBlurred(change):

@@ -46,6 +46,24 @@ func TestRecordingsOfAFixedLengthAreComparedByUtilisation(t *testing.T) {
 	}
 }
 
+func TestAShorterStartUpIsNotFasterWork(t *testing.T) {
+	const gain = "(all in start-up)"
+	cold := ofJobs(t, finished(0, loading(100), working(100)))
+	for seconds, c := range map[float64]struct {
+		effect Effect
+		says   string
+	}{
+		50:  {Better, "duration fell by 70% and"},
+		100: {Better, gain},
+		130: {Mixed, "the rest took 30% longer"},
+	} {
+		warm := ofJobs(t, finished(0, loading(10), working(seconds)))
+		if got, _ := Compare(&warm, &cold); got.Effect != c.effect || !strings.Contains(got.Sentence, c.says) {
+			t.Errorf("%g s of work: %s, %q", seconds, got.Effect, got.Sentence)
+		}
+	}
+}
+
 func TestGatesJudgeEachRunWithAllItsCards(t *testing.T) {
 	twoJobs := ofFiles(t, cases+"two-jobs")
 	sevenIdle := ofFiles(t, cases+"seven-cards-held-and-idle.csv")

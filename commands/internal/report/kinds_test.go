@@ -147,3 +147,13 @@ func TestANeighbourThatIsAtWorkAlreadyIsAnotherJob(t *testing.T) {
 		t.Error(prose(r))
 	}
 }
+
+func TestCardsThatWaitForABusyPeerNameIt(t *testing.T) {
+	half := []stage{{300, 40000, 47, 20, 200}}
+	for busyCards, cards := range [][][]stage{{half, half, half}, {half, {working(300)}, half}} {
+		text := prose(ofJobs(t, job{exit: smi.Some(0), cards: cards}))
+		if strings.Count(text, "they wait for GPU 1, which is 93% utilised") != busyCards {
+			t.Errorf("with %d busy:\n%s", busyCards, text)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -158,7 +159,7 @@ func (c *Card) withCause(found *claim) *claim {
 	switch e := c.host.Evidence; {
 	case e == nil:
 	case found.id == LowUtilization: // which has said how much the card waited
-		found.advice = words.Sentences(e.Text, c.run.ceiling(), c.host.Advice)
+		found.advice = words.Sentences(e.Text, c.run.ceiling(), cmp.Or(c.run.busyPeer(), c.host.Advice))
 	default:
 		found.advice = words.Sentences(hostcause.Waits(e.Waiting), e.Text, c.host.Advice)
 	}
@@ -252,8 +253,18 @@ func (r *Run) lowUtilization(c *Card) *claim {
 	if before, after := first.Mean(track.Busy), last.Mean(track.Busy); after.Known && before.Value-after.Value >= 2*stragglerGap {
 		found.figures += fmt.Sprintf(". Utilisation fell from %.0f%% in its first third to %.0f%% in its last", before.Value, after.Value)
 	}
-	found.advice = words.Sentences(r.ceiling(), r.howToLearnWhy())
+	found.advice = words.Sentences(r.ceiling(), cmp.Or(r.busyPeer(), r.howToLearnWhy()))
 	return found
+}
+
+// busyPeer names the one card of a job that is kept busy while all the others wait, as under MPI
+// with one rank's share too large.
+func (r *Run) busyPeer() string {
+	busy := slices.DeleteFunc(slices.Clone(r.Cards), func(c *Card) bool { return c.Work == nil || c.utilization() <= r.limits.Fed })
+	if !r.hasPeers || len(busy) != 1 || r.Imbalance.Value < 2*stragglerGap {
+		return ""
+	}
+	return fmt.Sprintf("If they work in step, they wait for %s, which is %.0f%% utilised.", NameCards(busy[0]), busy[0].utilization())
 }
 
 // ceiling is the sentence on what the whole job has to gain, if that is much.

@@ -30,6 +30,7 @@ type recordOptions struct {
 	// logIsOptional means that without --output there is no log, and not one of the default name.
 	logIsOptional bool
 	pageIsRetired bool
+	trial         string     // the command, where the reports of a sweep must be told apart
 	known         []smi.Card // the cards to record, if they need not be asked for
 }
 

@@ -35,6 +35,9 @@ func (o *recordOptions) conclude(result recorder.Result) error {
 		o.remarkf("%v", r.Headline())
 	} else if forPeople {
 		fmt.Fprintln(o.stderr)
+		if o.trial != "" {
+			o.remarkf("report on %s", o.trial)
+		}
 		o.warn(remarks...)
 	}
 	err := o.report.deliver(r, o.quiet || isBrief)

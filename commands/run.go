@@ -3,8 +3,10 @@ package commands
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/claim"
@@ -13,6 +15,9 @@ import (
 	"github.com/gpu-toolbox/gpu/commands/internal/words"
 	"github.com/gpu-toolbox/gpu/smi"
 )
+
+// longestTrial keeps a whole script that was given with -c out of the report.
+const longestTrial = 300
 
 type runOptions struct {
 	recordOptions
@@ -90,6 +95,7 @@ func (o *runOptions) run(ctx context.Context, command []string) error {
 	if err := claimed.Export(); err != nil {
 		return err
 	}
+	o.trial = text.Snip(words.Clean(words.Command(strings.Join(command, " "))), longestTrial, "...")
 	o.keepTo(claimed.Cards(), machine.cards)
 	return o.runJob(ctx, options, command, claimed)
 }

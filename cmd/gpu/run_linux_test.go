@@ -75,7 +75,7 @@ func TestRunGoesOnAsRecordDoes(t *testing.T) {
 	cmd.Dir = dir
 	stdout, stderr, code := runCommand(t, cmd)
 	wantExit(t, code, 7)
-	wantText(t, stderr, "running on GPUs 1,2", "exit 7")
+	wantText(t, stderr, "running on GPUs 1,2", "report on sh -c ", "exit 7")
 	for _, folder := range []string{dir, claimDir(t)} {
 		if left, _ := os.ReadDir(folder); len(left) > 0 || stdout != "GPU-b,GPU-c\n" {
 			t.Errorf("the job printed %q, and left %v", stdout, left)

@@ -26,7 +26,7 @@ func checkAgreement(t *testing.T, r *report.Report) {
 			})
 			s := statuses[at]
 			statuses = slices.Delete(statuses, at, at+1)
-			if (s.Trouble == hungPhrase) != (run.Outcome == report.Hung) {
+			if strings.HasSuffix(s.Trouble, "that "+run.HungText()) != (run.Outcome == report.Hung) {
 				t.Errorf("%s: %s is %s", run.Headline, s.Label, s.Phrase())
 			}
 			if c.Figures == nil {
@@ -113,7 +113,7 @@ func TestTheLiveScreenFindsTheHangThatAnalyzeFinds(t *testing.T) {
 			}
 			return true
 		})
-		if s := m.Statuses(); len(s) < 3 || slices.ContainsFunc(s, func(s Status) bool { return (s.Trouble == hungPhrase) != hung }) {
+		if s := m.Statuses(); len(s) < 3 || slices.ContainsFunc(s, func(s Status) bool { return strings.HasSuffix(s.Trouble, "probably hung") != hung }) {
 			t.Errorf("%s: %+v", name, s)
 		}
 	}

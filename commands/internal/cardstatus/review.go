@@ -14,7 +14,6 @@ import (
 
 // These complete "the card is".
 const (
-	hungPhrase     = "in a job that probably hung"
 	spinningPhrase = "at 100% with no sign of real work"
 	lostPhrase     = "unreadable at the end"
 )
@@ -95,7 +94,7 @@ func markTroubles(run *report.Run, statuses []Status) {
 			waited := func(s phases.Standstill) bool { return slices.Contains(s.Waiting, c.Member) }
 			switch {
 			case f.ID == report.Hang:
-				statuses[i].noteTrouble(hungPhrase, f.Message)
+				statuses[i].noteTrouble("in a job that "+run.HungText(), f.Message)
 			case f.ID == report.Spinning && slices.ContainsFunc(run.Model.Standstills, waited):
 				statuses[i].noteTrouble(spinningPhrase, f.Message)
 			case f.ID == report.ReadingsLost && f.Severity == report.Error && slices.Contains(f.Cards, c):

@@ -157,7 +157,7 @@ func (s *Status) noteStandstill(standstill *watchdog.Standstill) {
 	case standstill.Hung && wasRead:
 		phrase = "in a job that has hung"
 	case standstill.Hung:
-		phrase = hungPhrase
+		phrase = "in a job that probably hung"
 	case wasRead:
 		phrase = "in a job that makes no progress"
 	}

@@ -27,7 +27,8 @@ type interpreter struct {
 type threadState struct {
 	address, interpreter uint64
 	nativeID             int
-	outermost            uint64 // the frame at which the last walk ended
+	outermost            uint64 // the frame at which walks end
+	otherEnds            int    // walks in a row that have ended elsewhere
 }
 
 // mainStack is one quick walk of the main thread.
@@ -38,11 +39,12 @@ func (in *interpreter) mainStack(enough func(Frame) bool) (Stack, error) {
 		if len(states) == 0 {
 			return nil, in.err
 		}
+		states[0].outermost, states[0].otherEnds = in.main.outermost, in.main.otherEnds
 		in.main = states[0]
 	}
 	stack := in.stackOf(&in.main, enough)
 	if in.err != nil {
-		in.main = threadState{}
+		in.main.address = 0
 	}
 	return stack, in.err
 }
@@ -153,12 +155,16 @@ func (in *interpreter) stackOf(state *threadState, enough func(Frame) bool) Stac
 	})
 }
 
-// checkEnd believes a new outermost frame only when it is seen twice. A frame that is being made or
-// dropped has no caller either.
+// checkEnd believes a new outermost frame only once the old one has been missed several times. A frame
+// that is being made or dropped has no caller either, and nor may one on a C stack that has moved on.
 func (in *interpreter) checkEnd(state *threadState, address uint64) {
-	if in.err == nil {
-		in.require(state.outermost == 0 || state.outermost == address)
+	if in.err != nil {
+		return
+	}
+	state.otherEnds++
+	if in.require(state.outermost == 0 || state.outermost == address || state.otherEnds >= attempts) {
 		state.outermost = address
+		state.otherEnds = 0
 	}
 }
 

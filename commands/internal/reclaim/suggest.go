@@ -3,6 +3,7 @@ package reclaim
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
@@ -28,6 +29,8 @@ type Caller struct {
 // other users'. It leaves out the running jobs on a card that has orphans, where ending those may be enough.
 func Suggest(survey Survey, caller Caller) (suggestions []Suggestion) {
 	avoids := func(gpu int) bool { return slices.Contains(caller.Avoids, gpu) }
+	suggestions = suggestForWaiters(survey.Ledger, caller) // first, or they take the cards that come free
+	var hasOrphans []int
 	for _, mine := range []bool{true, false} {
 		concerns := func(o ledger.Owner) bool { return (o.UID.Value == caller.UID) == mine }
 		var orphans, jobs holders
@@ -37,9 +40,10 @@ func Suggest(survey Survey, caller Caller) (suggestions []Suggestion) {
 				orphans.add(s.Owner, gpus...)
 			}
 		}
+		hasOrphans = append(hasOrphans, orphans.gpus...)
 		for _, e := range survey.Processes {
 			holdsCard := e.IsLiving() && e.Spared == "" && !e.ContextOnly && !avoids(e.GPU)
-			if holdsCard && concerns(e.Owner) && !slices.Contains(orphans.gpus, e.GPU) {
+			if holdsCard && concerns(e.Owner) && !slices.Contains(hasOrphans, e.GPU) {
 				jobs.add(e.Owner, e.GPU)
 			}
 		}
@@ -51,6 +55,19 @@ func Suggest(survey Survey, caller Caller) (suggestions []Suggestion) {
 		}
 	}
 	return append(suggestions, SuggestForClaims(survey.Ledger, caller)...)
+}
+
+func suggestForWaiters(l *ledger.Ledger, caller Caller) []Suggestion {
+	var pids []string
+	for _, w := range l.Waiting {
+		if w.PID.Known && w.UID.Known && w.UID.Value == caller.UID {
+			pids = append(pids, strconv.Itoa(w.PID.Value))
+		}
+	}
+	if len(pids) == 0 {
+		return nil
+	}
+	return []Suggestion{{"To cancel your " + words.Count(len(pids), "waiting job"), caller.Program + " free --kill --pid " + strings.Join(pids, ",")}}
 }
 
 // SuggestForClaims gives the commands that would end the claims which have no process on any of their cards.

@@ -3,6 +3,9 @@ package reclaim
 import (
 	"slices"
 	"testing"
+
+	"github.com/gpu-toolbox/gpu/commands/internal/ledger"
+	"github.com/gpu-toolbox/gpu/smi"
 )
 
 func TestSuggestions(t *testing.T) {
@@ -30,7 +33,18 @@ func TestSuggestions(t *testing.T) {
 	check("windows")
 
 	m.allocate(m.start(40, 1, "train"), 1) // beside the orphans
+	neighbour := m.start(50, 1, "train")
+	neighbour.UID = other
+	m.allocate(neighbour, 1)
 	check("windows")
+
+	waiting := m.survey(t)
+	for pid, uid := range []uint32{me, other, me} {
+		waiting.Waiting = append(waiting.Waiting, ledger.Waiter{Party: ledger.Party{UID: smi.Some(uid), PID: smi.Some(60 + pid)}})
+	}
+	if got := Suggest(waiting, Caller{UID: me, Program: "gpu"})[0]; got.Command != "gpu free --kill --pid 60,62" {
+		t.Errorf("with waiters: %q", got)
+	}
 
 	if got := Suggest(m.survey(t), Caller{UID: me, Program: "gpu", Avoids: []int{1, 2}}); !slices.Equal(got, want[1:2]) {
 		t.Errorf("with one card given: %q", got)

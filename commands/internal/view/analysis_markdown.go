@@ -27,7 +27,7 @@ func (r Analysis) Markdown() string {
 	}
 	blocks = append(blocks, r.markdownFindings())
 	if len(r.Runs) == 1 && mainLimit(r.Runs[0]) != unknown {
-		blocks = append(blocks, "Limited by "+limitsText(r.Runs[0].Verdicts)+".")
+		blocks = append(blocks, "Limited by "+limitsText(r.Runs[0].Verdicts)+beforeHang(r.Runs[0])+".")
 	}
 	return strings.Join(blocks, "\n\n") + "\n"
 }

@@ -161,16 +161,21 @@ func (f *Facts) Add(name string, known bool, value string) {
 	}
 }
 
+// beforeHang ends a statement on a run's work.
+func beforeHang(run *report.Run) string {
+	if run.Outcome == report.Hung {
+		return " before the hang"
+	}
+	return ""
+}
+
 // RunFacts is what holds for a run's cards together.
 func RunFacts(run *report.Run) (f Facts) {
 	spread := "about the same on every card"
 	if run.Imbalance.Value >= report.SignificantImbalance {
 		spread = fmt.Sprintf("but the cards differ by up to %.0f points", run.Imbalance.Value)
 	}
-	when := ""
-	if run.Outcome == report.Hung {
-		when = " before the hang"
-	}
+	when := beforeHang(run)
 	average := number(run.AvgUtilization, "%.0f%% on average") + when
 	f.Add("utilisation", run.AvgUtilization.Known && run.GPUCount > 1, average+", "+spread)
 	f.Add("limited by", mainLimit(run) != unknown, limitsText(run.Verdicts)+when)

@@ -101,9 +101,11 @@ func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
 	if pids := pidsOf(group); g.Sentence != "" && len(pids) > 0 {
 		out.WriteString(s.paragraph("  PIDs:     ", strings.ReplaceAll(words.Ranges(pids), ",", ", ")))
 	}
-	for _, share := range g.Shares {
-		bar := s.bar(verdictColor(share.Verdict), share.Percent/100, 30)
-		fmt.Fprintf(&out, "  %-13s %s %4s\n", share.Verdict, bar, sharePercent(share))
+	if !g.NotUsedByJob {
+		for _, share := range g.Shares {
+			bar := s.bar(verdictColor(share.Verdict), share.Percent/100, 30)
+			fmt.Fprintf(&out, "  %-13s %s %4s\n", share.Verdict, bar, sharePercent(share))
+		}
 	}
 	for _, remark := range boundRemarks(g) {
 		out.WriteString(s.paragraph("  ! ", remark))

@@ -57,8 +57,7 @@ type Patrol struct {
 
 // patrolled is a job whose progress we may read.
 type patrolled struct {
-	gpus     []int
-	hasPeers bool // it has several main processes
+	gpus []int
 	// Both are nil for a job that could not be seen to wait.
 	dog   *Dog
 	watch *ranks.Watch
@@ -134,7 +133,6 @@ func (p *Patrol) takeCensus(cardsOf map[int][]int) {
 				mains++
 			}
 		}
-		j.hasPeers = mains > 1
 		processes := p.readable(pids)
 		if len(processes) == 0 {
 			continue
@@ -145,7 +143,7 @@ func (p *Patrol) takeCensus(cardsOf map[int][]int) {
 		case known != nil && known.watch != nil:
 			j.dog, j.watch = known.dog, known.watch
 			delete(before, key)
-		case j.hasPeers || slices.ContainsFunc(j.gpus, func(gpu int) bool { return isSubset(p.listed[gpu].pids, holders) }):
+		case mains > 1 || slices.ContainsFunc(j.gpus, func(gpu int) bool { return isSubset(p.listed[gpu].pids, holders) }):
 			tree := job.NewTree(p.host)
 			j.watch = ranks.NewOnlooker(tree, processes, p.patience)
 			j.dog = New(tree, time.Second, p.patience, false)
@@ -175,7 +173,7 @@ func (p *Patrol) readable(pids []int) (processes []procinfo.Process) {
 	return processes
 }
 
-// take returns a standstill only for a job that waits: in a collective, or for a card that is flat out and
+// take returns a standstill only for a job that waits: for a peer, or for a card that is flat out and
 // that nobody else is on. A notebook or a server that rests makes no progress either, and is merely idle.
 func (j *patrolled) take(tick smi.Tick, resolver hostcause.Resolver, patience time.Duration) *Standstill {
 	if j.watch == nil {
@@ -187,7 +185,7 @@ func (j *patrolled) take(tick smi.Tick, resolver hostcause.Resolver, patience ti
 	j.watch.Tell(cards)
 
 	spins := slices.ContainsFunc(cards.FlatOut, func(gpu int) bool { return !j.dog.on[gpu].hasNeighbour() })
-	if mayWait := j.hasPeers || spins; !mayWait || cards.StillFor < ranks.Suspicion {
+	if cards.StillFor < ranks.Suspicion {
 		return nil
 	}
 	// Each peek comes at a random moment, so as not to keep time with a loop of the job.

@@ -109,6 +109,17 @@ func TestOnlyAJobThatWaitsWithoutProgressHasHung(t *testing.T) {
 	s.until(func(sight Sight) bool { return sight.Standstills[hung] == nil })
 }
 
+func TestAJobWhoseNextBatchNeverComesStandsStill(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	const loader = `exec(compile("def __next__(): ` + sleeper + `", "/lib/site-packages/torch/utils/data/dataloader.py", "exec")); __next__()`
+	gpu := s.card("rest", s.python(loader))
+	sight := s.until(func(sight Sight) bool { return sight.Standstills[gpu] != nil })
+	if got := sight.Standstills[gpu].Text; !strings.Contains(got, "job.py:2 in <module>, in DataLoader") {
+		t.Error(got)
+	}
+}
+
 func TestAHangNamesItsRankAndOutlastsANewNeighbour(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)

@@ -36,9 +36,9 @@ func Suspect(groups []Group) (Member, bool) {
 	return Member{}, false
 }
 
-// WaitsForPeer reports whether some rank is inside a collective.
+// WaitsForPeer reports whether some rank is inside a collective, or waits for its next batch.
 func WaitsForPeer(groups []Group) bool {
-	return slices.ContainsFunc(groups, func(g Group) bool { return g.Collective })
+	return slices.ContainsFunc(groups, func(g Group) bool { return g.Collective || g.Call == DataLoader })
 }
 
 // Groups puts together the processes of one job that were seen at the same place, and marks the

@@ -44,7 +44,7 @@ func Explain(err error, uid uint32, self procinfo.Self) Obstacle {
 	case errors.Is(err, procinfo.ErrGone):
 		o.Reason, o.Detail = "exited", "it has exited"
 	case errors.Is(err, procinfo.ErrHidden):
-		o.Reason, o.Detail, o.Advice = "hidden", "/proc hides it from you, as under hidepid", "Run gpu where as its user, or with sudo."
+		o.Reason, o.Detail, o.Advice = "hidden", "/proc hides it from you, as under hidepid or in a container", "Run gpu where as its user, or with sudo."
 	case errors.Is(err, ErrForeign):
 		o.Reason, o.Advice = "other_namespace", "Give --pid the PID that ps shows here, or run gpu where on the host."
 	}

@@ -26,7 +26,7 @@ func checkAgreement(t *testing.T, r *report.Report) {
 			})
 			s := statuses[at]
 			statuses = slices.Delete(statuses, at, at+1)
-			if strings.HasSuffix(s.Trouble, "that "+run.HungText()) != (run.Outcome == report.Hung) {
+			if isHung := run.Outcome == report.Hung; strings.HasSuffix(s.Trouble, "hung") != isHung || isHung && s.Trouble != "in a job that "+run.HungText() {
 				t.Errorf("%s: %s is %s", run.Headline, s.Label, s.Phrase())
 			}
 			if c.Figures == nil {

@@ -81,7 +81,7 @@ proc gpu=3 pid=2147483000 ghost=1 mem=9000`, crowded, asleep))
 	}
 }
 
-// TestHostCauseInALogOfTheRelease reads what the first release wrote beside real PyTorch, which has no stacks.
+// TestHostCauseInALogOfTheRelease reads what 211b2b6 wrote beside real PyTorch, which has no stacks.
 func TestHostCauseInALogOfTheRelease(t *testing.T) {
 	t.Parallel()
 	run := readHostFindings(t, nil, "analyze", "../../testdata/cases/rec-busy-worker.log").Runs[0]

@@ -73,11 +73,11 @@ func useOf(c *Card) func(*track.Cell) use {
 	}
 }
 
-// staysOn finds the stays within a window. A card whose log has no memory has one, if it was ever active.
+// staysOn finds the stays within a window. A card whose log has no memory has one, unless it is seen to rest.
 func staysOn(c *Card, w track.Window) (stays []stay) {
 	w = w.Within(c.Whole.Window)
 	if !c.Whole.High(smi.MemoryUsed).Known {
-		if all := c.Track.Sum(w); all.High(track.Busy).Value >= track.Noise || !c.Log.IsOfMachine() {
+		if all := c.Track.Sum(w); all.High(track.Busy).Value >= track.Noise || !all.High(track.Busy).Known || !c.Log.IsOfMachine() {
 			stays = append(stays, stay{card: c, Cell: all})
 		}
 		return stays

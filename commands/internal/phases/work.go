@@ -19,6 +19,9 @@ const (
 	leastBusy = 1
 	// A warm-up takes fewer seconds than this: vLLM's have about 10 of kernels, in 20.
 	longWarmUp = 60
+	// Before most of the memory is taken, only this percentage is work. Ollama ran at 75% for 22 s, and
+	// then loaded a model of twice the size.
+	hardWork = 70
 )
 
 // level is how busy a job's cards were in one moment, in percent.
@@ -82,7 +85,8 @@ func (r *Run) findWork() (work track.Window, found bool) {
 	mean := meanOver(levels, s.pace, work.Seconds())
 	enough := kernels >= max(leastKernelSeconds, r.Interval/2)
 	steady := work.Seconds() >= r.Held().Seconds()/2 && mean >= track.Noise
-	onlyLoads := kernels < longWarmUp && mean < 2*track.Noise && backward[0].used > 1.05*levels[0].used
+	// A real job at 5% took its memory in its first seconds, and so only what comes later shows loading.
+	onlyLoads := kernels < longWarmUp && mean < 2*track.Noise && backward[0].used > 1.05*levels[len(levels)/2].used
 	return work, (enough || steady) && !onlyLoads
 }
 
@@ -98,7 +102,11 @@ func (s search) start(levels []level) int {
 	first := 0
 	for ; first < len(levels); first++ {
 		l := &levels[first]
-		if s.pace(l) >= s.usual*2/3 && s.isLoaded(l) && meanOver(levels[first:], s.pace, s.span) >= s.usual/2 {
+		enough := s.usual / 2
+		if !s.isLoaded(l) {
+			enough = hardWork
+		}
+		if s.pace(l) >= s.usual*2/3 && meanOver(levels[first:], s.pace, s.span) >= enough {
 			break
 		}
 	}

@@ -106,7 +106,7 @@ func (r *Run) activity() string {
 	case r.isTooShort():
 		return "too few samples to judge"
 	case len(r.Cards) == 0:
-		return "no job was on any card"
+		return "no sign of a job on any card"
 	case !r.hasUtilization() && r.Peak.Known:
 		return "memory was held for " + r.timeText(r.heldSeconds()) + "; the log has no utilisation to judge by"
 	case !r.hasUtilization():

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-toolbox/gpu/commands/internal/logs"
+	"github.com/gpu-toolbox/gpu/commands/internal/phases"
 	"github.com/gpu-toolbox/gpu/smi"
 )
 
@@ -155,5 +156,31 @@ func TestCardsThatWaitForABusyPeerNameIt(t *testing.T) {
 		if strings.Count(text, "they wait for GPU 1, which is 93% utilised") != busyCards {
 			t.Errorf("with %d busy:\n%s", busyCards, text)
 		}
+	}
+}
+
+func TestWhereRealWorkBeginsAndEnds(t *testing.T) {
+	for name, c := range map[string]struct {
+		stages         []stage
+		startUp, until float64
+		bursts         bool
+	}{
+		"a small model, then a larger":  {[]stage{empty(5), {22, 3600, 75, 30, 300}, {45, 7500, 87, 40, 365}, empty(5)}, 5, 72, false},
+		"a brief profile before a load": {[]stage{empty(5), {5, 47000, 100, 25, 365}, {20, 47000, 0, 0, 90}, {45, 80000, 87, 40, 365}}, 30, 74, false},
+		"light work that takes memory":  {[]stage{empty(5), {3, 400, 9, 1, 90}, {77, 1100, 6, 1, 90}, empty(5)}, 5, 85, false},
+		"a request after the warm-up":   {[]stage{empty(5), working(20), resting(20), working(3), resting(10)}, 5, 25, true},
+	} {
+		r := ofJobs(t, job{exit: smi.Some(0), cards: [][]stage{c.stages}})
+		work := r.Runs[0].Model.Phase(phases.Work)
+		if work.From != c.startUp || work.To != c.until || r.Runs[0].Time.TailHasBursts != c.bursts {
+			t.Errorf("%s: work %v\n%s", name, work, prose(r))
+		}
+	}
+}
+
+func TestPowerAloneSaysNothingOfAJob(t *testing.T) {
+	r := ofText(t, "gpu0_power_w,gpu1_power_w\n"+strings.Repeat("200,265\n", 30))
+	if !strings.Contains(prose(r), "no utilisation to judge by") {
+		t.Error(prose(r))
 	}
 }

@@ -125,6 +125,9 @@ func (r *Run) neverWorked(c *Card) *claim {
 // waiting gives each card's waiting its one name. Cards that wait alike must not get different ones, so
 // it is stalls only if that describes most of them.
 func (r *Run) waiting(cards []*Card) (claims []*claim) {
+	if r.isStillLoading() && r.Model.Phase(phases.Work).Seconds() < briefWork {
+		return nil // a real log ended 5 s into its job
+	}
 	usual := map[track.Window][]float64{}
 	var stalled, low []*claim
 	stallsAhead := 0

@@ -16,6 +16,8 @@ type TimeSplit struct {
 	Hung       float64 `json:"hung"`
 	Tail       float64 `json:"tail"` // idle after the work, or until a card that came late joined it
 	Unobserved float64 `json:"unobserved"`
+	// TailHasBursts means that the tail is not idle, as when a vLLM served two short requests after its long warm-up.
+	TailHasBursts bool `json:"-"`
 }
 
 func (r *Run) splitTime() *TimeSplit {
@@ -63,6 +65,8 @@ func (c *Card) addTime(t *TimeSplit, share float64) {
 	add(&t.Waiting, model.Phase(phases.Wait))
 	add(&t.Hung, model.Phase(phases.Hung))
 	add(&t.Tail, model.Phase(phases.Tail))
+	tail := c.Track.Sum(model.Phase(phases.Tail))
+	t.TailHasBursts = t.TailHasBursts || tail.KernelSeconds() >= max(2, tail.Seconds()*track.Noise/100)
 }
 
 // unobserved is the seconds of a window that have no readings. Logs begin and end a little apart,

@@ -87,7 +87,7 @@ func (d *Diagnosis) unknownAdvice() string {
 	shown := "Too little was measured to say."
 	switch {
 	case !busy.Known && d.Basis == Coarse:
-		return "Too little was measured to say: the card gives neither utilisation nor GPM counters."
+		return "Too little was measured to say: there is neither utilisation nor any GPM counter."
 	case !busy.Known && r.below(SM, d.limits.SM):
 		shown = active + ": the card waits for work, or its kernels are small."
 	case r.has(SM) && units != "":

@@ -42,7 +42,11 @@ func TimeParts(run *report.Run) (parts []TimePart) {
 		add("working", "working", t.Working)
 		add("waiting", "waiting", t.Waiting)
 		add("hung", "hung", t.Hung)
-		add("tail", "idle", t.Tail)
+		tail := "idle"
+		if t.TailHasBursts {
+			tail = "after the work"
+		}
+		add("tail", tail, t.Tail)
 		add("unobserved", "unobserved", t.Unobserved)
 	}
 	var taken []string // one part, so that a line never holds the energy alone

@@ -91,6 +91,9 @@ func (s Style) boundBlock(group cardstatus.Group, saidAbove bool) string {
 		out.WriteString(s.paragraph("  Cards:    ", names))
 	}
 	readings := g.Evidence
+	if len(g.Shares) > 1 && g.Verdict == verdict.Starved {
+		readings += ", while starved" // and so at odds with the wait, which is of all the work
+	}
 	if len(group) > 1 && g.Verdict != verdict.Idle && !g.Stale {
 		readings += " (" + g.Label.String() + "; the others are alike)"
 	}

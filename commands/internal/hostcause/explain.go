@@ -57,9 +57,12 @@ func (f *Finding) explain() (text, advice string) {
 				" For a Python job, gpu where shows which."
 		case top.Thread == smi.RoleWorker && e.Waiting > 99: // they may be stuck
 			text = "That time is spent asleep."
+			advice = "If that lasts, gpu where shows whether they are stuck."
 		case top.Thread == smi.RoleWorker:
 			text = "That time is spent asleep, as in a wait for the network."
 			advice = "Use more workers, even more than there are cores, or fetch the data ahead of time."
+		default:
+			advice = "Shorten that wait, as for the network or another rank, or overlap it with the card's work."
 		}
 	default:
 		text = fmt.Sprintf("No one cause stands out: its main thread uses %.0f%% of a core.", e.MainCPU)

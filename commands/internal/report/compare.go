@@ -112,7 +112,7 @@ func (c *Comparison) weighStartUp() {
 	oldRest := length.Baseline.Value - startUp.Baseline.Value
 	restLonger := length.Value.Value - startUp.Value.Value - oldRest
 	margin := max(sameRestWithin*oldRest, c.Run.Model.Interval+c.Baseline.Model.Interval)
-	c.onlyStartUp = restLonger >= max(-margin, c.longer/2)
+	c.onlyStartUp = restLonger >= max(-margin, c.longer/10)
 	if restLonger > margin && oldRest > 0 {
 		c.restSlower = restLonger / oldRest
 	}

@@ -64,6 +64,14 @@ func TestAShorterStartUpIsNotFasterWork(t *testing.T) {
 	}
 }
 
+func TestAGainThatIsPartlyInTheWorkIsNotAllStartUp(t *testing.T) {
+	before := ofJobs(t, finished(0, loading(100), working(1000)))
+	after := ofJobs(t, finished(0, loading(40), working(950)))
+	if c, _ := Compare(&after, &before); c.Effect != Better || strings.Contains(c.Sentence, "start-up") {
+		t.Errorf("%s, %q", c.Effect, c.Sentence)
+	}
+}
+
 func TestGatesJudgeEachRunWithAllItsCards(t *testing.T) {
 	twoJobs := ofFiles(t, cases+"two-jobs")
 	sevenIdle := ofFiles(t, cases+"seven-cards-held-and-idle.csv")

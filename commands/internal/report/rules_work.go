@@ -263,8 +263,11 @@ func (r *Run) lowUtilization(c *Card) *claim {
 // busyPeer names the one card of a job that is kept busy while all the others wait, as under MPI
 // with one rank's share too large.
 func (r *Run) busyPeer() string {
+	if !r.hasPeers || r.Imbalance.Value < 2*stragglerGap {
+		return ""
+	}
 	busy := slices.DeleteFunc(slices.Clone(r.Cards), func(c *Card) bool { return c.Work == nil || c.utilization() <= r.limits.Fed })
-	if !r.hasPeers || len(busy) != 1 || r.Imbalance.Value < 2*stragglerGap {
+	if len(busy) != 1 {
 		return ""
 	}
 	return fmt.Sprintf("If they work in step, they wait for %s, which is %.0f%% utilised.", NameCards(busy[0]), busy[0].utilization())
